@@ -1,0 +1,1 @@
+"""The first stage: YAML with positions in, a frozen model out."""

@@ -1,0 +1,239 @@
+"""What a pack says, as frozen data. Nothing here knows C or Python wrappers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from .diagnostics import Position
+
+Value: TypeAlias = "bool | int | float | str | tuple[Value, ...] | None"
+
+INTEGER_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64")
+FLOAT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+COMPLEX_DTYPES = ("complex64", "complex128")
+DTYPES = INTEGER_DTYPES + FLOAT_DTYPES + COMPLEX_DTYPES
+DEFAULT_DTYPES = ("float32", "float64")
+
+
+@dataclass(frozen=True)
+class Name:
+    """A word of the spec, and where it stands."""
+
+    text: str
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Type:
+    """`int[]` is Type("int", is_list=True); `Scalar(int)` is Type("Scalar", inner="int")."""
+
+    name: str
+    is_list: bool = False
+    inner: str | None = None
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.name == "Tensor"
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.is_list or self.name == "IntArray"
+
+    @property
+    def item(self) -> str:
+        """The plain type of the value, or of each item of a sequence."""
+        if self.name == "IntArray":
+            return "int64_t"
+        if self.name == "Scalar":
+            return self.inner or "double"
+        return self.name
+
+
+@dataclass(frozen=True)
+class Default:
+    """A C++ constant and its value. A DataType's value is its NumPy name, or None if undefined."""
+
+    value: Value
+    text: str = field(compare=False)
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: Type
+    default: Default | None
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A lone `Tensor` with no name is called `out`."""
+
+    name: str
+    type: Type
+    size: str | None
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Forward:
+    """A backward entry's `forward` line. Its names stand for the operator's, by position."""
+
+    name: Name
+    args: tuple[Argument, ...]
+    outputs: tuple[Output, ...]
+
+
+@dataclass(frozen=True)
+class Body:
+    """Parsed Python. Each node's `lineno` and `col_offset` are its place in `file`, in characters."""
+
+    tree: ast.Module = field(compare=False)
+    text: str
+    file: str = field(compare=False)
+
+    def position(self, node: ast.AST) -> Position:
+        return Position(self.file, getattr(node, "lineno", 1), getattr(node, "col_offset", 0) + 1)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A `func` entry: a body that other bodies call, or that `func :` names."""
+
+    name: str
+    args: tuple[str, ...]
+    body: Body
+    doc: str
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class InferMeta:
+    """`body` is always set for a pack that builds: `func` and `param` are spliced into it."""
+
+    body: Body | None
+    func: Name | None
+    param: tuple[Name, ...] | None
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """Attribute values that get a compiled variant, for `dtypes` or, if that is empty, for all."""
+
+    values: tuple[tuple[str, Value], ...]
+    dtypes: tuple[str, ...]
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One of `body` (given, or spliced from `func`), `python`, or `source` with `func`."""
+
+    body: Body | None
+    python: Body | None
+    source: Name | None
+    func: Name | None
+    param: tuple[Name, ...] | None
+    data_type: Name | None
+    dtypes: tuple[str, ...]
+    index: tuple[Name, ...]
+    specialize: tuple[Specialization, ...]
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Invoke:
+    """A call of another operator. An argument is one of the entry's own, or a constant."""
+
+    operator: Name
+    args: tuple[Name | Default, ...]
+
+
+@dataclass(frozen=True)
+class TensorExample:
+    """A shape to fill with seeded random values, or the values themselves."""
+
+    shape: tuple[int, ...]
+    value: Value = None
+
+
+@dataclass(frozen=True)
+class Example:
+    arguments: tuple[tuple[str, TensorExample | Value], ...]
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An entry of ops.yaml or, with `forward` set, of backward.yaml."""
+
+    name: str
+    args: tuple[Argument, ...]
+    outputs: tuple[Output, ...]
+    position: Position = field(compare=False)
+    doc: str = ""
+    infer_meta: InferMeta | None = None
+    kernel: Kernel | None = None
+    invoke: Invoke | None = None
+    backward: Name | None = None
+    forward: Forward | None = None
+    optional: tuple[Name, ...] = ()
+    intermediate: tuple[Name, ...] = ()
+    no_need_buffer: tuple[Name, ...] = ()
+    examples: tuple[Example, ...] = ()
+
+    @property
+    def inputs(self) -> tuple[Argument, ...]:
+        return tuple(arg for arg in self.args if arg.type.is_tensor)
+
+    @property
+    def attributes(self) -> tuple[Argument, ...]:
+        return tuple(arg for arg in self.args if not arg.type.is_tensor)
+
+    def is_optional(self, name: str) -> bool:
+        return any(listed.text == name for listed in self.optional)
+
+
+@dataclass(frozen=True)
+class Action:
+    """One step of a checkpoint, such as `add_attr : ceil_mode`."""
+
+    kind: str
+    name: Name
+    comment: str = ""
+    default: Default | None = None
+    new_name: Name | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    text: str
+    actions: tuple[Action, ...]
+    position: Position = field(compare=False)
+
+
+@dataclass(frozen=True)
+class History:
+    """An operator's version is the number of its checkpoints."""
+
+    operator: Name
+    checkpoints: tuple[Checkpoint, ...]
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Everything in a pack's YAML files, by name and in the order written."""
+
+    operators: Mapping[str, Operator]
+    backward: Mapping[str, Operator]
+    functions: Mapping[str, Function]
+    histories: Mapping[str, History]
+
+    @property
+    def entries(self) -> dict[str, Operator]:
+        return {**self.operators, **self.backward}
