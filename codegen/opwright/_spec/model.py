@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from .diagnostics import Position
 
@@ -34,6 +34,9 @@ class Type:
     is_list: bool = False
     inner: str | None = None
 
+    def __str__(self) -> str:
+        return self.name + (f"({self.inner})" if self.inner else "") + ("[]" if self.is_list else "")
+
     @property
     def is_tensor(self) -> bool:
         return self.name == "Tensor"
@@ -54,11 +57,15 @@ class Type:
 
 @dataclass(frozen=True)
 class Default:
-    """A C++ constant and its value. A DataType's value is its NumPy name, or None if undefined."""
+    """A C++ constant and its value. A DataType's value is its NumPy name, or None if undefined.
+
+    `unread` holds the text of a constant that has no value; a pack that builds has none.
+    """
 
     value: Value
     text: str = field(compare=False)
     position: Position = field(compare=False)
+    unread: str | None = None
 
 
 @dataclass(frozen=True)
@@ -169,6 +176,15 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Mention:
+    """A name under a key such as `inplace`, and what it must be the name of."""
+
+    key: str
+    name: Name
+    role: Literal["input", "output", "input or output", "argument", "argument or output"]
+
+
+@dataclass(frozen=True)
 class Operator:
     """An entry of ops.yaml or, with `forward` set, of backward.yaml."""
 
@@ -186,6 +202,9 @@ class Operator:
     intermediate: tuple[Name, ...] = ()
     no_need_buffer: tuple[Name, ...] = ()
     examples: tuple[Example, ...] = ()
+    mentions: tuple[Mention, ...] = ()
+    # Where each key that was written stands, as "inplace" or "kernel.body".
+    keys: Mapping[str, Position] = field(default_factory=dict, compare=False)
 
     @property
     def inputs(self) -> tuple[Argument, ...]:
@@ -198,6 +217,10 @@ class Operator:
     def is_optional(self, name: str) -> bool:
         return any(listed.text == name for listed in self.optional)
 
+    def gives(self, part: Literal["infer_meta", "kernel"]) -> bool:
+        """Whether the entry itself writes that part out, even with mistakes, in place of naming a `func`."""
+        return any(f"{part}.{key}" in self.keys for key in ("body", "python", "source"))
+
 
 @dataclass(frozen=True)
 class Action:
@@ -208,6 +231,16 @@ class Action:
     comment: str = ""
     default: Default | None = None
     new_name: Name | None = None
+
+    @property
+    def verb(self) -> str:
+        """One of add, delete, modify, rename and fix."""
+        return self.kind.partition("_")[0]
+
+    @property
+    def subject(self) -> str:
+        """One of attr, input, output and bug."""
+        return self.kind.partition("_")[2]
 
 
 @dataclass(frozen=True)
@@ -233,6 +266,13 @@ class Pack:
     backward: Mapping[str, Operator]
     functions: Mapping[str, Function]
     histories: Mapping[str, History]
+    # Entries and files with mistakes that kept them out. A pack that builds has neither.
+    unreadable: frozenset[str] = frozenset()
+    unreadable_files: frozenset[str] = frozenset()
+
+    def may_hold(self, name: str) -> bool:
+        """Whether a name that is not found could be in what was unreadable, so that it is no new mistake."""
+        return name in self.unreadable or bool(self.unreadable_files - {"op_version.yaml"})
 
     @property
     def entries(self) -> dict[str, Operator]:

@@ -1,0 +1,189 @@
+"""Reads one entry of a file into the model, knowing nothing of the others."""
+
+from __future__ import annotations
+
+import re
+
+from . import keys, limits, signature
+from .bodies import parse_body
+from .fields import Fields, words
+from .model import (
+    DEFAULT_DTYPES,
+    Action,
+    Argument,
+    Body,
+    Checkpoint,
+    Default,
+    Function,
+    History,
+    InferMeta,
+    Kernel,
+    Mention,
+    Name,
+    Operator,
+)
+from .report import Report
+from .tree import Node, Scalar
+from .values import constant_text, read_dtypes, read_example, read_specialization
+
+# Of `dtype > x` and `complex(out_grad)`, the arguments; of `DataType::FLOAT32`, nothing.
+_ARGUMENT_WORD = r"(?<![\w:.])[^\W\d]\w*+(?!\s*[(:])"
+_PAIR = r"\(\s*\w+\s*->\s*\w+\s*\)"
+
+
+def _body(fields: Fields, key: str) -> Body | None:
+    node = fields.scalar(key)
+    return parse_body(node, fields.report) if node else None
+
+
+def _param(fields: Fields) -> tuple[Name, ...] | None:
+    return fields.names("param") if "param" in fields else None
+
+
+def _refuse_together(fields: Fields, *exclusive: str) -> None:
+    given = [key for key in fields.values if key in exclusive]
+    for key in given[1:]:
+        message = f"`{key}` and `{given[0]}` exclude each other"
+        fields.report.add(fields.keys[key].position, "conflicting-keys", message)
+
+
+def _kernel(fields: Fields, args: tuple[Argument, ...], *, backward: bool) -> Kernel:
+    report = fields.report
+    _refuse_together(fields, "body", "python", "source")
+    if "source" in fields:
+        fields.require("func")
+    dtypes = read_dtypes(fields.names("dtypes"), report)
+    if "dtypes" in fields and not fields.names("dtypes"):
+        report.add(fields.values["dtypes"].position, "wrong-value", "`dtypes` is empty")
+    variants = fields.items("specialize")
+    if len(variants) > limits.SPECIALIZATIONS:
+        message = f"`specialize` has at most {limits.SPECIALIZATIONS} items"
+        report.add(fields.keys["specialize"].position, "limit", message)
+        variants = []
+    inherits = backward and not any(key in fields for key in ("body", "python", "source"))
+    return Kernel(
+        body=_body(fields, "body"),
+        python=_body(fields, "python"),
+        source=fields.name("source"),
+        func=fields.name("func"),
+        param=_param(fields),
+        data_type=fields.name("data_type"),
+        dtypes=dtypes or (() if inherits else DEFAULT_DTYPES),
+        index=fields.names("index"),
+        specialize=tuple(read_specialization(node, args, report) for node in variants),
+        position=fields.node.position,
+    )
+
+
+def _mentions(entry: Fields, infer_meta: Fields | None, kernel: Fields | None) -> tuple[Mention, ...]:
+    found: list[Mention] = []
+    for key in ("inplace", "view"):
+        if node := entry.scalar(key):
+            if not re.fullmatch(rf"\s*{_PAIR}(?:\s*+,?\s*+{_PAIR})*+[\s,]*", node.text):
+                entry.report.add(node.position, "wrong-value", f"`{key}` takes pairs such as `(x -> out)`")
+                continue
+            names = words(node, r"\w+")
+            found += [Mention(key, name, "input") for name in names[::2]]
+            found += [Mention(key, name, "output") for name in names[1::2]]
+    if node := entry.scalar("composite"):
+        found += [Mention("composite", name, "argument or output") for name in words(node, _ARGUMENT_WORD)]
+    if transform := entry.nested("data_transform", keys.DATA_TRANSFORM):
+        found += [Mention(key, name, "input") for key in transform.values for name in transform.names(key)]
+    if infer_meta:
+        found += [
+            Mention("local_shape", name, "argument or output") for name in infer_meta.names("local_shape")
+        ]
+    for key in ("data_type", "backend", "layout"):
+        if kernel and (node := kernel.scalar(key)):
+            found += [Mention(key, name, "argument") for name in words(node, _ARGUMENT_WORD)]
+    return tuple(found)
+
+
+def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | None:
+    """None where the signature cannot be read. The other keys are read first, for their mistakes."""
+    report = fields.report
+    fields.require("args", "output", *(["forward"] if backward else []))
+    args = signature.parse_args(node, report) if (node := fields.scalar("args")) else None
+    outputs = signature.parse_outputs(node, report) if (node := fields.scalar("output")) else None
+    forward = signature.parse_forward(node, report) if (node := fields.scalar("forward")) else None
+    invoke = signature.parse_invoke(node, report) if (node := fields.scalar("invoke")) else None
+    meta, kernel = fields.nested("infer_meta", keys.INFER_META), fields.nested("kernel", keys.KERNEL)
+    infer_meta = meta and InferMeta(_body(meta, "body"), meta.name("func"), _param(meta), meta.node.position)
+    if args is None or outputs is None or (backward and forward is None):
+        if kernel:
+            _body(kernel, "body")
+            read_dtypes(kernel.names("dtypes"), report)
+        return None
+    optional = fields.names("optional")
+    absent = {listed.text for listed in optional}
+    return Operator(
+        name=name.text,
+        args=args,
+        outputs=outputs,
+        position=name.position,
+        doc=fields.text("doc"),
+        infer_meta=infer_meta,
+        kernel=kernel and _kernel(kernel, args, backward=backward),
+        invoke=invoke,
+        backward=fields.name("backward"),
+        forward=forward,
+        optional=optional,
+        intermediate=fields.names("intermediate"),
+        no_need_buffer=fields.names("no_need_buffer"),
+        examples=tuple(read_example(node, args, absent, report) for node in fields.items("examples")),
+        mentions=_mentions(fields, meta, kernel),
+        keys={
+            prefix + key: part.keys[key].position
+            for prefix, part in (("", fields), ("infer_meta.", meta), ("kernel.", kernel))
+            if part
+            for key in part.values
+        },
+    )
+
+
+def read_function(fields: Fields, name: Name) -> Function | None:
+    node = fields.values.get("args")
+    args = words(node, r"[^\s,()]+") if isinstance(node, Scalar) else fields.names("args")
+    seen: set[str] = set()
+    for arg in args:
+        if not arg.text.isidentifier():
+            message = "a function's arguments are plain names, such as `(a, b)`"
+            fields.report.add(arg.position, "signature-syntax", message)
+            return None
+        if arg.text in seen:
+            fields.report.add(arg.position, "duplicate-argument", f"`{arg.text}` is already an argument")
+        seen.add(arg.text)
+    body = _body(fields, "body") if fields.require("body") else None
+    return body and Function(
+        name.text, tuple(arg.text for arg in args), body, fields.text("doc"), name.position
+    )
+
+
+def read_history(fields: Fields, name: Name) -> History:
+    fields.require("version")
+    return History(name, tuple(_checkpoint(node, fields.report) for node in fields.items("version")))
+
+
+def _checkpoint(node: Node, report: Report) -> Checkpoint:
+    fields = Fields(node, "a checkpoint", keys.CHECKPOINT, report)
+    fields.require("checkpoint", "action")
+    actions = (_action(item, report) for item in fields.items("action"))
+    return Checkpoint(fields.text("checkpoint"), tuple(filter(None, actions)), node.position)
+
+
+def _action(node: Node, report: Report) -> Action | None:
+    fields = Fields(node, "an action", keys.ACTION, report)
+    _refuse_together(fields, *keys.ACTION_KINDS)
+    kind = next((key for key in fields.keys if key in keys.ACTION_KINDS), None)
+    if kind is None:
+        if fields.keys and all(key in keys.ACTION for key in fields.keys):
+            report.add(node.position, "missing-key", "an action needs a kind, such as `add_attr`")
+        return None
+    if kind != "fix_bug" and not fields.require(kind, *(["to"] if kind.startswith("rename") else [])):
+        return None
+    default = None
+    if value := fields.values.get("default"):
+        text = constant_text(value)
+        default = Default(None, text, value.position, unread=text)
+    name = fields.name(kind) or Name("", node.position)
+    return Action(kind, name, fields.text("comment"), default, fields.name("to"))

@@ -1,0 +1,124 @@
+"""Holds checkpoints to the signature that they lead to, and gives their defaults its types."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .constants import ConstantError, UnknownConstant, convert, evaluate
+from .model import Action, Default, History, Operator, Pack, Type
+from .report import Report
+
+NOUNS = {"attr": "attribute", "input": "input", "output": "output"}
+
+
+def link_histories(pack: Pack, report: Report) -> Pack:
+    entries = pack.entries
+    histories = {}
+    for name, history in pack.histories.items():
+        op = entries.get(name)
+        if op is None and not pack.may_hold(name):
+            message = f"there is no operator `{name}` for this history"
+            report.add(
+                history.operator.position, "unknown-operator", message, report.suggest(name, entries, 0.85)
+            )
+        histories[name] = _link(history, op, report)
+    return replace(pack, histories=histories)
+
+
+def _link(history: History, op: Operator | None, report: Report) -> History:
+    """Walks back from today's signature, so that a later rename or removal excuses an earlier name."""
+    walk = _Walk(op, report)
+    checkpoints = []
+    for checkpoint in reversed(history.checkpoints):
+        walk.added_here = {
+            (action.subject, action.name.text) for action in checkpoint.actions if action.verb == "add"
+        }
+        actions = [walk.undo(action) for action in reversed(checkpoint.actions)]
+        checkpoints.append(replace(checkpoint, actions=tuple(reversed(actions))))
+    return replace(history, checkpoints=tuple(reversed(checkpoints)))
+
+
+class _Walk:
+    def __init__(self, op: Operator | None, report: Report) -> None:
+        self.op, self.report = op, report
+        self.added_here: set[tuple[str, str]] = set()
+        # What the operator had at this point of its history. None is a type that is no longer known.
+        self.present: dict[str, dict[str, Type | None]] = {
+            "attr": {arg.name: arg.type for arg in op.attributes} if op else {},
+            "input": {arg.name: arg.type for arg in op.inputs} if op else {},
+            "output": {output.name: output.type for output in op.outputs} if op else {},
+        }
+
+    def undo(self, action: Action) -> Action:
+        if action.kind == "fix_bug":
+            return action
+        present, name = self.present[action.subject], action.name.text
+        wanted = None
+        if action.verb == "delete":
+            if name in present and (action.subject, name) not in self.added_here:
+                self.stale(action, f"`{name}` is deleted here, but the operator still has it")
+            present[name] = None
+        else:
+            later = action.new_name if action.verb == "rename" and action.new_name else action.name
+            if later.text not in present:
+                self.missing(replace(action, name=later))
+            wanted = present.get(later.text)
+            if action.verb != "modify":
+                present.pop(later.text, None)
+            if action.verb == "rename":
+                present[name] = wanted
+        return replace(action, default=action.default and self.typed(action.default, name, wanted))
+
+    def stale(self, action: Action, message: str, fix: str | None = None) -> None:
+        if self.op:
+            self.report.add(action.name.position, "checkpoint-stale", message, fix)
+
+    def missing(self, action: Action) -> None:
+        if not self.op:
+            return
+        name, present = action.name.text, self.present[action.subject]
+        message = f"`{self.op.name}` has no {NOUNS[action.subject]} `{name}` after this checkpoint"
+        match = self.report.closest(name, present)
+        fix = f"did you mean `{match}`?" if match else None
+        if match and _is_slip(name, match):
+            self.report.add(action.name.position, "checkpoint-name", message, fix)
+        else:
+            self.stale(action, message, fix or "if it was renamed or removed since, add that checkpoint")
+
+    def typed(self, default: Default, name: str, wanted: Type | None) -> Default:
+        text = default.text
+        try:
+            try:
+                constant = evaluate(text)
+            except ConstantError:
+                # YAML has already taken the quotes off `default : "max"`.
+                if wanted in (None, Type("str")) and not text.startswith(("std::", '"')):
+                    return Default(text, text, default.position)
+                raise
+            plain = wanted is None or constant.kind == "none"
+            return Default(
+                constant.plain if plain or not wanted else convert(constant, wanted), text, default.position
+            )
+        except UnknownConstant as error:
+            self.report.add(default.position, "unknown-constant", str(error))
+        except ConstantError as error:
+            what = f"{wanted} {name}" if wanted else name
+            self.report.add(
+                default.position, "checkpoint-type", f"`{text}` is no value for `{what}`: {error}"
+            )
+        return default
+
+
+def _is_slip(written: str, meant: str) -> bool:
+    """One letter wrong, missing or extra, or letters out of order. An older name differs in other ways."""
+    if (
+        written.replace("_", "").lower() == meant.replace("_", "").lower()
+        or min(len(written), len(meant)) < 4
+    ):
+        return False
+    start = next(
+        (i for i, (a, b) in enumerate(zip(written, meant, strict=False)) if a != b),
+        min(len(written), len(meant)),
+    )
+    a, b = written[start:], meant[start:]
+    return a[1:] == b[1:] or a[1:] == b or a == b[1:] or sorted(a) == sorted(b)

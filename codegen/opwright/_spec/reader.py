@@ -1,0 +1,93 @@
+"""Reads a pack's files into the model, as written. What cannot be read is reported and left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from . import keys, tree
+from .diagnostics import Position
+from .entries import read_function, read_history, read_operator
+from .fields import Fields
+from .model import Function, History, Name, Operator, Pack
+from .report import Report
+
+_T = TypeVar("_T")
+
+# For each file, the keys that may start an entry, and the keys of such an entry.
+FILES = {
+    "ops.yaml": {"op": keys.OPERATOR, "func": keys.FUNCTION},
+    "backward.yaml": {"backward_op": keys.BACKWARD, "func": keys.FUNCTION},
+    "functions.yaml": {"func": keys.FUNCTION},
+    "op_version.yaml": {"op": keys.HISTORY},
+}
+
+
+class _Reader:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.operators: dict[str, Operator] = {}
+        self.backward: dict[str, Operator] = {}
+        self.functions: dict[str, Function] = {}
+        self.histories: dict[str, History] = {}
+        self.unreadable: set[str] = set()
+        self.seen: dict[tuple[str, str], Position] = {}
+
+    def entry(self, file: str, node: tree.Node) -> None:
+        kinds = FILES[file]
+        given = [key.text for key, _ in node.pairs] if isinstance(node, tree.Mapping) else []
+        kind = next((kind for kind in kinds if kind in given), None)
+        if kind is None:
+            wanted = " or ".join(f"`{kind}`" for kind in kinds)
+            self.report.add(node.position, "missing-key", f"an entry of {file} starts with {wanted}")
+            return
+        fields = Fields(node, "an entry", kinds[kind], self.report)
+        if not fields.require(kind) or not (name := fields.name(kind)):
+            return
+        fields.what = f"`{name.text}`"
+        if file == "op_version.yaml":
+            self.keep(self.histories, "a history of", name, lambda: read_history(fields, name))
+        elif kind == "func":
+            self.keep(self.functions, "a function", name, lambda: read_function(fields, name))
+        else:
+            backward = kind == "backward_op"
+            table = self.backward if backward else self.operators
+            self.keep(table, "an operator", name, lambda: read_operator(fields, name, backward=backward))
+
+    def keep(self, table: dict[str, _T], what: str, name: Name, read: Callable[[], _T | None]) -> None:
+        entry = read()
+        if first := self.seen.get((what, name.text)):
+            message = f"there is already {what} `{name.text}`, at {first.file}:{first.line}"
+            self.report.add(name.position, "duplicate-operator", message)
+            return
+        self.seen[what, name.text] = name.position
+        if entry is None:
+            self.unreadable.add(name.text)
+        else:
+            table[name.text] = entry
+
+
+def read_files(files: Mapping[str, bytes], report: Report) -> Pack:
+    reader = _Reader(report)
+    broken = set()
+    for file in FILES:
+        nodes = tree.parse_entries(file, files[file], report) if file in files else []
+        if nodes is None:
+            broken.add(file)
+        for node in nodes or ():
+            reader.entry(file, node)
+    return Pack(
+        reader.operators,
+        reader.backward,
+        reader.functions,
+        reader.histories,
+        frozenset(reader.unreadable),
+        frozenset(broken),
+    )
+
+
+def folder_files(folder: Path, report: Report, names: Iterable[str] = FILES) -> dict[str, bytes]:
+    """The content of those of a pack's files that exist."""
+    found = {name: tree.read_bytes(folder / name, report) for name in names}
+    return {name: data for name, data in found.items() if data is not None}

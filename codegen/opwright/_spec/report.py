@@ -1,0 +1,61 @@
+"""Collects diagnostics, so that one run reports every mistake."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection
+
+from .diagnostics import Diagnostic, Position, SpecError
+from .rules import LEVELS, Level
+
+# Each search of a long list takes milliseconds: without a cap, n mistakes among n operators are quadratic.
+_LONG_LIST = 64
+_LONG_SEARCHES = 32
+_LONGEST_WORD = 100
+
+
+class Report:
+    """`strict` is for a pack that is being built, where what may be legitimate elsewhere is an error."""
+
+    def __init__(self, *, strict: bool) -> None:
+        self.strict = strict
+        self._found: set[Diagnostic] = set()
+        self._searches_left = _LONG_SEARCHES
+
+    def add(self, position: Position, rule: str, message: str, fix: str | None = None) -> None:
+        level = LEVELS.get(rule, Level.ERROR)
+        if level is Level.BUILD and not self.strict:
+            return
+        mild = level is Level.WARNING or (level is Level.SUSPECT and not self.strict)
+        self._found.add(Diagnostic(position, rule, message, "warning" if mild else "error", fix))
+
+    def extend(self, diagnostics: Collection[Diagnostic]) -> None:
+        self._found.update(diagnostics)
+
+    def closest(self, word: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+        if len(word) > _LONGEST_WORD:
+            return None
+        if len(known) > _LONG_LIST:
+            self._searches_left -= 1
+            if self._searches_left < 0:
+                return None
+        spellings = {name.lower(): name for name in sorted(known) if name != word}
+        matches = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=cutoff)
+        return spellings[matches[0]] if matches else None
+
+    def suggest(self, word: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+        """The fix for a misspelt word, if one of `known` is near it."""
+        match = self.closest(word, known, cutoff)
+        return f"did you mean `{match}`?" if match else None
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return sorted(self._found, key=lambda found: (found.position, found.rule, found.message))
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.severity == "error"]
+
+    def raise_errors(self) -> None:
+        if errors := self.errors:
+            raise SpecError(errors)

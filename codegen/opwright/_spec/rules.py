@@ -1,0 +1,51 @@
+"""The reader's rules, and how grave each is. docs/rules.md shows an example of every one."""
+
+from enum import Enum
+
+
+class Level(Enum):
+    ERROR = "an error"
+    SUSPECT = "a warning, and an error when building"
+    WARNING = "a warning"
+    BUILD = "an error when building"
+
+
+LEVELS = {
+    "file": Level.ERROR,
+    "yaml-syntax": Level.ERROR,
+    "limit": Level.ERROR,
+    "wrong-value": Level.ERROR,
+    "missing-key": Level.ERROR,
+    "unknown-key": Level.SUSPECT,
+    "duplicate-key": Level.ERROR,
+    "conflicting-keys": Level.ERROR,
+    "duplicate-operator": Level.ERROR,
+    "signature-syntax": Level.ERROR,
+    "unknown-type": Level.ERROR,
+    "duplicate-argument": Level.ERROR,
+    "default-type": Level.ERROR,
+    "unknown-constant": Level.SUSPECT,
+    "unknown-name": Level.ERROR,
+    "unknown-dtype": Level.ERROR,
+    "unknown-operator": Level.SUSPECT,
+    "unknown-function": Level.BUILD,
+    "function-arguments": Level.ERROR,
+    "invoke-arguments": Level.ERROR,
+    "missing-backward": Level.SUSPECT,
+    "unused-backward": Level.WARNING,
+    "forward-mismatch": Level.ERROR,
+    "forward-default": Level.WARNING,
+    "backward-argument": Level.ERROR,
+    "backward-output": Level.ERROR,
+    "backward-type": Level.SUSPECT,
+    "checkpoint-name": Level.ERROR,
+    "checkpoint-stale": Level.SUSPECT,
+    "checkpoint-type": Level.ERROR,
+    "example": Level.ERROR,
+    "body-syntax": Level.ERROR,
+    "body-subset": Level.ERROR,
+    "recursion": Level.ERROR,
+    "no-body": Level.BUILD,
+    "python-name": Level.BUILD,
+    "unsupported": Level.BUILD,
+}

@@ -1,0 +1,135 @@
+"""Turns `func` and `param` into ordinary bodies, so that later stages know only bodies."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+
+from .diagnostics import Position
+from .model import DEFAULT_DTYPES, Body, Function, Name, Operator, Pack
+from .report import Report
+
+# Paddle's shape functions that make output i like tensor i.
+LIKE_INPUTS = (
+    "UnchangedInferMeta",
+    "GeneralUnaryGradInferMeta",
+    "GeneralBinaryGradInferMeta",
+    "GeneralTernaryGradInferMeta",
+)
+
+
+def splice_pack(pack: Pack, report: Report) -> Pack:
+    return replace(
+        pack,
+        operators={name: _splice(op, pack.functions, report) for name, op in pack.operators.items()},
+        backward={name: _splice(op, pack.functions, report) for name, op in pack.backward.items()},
+    )
+
+
+def _splice(op: Operator, functions: Mapping[str, Function], report: Report) -> Operator:
+    meta, kernel = op.infer_meta, op.kernel
+    params = [arg.name for arg in op.args]
+    if kernel and kernel.param is not None:
+        params = [name.text for name in kernel.param]
+    if kernel and kernel.func and kernel.func.text in functions and not op.gives("kernel"):
+        body = _bind(functions[kernel.func.text], kernel.func, params, op, report)
+        kernel = replace(kernel, body=body, dtypes=kernel.dtypes or DEFAULT_DTYPES)
+    if meta and meta.param is not None:
+        params = [name.text for name in meta.param]
+    if meta and meta.func and not op.gives("infer_meta"):
+        if meta.func.text in functions:
+            meta = replace(meta, body=_bind(functions[meta.func.text], meta.func, params, op, report))
+        elif meta.func.text in LIKE_INPUTS and (report.strict or (kernel and kernel.body)):
+            meta = replace(meta, body=_like_inputs(meta.func, params, op, report))
+    return replace(op, infer_meta=meta, kernel=kernel)
+
+
+def _statements(text: str, position: Position) -> list[ast.stmt]:
+    tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.stmt | ast.expr):
+            node.lineno = node.end_lineno = position.line
+            node.col_offset = node.end_col_offset = position.column - 1
+    return tree.body
+
+
+def _like_inputs(func: Name, params: list[str], op: Operator, report: Report) -> Body | None:
+    inputs = {arg.name for arg in op.inputs}
+    tensors = [name for name in params if name in inputs]
+    if not {arg.name for arg in op.args}.issuperset(params):
+        return None
+    if len(tensors) < len(op.outputs):
+        message = f"`{func.text}` needs a tensor in `param` for each of the {len(op.outputs)} outputs"
+        report.add(func.position, "function-arguments", message)
+        return None
+    text = ""
+    for output, like in zip(op.outputs, tensors, strict=False):
+        indent = "    " if op.is_optional(like) else ""
+        text += f"if {like} is not None:\n" if indent else ""
+        text += "".join(f"{indent}{output.name}.{key} = {like}.{key}\n" for key in ("shape", "dtype"))
+    try:
+        return Body(ast.Module(_statements(text, func.position), []), text, func.position.file)
+    except SyntaxError:  # a name that Python cannot take, which has its own rule
+        return None
+
+
+def _bind(function: Function, func: Name, params: list[str], op: Operator, report: Report) -> Body | None:
+    """The function's body, with its arguments bound to `params` and then the outputs."""
+    nodes = list(ast.walk(function.body.tree))
+    if any(isinstance(node, ast.Return) for node in nodes):
+        report.add(func.position, "function-arguments", f"`{func.text}` returns a value, so it is no body")
+        return None
+    if not function.args:
+        return function.body
+    actual = [*params, *(output.name for output in op.outputs)]
+    if len(actual) != len(function.args):
+        message = f"`{func.text}` takes ({', '.join(function.args)}) but gets ({', '.join(actual)})"
+        report.add(func.position, "function-arguments", message, "it gets `param`, then the outputs")
+        return None
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    stored = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    renames, bindings = _plan(
+        dict(zip(function.args, actual, strict=True)), stored, {n.id for n in names}, op
+    )
+    tree = copy.deepcopy(function.body.tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = renames.get(node.id, node.id)
+    for local, value in reversed(bindings):
+        statement = _statements("a = b", function.position)[0]
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name):
+                node.id = local if node.id == "a" else value
+        tree.body.insert(0, statement)
+    return Body(tree, ast.unparse(tree) + "\n", function.body.file)
+
+
+def _plan(
+    passed: dict[str, str], stored: set[str], used: set[str], op: Operator
+) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """Tensors take the operator's names and attributes are assigned, hiding none of those names."""
+    tensors = {arg.name for arg in op.inputs} | {output.name for output in op.outputs}
+    own = tensors | {arg.name for arg in op.args}
+    taken = own | used | set(passed)
+
+    def fresh(name: str) -> str:
+        if name in own:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        return name
+
+    moved = {value for name, value in passed.items() if name != value}
+    renames = {name: fresh(name) for name in sorted(stored & moved - passed.keys())}
+    bindings = []
+    for name, value in passed.items():
+        if name == value:
+            continue
+        if value in tensors and name not in stored:
+            renames[name] = value
+        else:
+            renames[name] = fresh(name)
+            bindings.append((renames[name], value))
+    return renames, bindings
