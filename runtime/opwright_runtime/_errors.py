@@ -1,0 +1,9 @@
+"""The errors that Python has no single class for."""
+
+
+class SizeOverflowError(OverflowError, ValueError, IndexError):
+    """A size or a subscript left int64. To a caller that is also a bad value, or a bad index."""
+
+
+class MissingItemError(ValueError, IndexError):
+    """A body asked for an item that a list attribute or a shape does not have."""

@@ -1,0 +1,260 @@
+"""The built-ins of the body language (docs/bodies.md), for bodies that CPython runs.
+
+Names here hide Python's own on purpose. Each function passes an unknown number on, and leaves a framework's
+symbolic integer symbolic where it can.
+"""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from math import inf, nan, pi
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from ._errors import MissingItemError, SizeOverflowError
+from ._unknown import Unknown, UnknownRange, skipped_loops
+
+# What a body may call or read by name, beside Python's own abs, complex, enumerate and tuple.
+__all__ = [
+    "all", "any", "argmax", "bool", "ceil", "conj", "cos", "erf", "exp", "float", "float32", "floor", "grid",
+    "inf", "int", "isnan", "len", "log", "log1p", "max", "min", "nan", "pi", "prod", "range", "round", "sin",
+    "sqrt", "sum", "tanh", "window", "zeros", "zip",
+]  # fmt: skip
+
+Parameters = ParamSpec("Parameters")
+_INT64 = builtins.range(-(2**63), 2**63)
+
+
+def _has_unknown(values: Iterable[object]) -> builtins.bool:
+    return Unknown in map(type, values)
+
+
+def _absorbing(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
+    @functools.wraps(function)
+    def absorbing(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
+        return Unknown() if _has_unknown(args) else function(*args, **kwargs)
+
+    return absorbing
+
+
+def _ieee(exact: Callable[..., Any], fallback: np.ufunc) -> Callable[..., Any]:
+    """Python's function, which calls the same libm as the C does, or NumPy's where Python's would raise."""
+
+    def function(*args: Any) -> Any:
+        try:
+            return exact(*args)
+        except (ValueError, ArithmeticError):
+            with np.errstate(all="ignore"):
+                return fallback(*map(builtins.float, args)).item()
+
+    return _absorbing(function)
+
+
+def _to_integer(rounding: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def function(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, builtins.float):
+            if math.isnan(value):
+                raise ValueError("cannot convert nan to an integer")
+            if not _INT64.start <= value < _INT64.stop:
+                raise SizeOverflowError(f"{value} does not fit int64")
+        return rounding(value)
+
+    return _absorbing(function)
+
+
+# ---- Numbers
+
+sqrt = _ieee(math.sqrt, np.sqrt)
+exp = _ieee(math.exp, np.exp)
+log = _ieee(math.log, np.log)
+log1p = _ieee(math.log1p, np.log1p)
+sin = _ieee(math.sin, np.sin)
+cos = _ieee(math.cos, np.cos)
+tanh = _absorbing(math.tanh)
+erf = _absorbing(math.erf)
+isnan = _absorbing(lambda value: value != value)
+conj = _absorbing(lambda value: value.conjugate())
+bool = _absorbing(builtins.bool)
+float = _absorbing(lambda value: value * 1.0)
+int = _to_integer(math.trunc)
+floor = _to_integer(math.floor)
+ceil = _to_integer(math.ceil)
+round = _to_integer(builtins.round)
+
+_float_divide = _ieee(operator.truediv, np.divide)
+_float_power = _ieee(math.pow, np.power)
+
+
+@_absorbing
+def float32(value: Any) -> builtins.float:
+    with np.errstate(over="ignore"):
+        return builtins.float(np.float32(builtins.float(value)))
+
+
+def divide(a: Any, b: Any) -> Any:
+    """`a / b`, which raises for a zero divisor only if both are integers."""
+    return _float_divide(a, b) if isinstance(a, builtins.float) or isinstance(b, builtins.float) else a / b
+
+
+def power(a: Any, b: Any) -> Any:
+    """`a ** b`, which is an integer if both are, and never complex unless one is."""
+    if isinstance(a, builtins.int) and isinstance(b, builtins.int):
+        if b < 0:
+            raise ValueError(f"an integer cannot be raised to the negative power {b}")
+        if (abs(a) > 1 and b >= 64) or a**b not in _INT64:
+            raise SizeOverflowError(f"{a} ** {b} does not fit int64")
+    elif isinstance(a, builtins.float | builtins.int) and isinstance(b, builtins.float | builtins.int):
+        return _float_power(a, b)
+    return a**b
+
+
+def zeros(*shape: Any, dtype: str = "float64") -> Any:
+    sizes = shape[0] if builtins.len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
+    return np.zeros(sizes, dtype)
+
+
+# ---- What a loop runs over
+
+
+def range(*bounds: Any) -> Any:
+    return UnknownRange() if _has_unknown(bounds) else builtins.range(*bounds)
+
+
+def window(start: Any, size: Any, limit: Any, step: Any = 1) -> Any:
+    """Those of the `size` indices `start, start + step, …` that lie in `[0, limit)`."""
+    if _has_unknown((start, size, limit, step)):
+        return UnknownRange()
+    if step < 1:
+        raise ValueError(f"the step of a window must be at least 1, got {step}")
+    first = start if start >= 0 else start % step
+    return builtins.range(first, builtins.min(start + size * step, limit), step)
+
+
+def grid(*axes: Any) -> Iterable[tuple[Any, ...]]:
+    """The product of ranges, last fastest. A length stands for its range."""
+    ranges = [axis if isinstance(axis, builtins.range | UnknownRange) else range(axis) for axis in axes]
+    return UnknownRange() if UnknownRange in map(type, ranges) else _Grid(ranges)
+
+
+class _Grid:
+    """Unlike `itertools.product`, it can be looped over twice."""
+
+    def __init__(self, ranges: list[Any]) -> None:
+        self.ranges = ranges
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return itertools.product(*self.ranges) if builtins.all(self.ranges) else iter(())
+
+
+def len(items: Sized | UnknownRange) -> Any:
+    return Unknown() if isinstance(items, UnknownRange) else builtins.len(items)
+
+
+def zip(*sequences: Any) -> Iterable[tuple[Any, ...]]:
+    if UnknownRange in map(type, sequences):
+        return UnknownRange()
+    columns = [items if isinstance(items, tuple) else tuple(items) for items in sequences]
+    if builtins.len({builtins.len(items) for items in columns}) > 1:
+        raise ValueError(f"{' and '.join(map(_describe, columns))} must have the same length")
+    return tuple(builtins.zip(*columns, strict=True))
+
+
+# ---- Reductions
+
+
+def _reduction(reduce: Callable[[list[Any]], Any]) -> Callable[..., Any]:
+    def function(*args: Any) -> Any:
+        before = skipped_loops()
+        values = list(args[0] if builtins.len(args) == 1 else args)
+        return Unknown() if skipped_loops() > before or _has_unknown(values) else reduce(values)
+
+    return function
+
+
+def _extreme(pick: Callable[..., Any], identity: builtins.float) -> Callable[..., Any]:
+    def reduce(values: list[Any]) -> Any:
+        best = next((value for value in values if value != value), None)
+        if best is None:
+            best = pick(values, default=identity)
+        return best * 1.0 if builtins.float in map(type, values) else best
+
+    return _reduction(reduce)
+
+
+# Python's own sum compensates for rounding from 3.12 on, and the C does not.
+sum = _reduction(lambda values: functools.reduce(operator.add, values, 0))
+prod = _reduction(math.prod)
+max = _extreme(builtins.max, -inf)
+min = _extreme(builtins.min, inf)
+
+
+def _search(wanted: builtins.bool) -> Callable[[Iterable[Any]], Any]:
+    def function(values: Iterable[Any]) -> Any:
+        before, undecided = skipped_loops(), False
+        for value in values:
+            if isinstance(value, Unknown):
+                undecided = True
+            elif builtins.bool(value) == wanted:
+                return wanted
+        return Unknown() if undecided or skipped_loops() > before else not wanted
+
+    return function
+
+
+any = _search(True)
+all = _search(False)
+
+
+def argmax(pairs: Iterable[tuple[Any, Any]]) -> tuple[Any, Any]:
+    """The first NaN's pair, or else the first best one."""
+    before = skipped_loops()
+    candidates = list(pairs)
+    if skipped_loops() > before or _has_unknown(value for value, _ in candidates):
+        return Unknown(), Unknown()
+    not_numbers = (pair for pair in candidates if pair[0] != pair[0])
+    return next(not_numbers, None) or builtins.max(candidates, key=operator.itemgetter(0), default=(-inf, -1))
+
+
+# ---- Tuples whose errors say which argument is at fault
+
+
+class Named(tuple[Any, ...]):
+    """A list attribute or a shape, which keeps its name through calls of `func` entries."""
+
+    name: str
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, Unknown):
+            return Unknown()
+        try:
+            return super().__getitem__(index)
+        except IndexError:
+            least = index + 1 if index >= 0 else -index
+            raise MissingItemError(f"{self.name} must have length {least} or more, got {self}") from None
+
+
+def named(name: str, items: Iterable[Any]) -> Named:
+    result = Named(items)
+    result.name = name
+    return result
+
+
+def unpack(items: Iterable[Any], count: builtins.int, text: str, starred: builtins.bool = False) -> Any:
+    """`items`, if they fill `count` names, beside a starred one. `text` is their expression in the body."""
+    values = tuple(items)
+    if builtins.len(values) < count or (builtins.len(values) > count and not starred):
+        name = items.name if isinstance(items, Named) else text
+        raise ValueError(f"{name} must have length {count}{' or more' if starred else ''}, got {values}")
+    return values
+
+
+def _describe(items: tuple[Any, ...]) -> str:
+    return f"{items.name} {items}" if isinstance(items, Named) else str(items)
