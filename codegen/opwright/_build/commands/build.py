@@ -1,0 +1,33 @@
+"""`opwright build`."""
+
+from __future__ import annotations
+
+import argparse
+import time
+
+from ..._errors import UsageError
+from ..native import Options
+from ..pipeline import build
+from . import add_project_arguments, project_of, say, shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_project_arguments(parser)
+    parser.add_argument(
+        "--portable", action="store_true", help="compile every instruction set, not just this CPU's"
+    )
+    parser.add_argument(
+        "--static", action="store_true", help="make only the static library; CC may be a cross compiler"
+    )
+    parser.add_argument("-j", "--jobs", metavar="N", type=int, help="compilers at once (default: one a CPU)")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.jobs is not None and args.jobs < 1:
+        raise UsageError(f"--jobs must be at least 1, got {args.jobs}")
+    project = project_of(args)
+    started = time.perf_counter()
+    changed = build(project, Options(args.portable, args.static, args.jobs), say)
+    where = shown(project.destination)
+    say(f"Built {where} in {time.perf_counter() - started:.1f} s" if changed else f"{where} is up to date")
+    return 0

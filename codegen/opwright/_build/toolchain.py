@@ -1,0 +1,126 @@
+"""The C compiler named by CC and CFLAGS, and what it targets."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._errors import CommandError, UsageError
+from .files import digest
+
+# In rising order, each with the macros that `-march=native` defines on a CPU that has it.
+INSTRUCTION_SETS = {
+    "baseline": (),
+    "avx2": ("__AVX2__", "__FMA__", "__F16C__"),
+    "avx512": ("__AVX512F__", "__AVX512BW__", "__AVX512DQ__", "__AVX512VL__"),
+}
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """`macros` are the compiler's predefined ones, which tell its target."""
+
+    cc: tuple[str, ...]
+    cflags: tuple[str, ...]
+    ldflags: tuple[str, ...]
+    macros: Mapping[str, str]
+    identity: str
+
+    @classmethod
+    def from_environment(cls) -> Toolchain:
+        cc = _program("CC", ("cc", "gcc", "clang"), "C compiler")
+        cflags = _words("CFLAGS")
+        macros = _macros([*cc, *cflags])
+        if "__FAST_MATH__" in macros or macros.get("__FINITE_MATH_ONLY__") == "1":
+            raise CommandError("kernels rely on NaN and infinity: take -ffast-math and its kin out of CFLAGS")
+        identity = digest(cc, cflags, macros, run([*cc, "--version"]))
+        return cls(cc, cflags, _words("LDFLAGS"), macros, identity)
+
+    @property
+    def is_apple(self) -> bool:
+        return "__APPLE__" in self.macros
+
+    @property
+    def is_cross(self) -> bool:
+        """Whether the output is for another processor than the one that runs this Python."""
+        macro = {"x86_64": "__x86_64__", "aarch64": "__aarch64__", "arm64": "__aarch64__"}
+        host = macro.get(platform.machine())
+        return host is not None and host not in self.macros
+
+    def instruction_sets(self, *, portable: bool) -> list[str]:
+        """All that the target has, or for a local build those that this CPU and OPWRIGHT_ISA allow."""
+        names = list(INSTRUCTION_SETS)
+        cap = names[-1] if portable else os.environ.get("OPWRIGHT_ISA") or names[-1]
+        if cap not in names:
+            raise UsageError(f"OPWRIGHT_ISA must be one of {', '.join(names)}, got {cap!r}")
+        if "__x86_64__" not in self.macros:
+            return ["baseline"]
+        names = names[: names.index(cap) + 1]
+        if portable or self.is_cross:
+            return names
+        native = _macros([*self.cc, "-march=native"])
+        return [name for name in names if all(macro in native for macro in INSTRUCTION_SETS[name])]
+
+    def archiver(self) -> tuple[str, ...]:
+        # A cross compiler knows the `ar` of its own binutils.
+        return _program("AR", (run([*self.cc, "-print-prog-name=ar"]).strip(), "ar"), "archiver")
+
+
+def python_include_flags() -> list[str]:
+    folders = dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude"))
+    if not any((Path(folder) / "Python.h").is_file() for folder in folders):
+        raise CommandError(
+            f"Python.h is not in {next(iter(folders))}: install Python's headers "
+            f"(`apt install python3.{sys.version_info.minor}-dev` or `dnf install python3-devel`)"
+        )
+    return [f"-I{folder}" for folder in folders]
+
+
+def run(command: Sequence[str], cwd: Path | None = None, *, doing: str | None = None) -> str:
+    """Runs a tool and returns all that it printed."""
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        what = doing or f"`{shlex.join(command)}`"
+        raise CommandError(f"{what} failed with status {done.returncode}\n{done.stdout}".rstrip())
+    return done.stdout
+
+
+def _macros(command: list[str]) -> dict[str, str]:
+    listing = run([*command, "-dM", "-E", "-x", "c", os.devnull])
+    return dict(re.findall(r"^#define (\w+) (.*)$", listing, re.MULTILINE))
+
+
+def _words(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError as error:
+        raise UsageError(f"cannot read {variable}: {error}") from None
+
+
+def _program(variable: str, defaults: Sequence[str], what: str) -> tuple[str, ...]:
+    """The command in `variable`, or else the first default that is installed."""
+    given = _words(variable)
+    for name, *arguments in [given] if given else [(default,) for default in defaults]:
+        if found := shutil.which(name):
+            return (os.path.abspath(found), *arguments)
+    if given:
+        raise CommandError(f"the {what} {given[0]!r} was not found: install it, or set {variable} to another")
+    remedy = "xcode-select --install" if sys.platform == "darwin" else "apt install build-essential"
+    raise CommandError(f"no {what} was found: install one (`{remedy}`), or name it in {variable}")

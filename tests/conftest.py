@@ -1,0 +1,67 @@
+"""Fixtures for all the tests."""
+
+import importlib
+import itertools
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+import pytest
+
+from opwright._build import Project, build
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public test data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the test data in ../shared is not here")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def write_pack(tmp_path_factory):
+    """Makes a new pack folder from a folder, from the text of ops.yaml, or from texts by file name."""
+
+    def write(source):
+        folder = tmp_path_factory.mktemp("pack")
+        if isinstance(source, Path):
+            # File by file, because copytree would carry over a read-only folder's mode.
+            for path in source.rglob("*"):
+                name = path.relative_to(source)
+                if path.is_file() and name.parts[0] != "generated":
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, folder / name)
+            return folder
+        for name, text in (source if isinstance(source, Mapping) else {"ops.yaml": source}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def build_pack(write_pack):
+    """Builds what `write_pack` takes, and returns the imported package. Each source is built once.
+
+    The package gets a name of its own unless `package` gives one. Its pack is `Path(p.__file__).parents[2]`.
+    """
+    built = {}
+    numbers = itertools.count()
+
+    def build_and_import(source, package=None):
+        key = repr(source), package
+        if key not in built:
+            project = Project.find(write_pack(source), package or f"pack{next(numbers)}")
+            build(project)
+            sys.path.append(str(project.root))
+            built[key] = importlib.import_module(project.package)
+        return built[key]
+
+    return build_and_import
