@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import limits
-from .model import DTYPES, Type, Value
+from .model import DTYPES, Default, Type, Value
 
 INTEGER_BITS = {"int": 32, "int32_t": 32, "int64_t": 64, "long": 64, "size_t": 64}
 REAL_TYPES = ("float", "double")
@@ -261,3 +261,17 @@ def spell(value: Value, wanted: Type) -> str:
         return '"' + re.sub(r"[\0-\x1f\x7f]", lambda match: f"\\{ord(match[0]):03o}", escaped) + '"'
     special = {"True": "true", "False": "false", "inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
     return special.get(str(value), str(value))
+
+
+def same_default(first: Default, second: Default, wanted: Type) -> bool:
+    """Whether a kernel would get the same value from both, however they are written."""
+
+    def seen(value: Value) -> str:
+        if isinstance(value, tuple):
+            return str([seen(item) for item in value])
+        if isinstance(value, float):
+            value = to_float32(value) if wanted.item == "float" else value
+            return repr(int(value) if value.is_integer() else value)
+        return repr(value)
+
+    return (seen(first.value), first.unread) == (seen(second.value), second.unread)

@@ -47,6 +47,10 @@ def _refuse_together(fields: Fields, *exclusive: str) -> None:
         fields.report.add(fields.keys[key].position, "conflicting-keys", message)
 
 
+def _infer_meta(fields: Fields) -> InferMeta:
+    return InferMeta(_body(fields, "body"), fields.name("func"), _param(fields), fields.node.position)
+
+
 def _kernel(fields: Fields, args: tuple[Argument, ...], *, backward: bool) -> Kernel:
     report = fields.report
     _refuse_together(fields, "body", "python", "source")
@@ -108,7 +112,7 @@ def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | N
     forward = signature.parse_forward(node, report) if (node := fields.scalar("forward")) else None
     invoke = signature.parse_invoke(node, report) if (node := fields.scalar("invoke")) else None
     meta, kernel = fields.nested("infer_meta", keys.INFER_META), fields.nested("kernel", keys.KERNEL)
-    infer_meta = meta and InferMeta(_body(meta, "body"), meta.name("func"), _param(meta), meta.node.position)
+    infer_meta = _infer_meta(meta) if meta else None
     if args is None or outputs is None or (backward and forward is None):
         if kernel:
             _body(kernel, "body")
@@ -123,7 +127,7 @@ def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | N
         position=name.position,
         doc=fields.text("doc"),
         infer_meta=infer_meta,
-        kernel=kernel and _kernel(kernel, args, backward=backward),
+        kernel=_kernel(kernel, args, backward=backward) if kernel else None,
         invoke=invoke,
         backward=fields.name("backward"),
         forward=forward,
@@ -154,9 +158,9 @@ def read_function(fields: Fields, name: Name) -> Function | None:
             fields.report.add(arg.position, "duplicate-argument", f"`{arg.text}` is already an argument")
         seen.add(arg.text)
     body = _body(fields, "body") if fields.require("body") else None
-    return body and Function(
-        name.text, tuple(arg.text for arg in args), body, fields.text("doc"), name.position
-    )
+    if body is None:
+        return None
+    return Function(name.text, tuple(arg.text for arg in args), body, fields.text("doc"), name.position)
 
 
 def read_history(fields: Fields, name: Name) -> History:

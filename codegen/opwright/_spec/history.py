@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
 from .constants import ConstantError, UnknownConstant, convert, evaluate
-from .model import Action, Default, History, Operator, Pack, Type
+from .model import DTYPES, Action, Default, History, Operator, Pack, Type, Value
 from .report import Report
 
 NOUNS = {"attr": "attribute", "input": "input", "output": "output"}
@@ -82,43 +83,56 @@ class _Walk:
         fix = f"did you mean `{match}`?" if match else None
         if match and _is_slip(name, match):
             self.report.add(action.name.position, "checkpoint-name", message, fix)
+        elif today := self.respelt(name):
+            self.stale(action, message, f"it seems to be the {today} now")
         else:
             self.stale(action, message, fix or "if it was renamed or removed since, add that checkpoint")
 
+    def respelt(self, name: str) -> str | None:
+        """Paddle's older names differ in case and underscores, and some inputs have become attributes."""
+        for subject, present in self.present.items():
+            for candidate in present:
+                if _letters(candidate) in (_letters(name), _letters(name.removesuffix("Tensor"))):
+                    return f"{NOUNS[subject]} `{candidate}`"
+        return None
+
     def typed(self, default: Default, name: str, wanted: Type | None) -> Default:
-        text = default.text
+        text, position = default.text, default.position
+        if wanted == Type("DataType") and text.isdecimal():
+            message = f"`{text}` is a number of Paddle's old enumeration, and `{name}` is a `DataType`"
+            self.report.add(position, "checkpoint-legacy", message, "write `DataType::FLOAT32` or its kin")
+            return default
         try:
-            try:
-                constant = evaluate(text)
-            except ConstantError:
-                # YAML has already taken the quotes off `default : "max"`.
-                if wanted in (None, Type("str")) and not text.startswith(("std::", '"')):
-                    return Default(text, text, default.position)
-                raise
-            plain = wanted is None or constant.kind == "none"
-            return Default(
-                constant.plain if plain or not wanted else convert(constant, wanted), text, default.position
-            )
+            return Default(_value(text, wanted), text, position)
         except UnknownConstant as error:
-            self.report.add(default.position, "unknown-constant", str(error))
+            self.report.add(position, "unknown-constant", str(error))
         except ConstantError as error:
             what = f"{wanted} {name}" if wanted else name
-            self.report.add(
-                default.position, "checkpoint-type", f"`{text}` is no value for `{what}`: {error}"
-            )
+            self.report.add(position, "checkpoint-type", f"`{text}` is no value for `{what}`: {error}")
         return default
+
+
+def _value(text: str, wanted: Type | None) -> Value:
+    if wanted == Type("DataType") and text.strip('"') in DTYPES:
+        return text.strip('"')
+    try:
+        constant = evaluate(text)
+    except ConstantError:
+        # YAML has already taken the quotes off `default : "max"`.
+        if wanted in (None, Type("str")) and not text.startswith(("std::", '"')):
+            return text
+        raise
+    return constant.plain if wanted is None or constant.kind == "none" else convert(constant, wanted)
+
+
+def _letters(name: str) -> str:
+    return name.replace("_", "").lower()
 
 
 def _is_slip(written: str, meant: str) -> bool:
     """One letter wrong, missing or extra, or letters out of order. An older name differs in other ways."""
-    if (
-        written.replace("_", "").lower() == meant.replace("_", "").lower()
-        or min(len(written), len(meant)) < 4
-    ):
+    if _letters(written) == _letters(meant) or min(len(written), len(meant)) < 4:
         return False
-    start = next(
-        (i for i, (a, b) in enumerate(zip(written, meant, strict=False)) if a != b),
-        min(len(written), len(meant)),
-    )
+    start = len(os.path.commonprefix([written, meant]))
     a, b = written[start:], meant[start:]
     return a[1:] == b[1:] or a[1:] == b or a == b[1:] or sorted(a) == sorted(b)

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from .backward import check_backward
+from .buildable import check_buildable, check_sources
 from .diagnostics import Position
 from .history import link_histories
 from .invoke import link_invokes
 from .model import Pack
+from .names import check_names
 from .reader import folder_files, read_files
 from .report import Report
 from .splice import splice_pack
+from .subset import check_subset
 
 
 def analyse(files: Mapping[str, bytes], report: Report) -> Pack:
@@ -19,6 +23,12 @@ def analyse(files: Mapping[str, bytes], report: Report) -> Pack:
     if "ops.yaml" not in files:
         report.add(Position("ops.yaml", 1, 1), "file", "a pack needs an ops.yaml, and this folder has none")
     pack = read_files(files, report)
+    for op in pack.entries.values():
+        check_names(op, report)
+    check_backward(pack, report)
+    check_subset(pack, report)
+    if report.strict:
+        check_buildable(pack, report)
     return splice_pack(link_invokes(link_histories(pack, report), report), report)
 
 
@@ -26,5 +36,6 @@ def load_pack(folder: Path) -> Pack:
     """A pack that can be built. Raises SpecError with every mistake."""
     report = Report(strict=True)
     pack = analyse(folder_files(folder, report), report)
+    check_sources(pack, folder, report)
     report.raise_errors()
     return pack

@@ -38,11 +38,11 @@ def _splice(op: Operator, functions: Mapping[str, Function], report: Report) -> 
         kernel = replace(kernel, body=body, dtypes=kernel.dtypes or DEFAULT_DTYPES)
     if meta and meta.param is not None:
         params = [name.text for name in meta.param]
-    if meta and meta.func and not op.gives("infer_meta"):
-        if meta.func.text in functions:
-            meta = replace(meta, body=_bind(functions[meta.func.text], meta.func, params, op, report))
-        elif meta.func.text in LIKE_INPUTS and (report.strict or (kernel and kernel.body)):
-            meta = replace(meta, body=_like_inputs(meta.func, params, op, report))
+    if meta and (func := meta.func) and not op.gives("infer_meta"):
+        if func.text in functions:
+            meta = replace(meta, body=_bind(functions[func.text], func, params, op, report))
+        elif func.text in LIKE_INPUTS and (report.strict or (kernel and kernel.body)):
+            meta = replace(meta, body=_like_inputs(func, params, op, report))
     return replace(op, infer_meta=meta, kernel=kernel)
 
 

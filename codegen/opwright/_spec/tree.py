@@ -183,7 +183,7 @@ class _Composer:
         children = []
         while not isinstance(last := self.loader.get_event(), yaml.CollectionEndEvent):
             children.append(self.node(last, depth + 1))
-        end: int = last.end_mark.index  # type: ignore[union-attr]
+        end = last.end_mark.index if last.end_mark else start
         if isinstance(event, yaml.SequenceStartEvent):
             return Sequence(self.source, start, end, children, bool(event.flow_style))
         return Mapping(self.source, start, end, _pairs(children), bool(event.flow_style))

@@ -1,0 +1,138 @@
+"""What a pack needs beyond being a right spec, if it is to be built. Nothing is ignored in silence."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import re
+import unicodedata
+from pathlib import Path, PurePosixPath
+
+from .diagnostics import Position
+from .model import Argument, Name, Operator, Output, Pack, Type
+from .report import Report
+from .splice import LIKE_INPUTS
+
+_UNSUPPORTED_KEYS = ("inplace", "view", "composite", "data_transform")
+_NUMBERS = ("int", "int64_t", "float", "double", "bool")
+
+
+def check_buildable(pack: Pack, report: Report) -> None:
+    for function in pack.functions.values():
+        for name in (function.name, *function.args):
+            _check_name(name, function.position, report)
+    entries = pack.entries
+    for op in entries.values():
+        _check_signature(op, report)
+        _check_keys(op, report)
+        if op.invoke is None and "invoke" not in op.keys:
+            _check_kernel(op, pack, report)
+            _check_infer_meta(op, pack, report)
+        if op.backward and op.backward.text == "auto" and (taken := entries.get(f"{op.name}_grad")):
+            message = f"`backward : auto` makes `{taken.name}`, which is already at {taken.position}"
+            fix = f"write `backward : {taken.name}`"
+            report.add(op.backward.position, "duplicate-operator", message, fix)
+
+
+def check_sources(pack: Pack, folder: Path, report: Report) -> None:
+    for op in pack.entries.values():
+        if op.kernel and (source := op.kernel.source):
+            path = PurePosixPath(source.text)
+            if path.is_absolute() or ".." in path.parts or path.suffix != ".c":
+                report.add(source.position, "wrong-value", "`source` is a .c file inside the pack's folder")
+            elif not os.path.isfile(folder / path):
+                report.add(source.position, "file", f"the pack has no file `{source.text}`")
+
+
+def _check_name(name: str, position: Position, report: Report) -> None:
+    if keyword.iskeyword(name):
+        report.add(position, "python-name", f"`{name}` is a Python keyword", f"call it `{name}_`")
+    elif not name.isidentifier() or unicodedata.normalize("NFKC", name) != name:
+        report.add(position, "python-name", f"Python cannot take `{name}` as a name")
+    elif name.startswith("__"):
+        report.add(position, "python-name", f"`{name}`: a name cannot start with two underscores")
+
+
+def _can_build(kind: Type) -> bool:
+    if kind.is_list:
+        return kind.name in _NUMBERS
+    return kind.name in ("Tensor", "str", "DataType") or kind.item in _NUMBERS
+
+
+def _check_signature(op: Operator, report: Report) -> None:
+    _check_name(op.name, op.position, report)
+    declared: list[Argument | Output] = [*op.args, *op.outputs]
+    for item in declared:
+        _check_name(item.name, item.position, report)
+        if not _can_build(item.type):
+            report.add(item.position, "unsupported", f"the type `{item.type}` cannot be built yet")
+    for arg in op.args:
+        if arg.default and isinstance(arg.default.value, str) and "\0" in arg.default.value:
+            report.add(arg.default.position, "unsupported", "a string cannot hold a NUL character")
+    for output in op.outputs:
+        if output.size is not None and not output.type.is_list:
+            report.add(output.position, "unsupported", "only a `Tensor[]` has a size in braces")
+        if op.invoke is None and any(arg.name == output.name for arg in op.args):
+            message = f"`{output.name}` is both an argument and an output, so a body cannot tell them apart"
+            report.add(output.position, "duplicate-argument", message)
+
+
+def _check_keys(op: Operator, report: Report) -> None:
+    for key in _UNSUPPORTED_KEYS:
+        if key in op.keys:
+            report.add(op.keys[key], "unsupported", f"`{key}` cannot be built yet")
+    for key in ("infer_meta", "kernel"):
+        if "invoke" in op.keys and key in op.keys:
+            report.add(op.keys[key], "conflicting-keys", f"`{key}` and `invoke` exclude each other")
+    if op.backward and len(op.backward.text.replace(",", " ").split()) > 1:
+        report.add(op.backward.position, "unsupported", "several `backward` entries cannot be built yet")
+    if op.kernel and (chosen := op.kernel.data_type):
+        choices = {arg.name for arg in op.inputs} - {name.text for name in op.kernel.index}
+        undeclared = chosen.text.isidentifier() and all(arg.name != chosen.text for arg in op.args)
+        if chosen.text not in choices and not undeclared:
+            message = "`data_type` can be built only as the name of an input that is not under `index`"
+            report.add(chosen.position, "unsupported", message)
+    for part in (op.infer_meta, op.kernel):
+        for name in (part.param or ()) if part else ():
+            if not name.text.isidentifier() or name.text in ("true", "false"):
+                report.add(name.position, "unsupported", "a constant in `param` cannot be built yet")
+
+
+def _has_kernel(op: Operator, pack: Pack) -> bool:
+    func = op.kernel and op.kernel.func
+    return op.gives("kernel") or bool(func and (func.text in pack.functions or pack.may_hold(func.text)))
+
+
+def _unknown_function(func: Name, known: list[str], report: Report) -> None:
+    fix = report.suggest(func.text, known) or "write that `func` entry, or a `body` here"
+    report.add(func.position, "unknown-function", f"there is no `func` entry `{func.text}`", fix)
+
+
+def _check_kernel(op: Operator, pack: Pack, report: Report) -> None:
+    kernel = op.kernel
+    if (
+        kernel
+        and kernel.source
+        and kernel.func
+        and not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", kernel.func.text)
+    ):
+        report.add(kernel.func.position, "wrong-value", f"`{kernel.func.text}` is no name for a C function")
+    if _has_kernel(op, pack) or op.forward:
+        return
+    if kernel and kernel.func and pack.functions:
+        _unknown_function(kernel.func, list(pack.functions), report)
+    else:
+        position = op.keys.get("kernel", op.position)
+        report.add(position, "no-body", f"`{op.name}` has no `kernel.body`, so it cannot be built")
+
+
+def _check_infer_meta(op: Operator, pack: Pack, report: Report) -> None:
+    func = op.infer_meta and op.infer_meta.func
+    if op.gives("infer_meta"):
+        return
+    if func:
+        if func.text not in pack.functions and func.text not in LIKE_INPUTS and not pack.may_hold(func.text):
+            _unknown_function(func, [*pack.functions, *LIKE_INPUTS], report)
+    elif op.forward is None or _has_kernel(op, pack):
+        position = op.keys.get("infer_meta", op.position)
+        report.add(position, "no-body", f"`{op.name}` has no `infer_meta.body`, so it cannot be built")

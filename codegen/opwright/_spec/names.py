@@ -1,0 +1,59 @@
+"""Within one entry: names are distinct, and every name that a key lists exists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from .constants import ConstantError, evaluate
+from .model import Argument, Mention, Name, Operator, Output
+from .report import Report
+
+
+def check_names(op: Operator, report: Report) -> None:
+    for signature in (op, op.forward) if op.forward else (op,):
+        _check_distinct(signature.args, report)
+        _check_distinct(signature.outputs, report)
+    inputs, outputs = {arg.name for arg in op.inputs}, {output.name for output in op.outputs}
+    args = {arg.name for arg in op.args}
+    roles = {
+        "input": inputs,
+        "output": outputs,
+        "input or output": inputs | outputs,
+        "argument": args,
+        "argument or output": args | outputs,
+    }
+    for mention in _mentions(op):
+        name, known = mention.name.text, roles[mention.role]
+        if name not in known and not (mention.key in ("param", "composite") and _is_constant(name)):
+            message = f"`{name}` in `{mention.key}` is not an {mention.role} of `{op.name}`"
+            report.add(mention.name.position, "unknown-name", message, report.suggest(name, known))
+
+
+def _check_distinct(declared: Sequence[Argument | Output], report: Report) -> None:
+    seen = set()
+    for item in declared:
+        if item.name in seen:
+            report.add(item.position, "duplicate-argument", f"`{item.name}` is already in this signature")
+        seen.add(item.name)
+
+
+def _is_constant(text: str) -> bool:
+    try:
+        evaluate(text)
+    except ConstantError:
+        return False
+    return True
+
+
+def _mentions(op: Operator) -> Iterator[Mention]:
+    yield from op.mentions
+    yield from (Mention("optional", name, "input or output") for name in op.optional)
+    yield from (Mention("intermediate", name, "output") for name in op.intermediate)
+    yield from (Mention("no_need_buffer", name, "input") for name in op.no_need_buffer)
+    for part in (op.infer_meta, op.kernel):
+        if part and part.param:
+            yield from (Mention("param", name, "argument") for name in part.param)
+    if op.kernel:
+        yield from (Mention("index", name, "input") for name in op.kernel.index)
+    if op.invoke:
+        yield from (Mention("invoke", arg, "argument") for arg in op.invoke.args if isinstance(arg, Name))
