@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
-
 from opwright._build import Project, build
 
 ROOT = Path(__file__).resolve().parents[1]

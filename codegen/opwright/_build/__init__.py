@@ -1,7 +1,8 @@
 """The last stage: run the generator, compile its C, and put the package in place."""
 
+from .bundle import copy_package
 from .native import Options
 from .pipeline import build, generate, stale_files
 from .project import Project
 
-__all__ = ["Options", "Project", "build", "generate", "stale_files"]
+__all__ = ["Options", "Project", "build", "copy_package", "generate", "stale_files"]

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cffi
-
 from opwright_runtime._fingerprint import INCLUDE, runtime_fingerprint
 
 from .._errors import CommandError

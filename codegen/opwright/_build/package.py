@@ -15,7 +15,9 @@ from .project import Project
 MANIFEST = ".opwright-files"
 
 _HEADING = "# Opwright wrote these files and may replace them. It leaves all others alone.\n"
-_UNFINISHED = b'raise ImportError(f"the build of {__name__} did not finish: rebuild it with `opwright build`")\n'
+_UNFINISHED = (
+    b'raise ImportError(f"the build of {__name__} did not finish: rebuild it with `opwright build`")\n'
+)
 
 
 def differences(project: Project, texts: Mapping[str, str]) -> list[str]:

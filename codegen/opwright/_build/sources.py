@@ -41,8 +41,9 @@ def sources_of(project: Project, report: Report) -> Sources:
     inputs = _inputs_digest(project)
     record = load_record(project.cache / "sources.json")
     if record.get("inputs") == inputs:
-        units = {key: [Unit(**unit) for unit in record.pop(key)] for key in ("units", "handwritten")}
-        return Sources(**record, **units)
+        for key in ("units", "handwritten"):
+            record[key] = [Unit(**unit) for unit in record[key]]
+        return Sources(**record)
     report(f"Generating {project.package}")
     return _run_generator(project, inputs)
 
@@ -55,9 +56,7 @@ def remember(project: Project, sources: Sources) -> None:
 
 def _inputs_digest(project: Project) -> str:
     spec = [*project.folder.glob("*.y*ml"), project.folder / "pyproject.toml"]
-    tool = [
-        path for root in (GENERATOR, INCLUDE.parent) for path in root.rglob("*") if path.suffix != ".pyc"
-    ]
+    tool = [path for root in (GENERATOR, INCLUDE.parent) for path in root.rglob("*") if path.suffix != ".pyc"]
     hashes = {str(path): file_digest(path) for path in (*spec, *tool) if path.is_file()}
     return digest(project.package, hashes)
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import time
+from pathlib import Path
 
 from ..._errors import UsageError
+from ..bundle import bundle
 from ..native import Options
 from ..pipeline import build
 from . import add_project_arguments, project_of, say, shown
@@ -16,8 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--portable", action="store_true", help="compile every instruction set, not just this CPU's"
     )
-    parser.add_argument(
+    product = parser.add_mutually_exclusive_group()
+    product.add_argument(
         "--static", action="store_true", help="make only the static library; CC may be a cross compiler"
+    )
+    product.add_argument(
+        "--bundle", metavar="DIR", type=Path, help="build portably, and lay a wheel's contents out in DIR"
     )
     parser.add_argument("-j", "--jobs", metavar="N", type=int, help="compilers at once (default: one a CPU)")
 
@@ -27,7 +33,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"--jobs must be at least 1, got {args.jobs}")
     project = project_of(args)
     started = time.perf_counter()
-    changed = build(project, Options(args.portable, args.static, args.jobs), say)
+    changed = build(project, Options(args.portable or args.bundle is not None, args.static, args.jobs), say)
     where = shown(project.destination)
     say(f"Built {where} in {time.perf_counter() - started:.1f} s" if changed else f"{where} is up to date")
+    if args.bundle is not None:
+        bundle(project, args.bundle)
     return 0

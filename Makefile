@@ -1,0 +1,69 @@
+# Every target does its own set-up. `make help` lists them.
+# macOS has GNU make 3.81, so nothing newer is used here.
+
+PYTHON ?= python3
+# Further arguments for pytest or the benchmark: make test ARGS="-k gradient"
+ARGS ?=
+
+PY := .venv/bin/python
+PEERS := .venv-peers/bin/python
+OPWRIGHT := $(PY) -m opwright
+
+# An editable install names its checkout, so one that was moved or copied must be installed again.
+HERE := $(firstword $(shell pwd | cksum))
+BASE := .venv/$(HERE).base
+DEMO := .venv/$(HERE).demo
+DEV := .venv/$(HERE).dev
+FRAMEWORKS := .venv-peers/$(HERE).peers
+
+.PHONY: all help demo test test-peers test-install bench lint check-generated wheel clean
+.NOTPARALLEL:
+
+all: $(BASE)  ## generate and compile the built-in pack; only what changed
+	@$(OPWRIGHT) build .
+
+help:  ## list the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
+
+demo: $(DEMO) all  ## pool a photograph and draw the result
+	@$(PY) examples/demo.py
+
+test: $(DEV) all  ## the tests that need no deep-learning framework
+	$(PY) -m pytest --ignore=tests/peers --ignore=tests/install $(ARGS)
+
+test-peers: $(FRAMEWORKS) all  ## comparisons with the frameworks, and the adapters
+	$(PEERS) -m pytest tests/peers $(ARGS)
+
+test-install: $(DEV)  ## build wheels and use them in fresh environments
+	$(PY) -m pytest tests/install $(ARGS)
+
+bench: $(FRAMEWORKS) all  ## the benchmark
+	$(PEERS) -m benchmarks $(ARGS)
+
+lint: $(DEV)  ## ruff and mypy
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+
+check-generated: $(BASE)  ## fail if generated/ is stale
+	$(OPWRIGHT) generate . --check
+
+wheel: $(BASE)  ## a wheel with every instruction set, in dist/
+	$(PY) -m pip wheel --no-deps --wheel-dir dist .
+
+clean:  ## remove what was compiled; the environments stay
+	rm -rf build dist generated/.build generated/opwright_ops/*.so generated/opwright_ops/*.a
+
+# Makes the environment that the target lies in, and installs this checkout there with its EXTRAS.
+$(BASE) $(DEMO) $(DEV) $(FRAMEWORKS): pyproject.toml setup.py
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Opwright needs Python 3.11 or later: name one, as in make PYTHON=python3.12" >&2; exit 1; }
+	@echo "Setting up $(@D)"
+	@$(@D)/bin/python -c 'import pip' 2>/dev/null || $(PYTHON) -m venv $(@D)
+	@OPWRIGHT_SKIP_BUILD=1 $(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	@touch $@ $(@D)/$(HERE).base
+
+$(BASE): EXTRAS :=
+$(DEMO): EXTRAS := [demo]
+$(DEV): EXTRAS := [demo,lint,test]
+$(FRAMEWORKS): EXTRAS := [demo,lint,test,peers]
