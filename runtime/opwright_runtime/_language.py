@@ -141,10 +141,10 @@ def window(start: Any, size: Any, limit: Any, step: Any = 1) -> Any:
 def grid(*axes: Any) -> Iterable[tuple[Any, ...]]:
     """The product of ranges, last fastest. A length stands for its range."""
     ranges = [axis if isinstance(axis, builtins.range | UnknownRange) else range(axis) for axis in axes]
-    return UnknownRange() if UnknownRange in map(type, ranges) else _Grid(ranges)
+    return UnknownRange() if UnknownRange in map(type, ranges) else Grid(ranges)
 
 
-class _Grid:
+class Grid:
     """Unlike `itertools.product`, it can be looped over twice."""
 
     def __init__(self, ranges: list[Any]) -> None:

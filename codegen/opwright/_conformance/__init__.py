@@ -1,0 +1,1 @@
+"""The last stage: hold a built pack to its YAML."""

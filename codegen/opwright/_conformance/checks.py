@@ -1,0 +1,205 @@
+"""What must hold for any one call. A check raises Mismatch, or says whether it compared anything."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compare import describe, distant, kind, unequal
+from .reference import NoReference, OverBudget
+from .subject import REFUSALS, Call, Mismatch, Outcome, Subject
+
+Check = Callable[[Subject, Call], bool]
+
+# Loop iterations of the reference for one call: a few seconds.
+BUDGET = 400_000
+_THREAD_COUNTS = (2, 3, 8)
+_ENOUGH_FOR_THREADS = 2**19
+
+
+def affordable(subject: Subject, call: Call) -> bool:
+    """Whether the outputs are small enough to make. A refused call makes none."""
+    try:
+        outputs = subject.reference.infer(call.entry.name, call.arguments, BUDGET)
+        return sum(output.size for output in outputs if output) <= 2**26
+    except OverBudget:
+        return False
+    except (KeyError, NoReference, *REFUSALS):
+        return True
+
+
+def expected(subject: Subject, call: Call) -> Outcome:
+    try:
+        return subject.reference.run(call.entry.name, call.arguments, BUDGET)
+    except REFUSALS as error:
+        return error
+
+
+def check_values(subject: Subject, call: Call) -> bool:
+    """Each instruction set agrees with the reference or, where there is no body, with the baseline."""
+
+    def recompute(other: Call) -> Outcome:
+        if subject.has_body(call.entry):
+            return expected(subject, other)
+        with subject.using_isa("baseline"):
+            return subject.outcome(other)
+
+    wanted = recompute(call)
+    source = "the reference" if subject.has_body(call.entry) else "the baseline"
+    for isa in subject.isas:
+        with subject.using_isa(isa):
+            actual = subject.outcome(call)
+        if isinstance(actual, Exception) or isinstance(wanted, Exception):
+            problem = _different_refusal(actual, wanted)
+        else:
+            problem = distant(call, actual, wanted, recompute)
+        if problem:
+            raise Mismatch(call, f"{isa} against {source}: {problem}")
+    return not isinstance(wanted, Exception)
+
+
+def _different_refusal(actual: Outcome, wanted: Outcome) -> str | None:
+    # A call may have several faults, and the C may meet them in another order. So any error will do.
+    if isinstance(actual, Exception) and isinstance(wanted, Exception):
+        return None
+    return f"it {describe(actual)}, where the other {describe(wanted)}"
+
+
+def check_shapes(subject: Subject, call: Call) -> bool:
+    """`infer_meta` foretells the outputs, and with unknown dimensions says nothing false."""
+    actual = subject.outcome(call)
+    if isinstance(actual, Exception):
+        return False
+    sizes = {size for array in call.tensors.values() for size in array.shape}
+    for unknown in [set(), *({size} for size in sorted(sizes)), sizes]:
+        metas = {
+            name: subject.package.Meta(
+                tuple(None if size in unknown else size for size in array.shape), array.dtype.name
+            )
+            for name, array in call.tensors.items()
+        }
+        inferred = subject.invoke(call.changing(metas), "infer_meta")
+        for output, meta, array in zip(call.entry.outputs, inferred, actual, strict=True):
+            if not _foretells(meta, array, may_be_unknown=bool(unknown)):
+                given = ", ".join(f"{name} = {kind(meta)}" for name, meta in metas.items())
+                raise Mismatch(
+                    call, f"for {given}, infer_meta gives {output.name} = {kind(meta)}, not {kind(array)}"
+                )
+    return True
+
+
+def _foretells(meta: Any, array: NDArray[Any] | None, *, may_be_unknown: bool) -> bool:
+    if meta is None or array is None:
+        return meta is array
+    if str(meta.dtype) != array.dtype.name or len(meta.shape) != array.ndim:
+        return False
+    return all(
+        size == real or (may_be_unknown and size is None)
+        for size, real in zip(meta.shape, array.shape, strict=True)
+    )
+
+
+def check_layouts(subject: Subject, call: Call) -> bool:
+    """How an input lies in memory changes nothing, and no input is written."""
+    wanted = subject.outcome(call.changing({name: array.copy() for name, array in call.tensors.items()}))
+    for layout, arrange in _LAYOUTS.items():
+        arranged = {name: arrange(array) for name, array in call.tensors.items()}
+        before = {name: array.tobytes() for name, array in arranged.items()}
+        if problem := unequal(call, subject.outcome(call.changing(arranged)), wanted):
+            raise Mismatch(call, f"with {layout} inputs, {problem}")
+        for name, array in arranged.items():
+            if array.tobytes() != before[name]:
+                raise Mismatch(call, f"the input {name} was written")
+    return bool(call.tensors)
+
+
+def _strided(array: NDArray[Any]) -> NDArray[Any]:
+    return np.stack([array, np.zeros_like(array)], axis=-1)[..., 0]
+
+
+def _misaligned(array: NDArray[Any]) -> NDArray[Any]:
+    return np.ndarray(array.shape, array.dtype, bytearray(b"\0" + array.tobytes()), offset=1)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    return np.ndarray(array.shape, array.dtype, array.tobytes())
+
+
+def _byte_swapped(array: NDArray[Any]) -> NDArray[Any]:
+    return array.astype(array.dtype if array.dtype.name == "bfloat16" else array.dtype.newbyteorder())
+
+
+_LAYOUTS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "contiguous": np.copy,
+    "strided": _strided,
+    "Fortran-ordered": lambda array: array.copy("F"),
+    "misaligned": _misaligned,
+    "read-only": _read_only,
+    "byte-swapped": _byte_swapped,
+}
+
+
+def check_threads(subject: Subject, call: Call) -> bool:
+    """Any number of threads gives the same bits."""
+    with subject.using_threads(1):
+        wanted = subject.outcome(call)
+    for count in _THREAD_COUNTS:
+        with subject.using_threads(count):
+            if problem := unequal(call, subject.outcome(call), wanted):
+                raise Mismatch(call, f"on {count} threads against one, {problem}")
+    return not isinstance(wanted, Exception)
+
+
+def enlargements(subject: Subject, call: Call) -> Iterator[Call]:
+    """The call repeated along its first axes, and along its last, until it would wake the thread pool."""
+    shapes = [array.shape for array in call.tensors.values() if array.size and array.ndim]
+    for size in dict.fromkeys([shapes[0][0], shapes[0][-1]] if shapes else []):
+        grown = call
+        while sum(array.size for array in grown.tensors.values()) < _ENOUGH_FOR_THREADS:
+            larger = grown.changing(
+                {
+                    name: np.tile(
+                        grown.arguments[name], [3 if length == size else 1 for length in array.shape]
+                    )
+                    for name, array in call.tensors.items()
+                }
+            )
+            started = time.process_time()
+            if not affordable(subject, larger) or isinstance(subject.outcome(larger), Exception):
+                break
+            grown = larger
+            if time.process_time() - started > 0.05:  # the work may grow much faster than the input
+                break
+        if grown is not call:
+            yield grown
+
+
+def check_static(subject: Subject, call: Call) -> bool:
+    """A static program, whose first dimensions are unknown, gives the bits of the eager call."""
+    wanted = subject.outcome(call)
+    if isinstance(wanted, Exception) or not call.tensors:
+        return False
+    package, static = subject.package, subject.package.static
+    program = static.Program()
+    package.enable_static()
+    try:
+        with static.program_guard(program):
+            variables = {
+                name: static.data(name, [None, *array.shape[1:]][: array.ndim], array.dtype.name)
+                for name, array in call.tensors.items()
+            }
+            outputs = subject.invoke(call.changing(variables))
+        present = [output for output in outputs if output is not None]
+        with np.errstate(all="ignore"):
+            fetched = iter(static.Executor().run(program, feed=call.tensors, fetch_list=present))
+    finally:
+        package.disable_static()
+    if problem := unequal(
+        call, tuple(None if output is None else next(fetched) for output in outputs), wanted
+    ):
+        raise Mismatch(call, f"in a static program, {problem}")
+    return True

@@ -1,0 +1,195 @@
+"""The built-ins that a body runs against, for one call: the runtime's, with element types added."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from opwright_runtime import _language as language
+
+from . import numbers
+from .numbers import INT64_MAX, INT64_MIN, Arithmetic, Element, is_integer, to_integer
+from .views import Role, View, Watch, as_shape, numpy_dtype, view
+
+
+class OverBudget(Exception):
+    """A call needs more loop iterations or elements than the reference was allowed."""
+
+
+@dataclass
+class Terms:
+    """A reduction's generator, and a way to get a term even where it is empty."""
+
+    items: Iterable[Any]
+    without_gaps: Callable[[], Iterator[Any]]
+
+
+def _count(iterable: Any) -> int:
+    if isinstance(iterable, language.Grid):
+        return math.prod(map(_count, iterable.ranges))
+    if isinstance(iterable, range):
+        return max(0, -((iterable.start - iterable.stop) // iterable.step))
+    return len(iterable)
+
+
+def _inhabit(iterable: Any) -> Any:
+    if _count(iterable):
+        return iterable
+    return [(1,) * len(iterable.ranges)] if isinstance(iterable, language.Grid) else [1]
+
+
+class Machine:
+    """Computes as a kernel for `dtype` does. `budget` limits the loop iterations and elements."""
+
+    def __init__(self, dtype: str, budget: float) -> None:
+        single = dtype in ("float16", "bfloat16", "float32", "complex64")
+        self.arithmetic = Arithmetic(np.float32 if single else np.float64)
+        self._dtype = numpy_dtype(dtype)
+        self._budget = budget
+        self.watch = Watch()
+
+    def view(self, name: str, array: NDArray[Any], role: Role) -> View:
+        return view(name, array, role, self.arithmetic, self.watch)
+
+    def allocate(self, name: str, shape: tuple[int, ...], dtype: str) -> View:
+        self._charge(numbers.checked(math.prod(shape)))
+        return self.view(name, np.zeros(shape, numpy_dtype(dtype)), "output")
+
+    def names(self) -> dict[str, Any]:
+        """The body's built-ins. Python's own lie beneath them, for the debugger's prompt."""
+        hidden = {f"<{name}>": value for name, value in self._operators().items()}
+        return {**vars(builtins), **hidden, **self._scalars(), **self._collections()}
+
+    def _operators(self) -> dict[str, Any]:
+        binary = ("add", "sub", "mult", "div", "floordiv", "mod", "pow")
+        return {
+            **{name: getattr(self.arithmetic, name) for name in (*binary, "neg", "real", "adopt")},
+            "plain": numbers.plain,
+            "tuple": tuple,
+            "terms": Terms,
+            "inhabit": _inhabit,
+            "spend": self._spend,
+        }
+
+    def _scalars(self) -> dict[str, Any]:
+        real, inexact = self.arithmetic.real, self.arithmetic.inexact
+        roundings = ("int", "floor", "ceil", "round")
+        functions = ("sqrt", "exp", "log", "log1p", "tanh", "erf", "sin", "cos", "float32")
+
+        def lifted(function: Callable[[float], Any]) -> Callable[[Any], Any]:
+            return lambda value: real(function(float(real(value))))
+
+        return {
+            **{name: functools.partial(to_integer, rounding=getattr(language, name)) for name in roundings},
+            **{name: lifted(getattr(language, name)) for name in functions},
+            **{name: real(getattr(math, name)) for name in ("inf", "nan", "pi")},
+            "float": real,
+            "isnan": lambda value: bool(value != value),
+            "abs": self._abs,
+            "conj": lambda value: inexact(value).conjugate(),
+            "complex": lambda re, im: self.arithmetic.complex(complex(re, im)),
+        }
+
+    def _collections(self) -> dict[str, Any]:
+        return {
+            "window": language.window,
+            "grid": language.grid,
+            "zip": lambda *columns: tuple(zip(*map(self._spend, columns), strict=True)),
+            "enumerate": lambda items, start=0: tuple(enumerate(self._spend(items), start)),
+            "zeros": self._zeros,
+            "sum": functools.partial(self._fold, self.arithmetic.add, 0),
+            "prod": functools.partial(self._fold, self.arithmetic.mult, 1),
+            "max": functools.partial(self._extreme, 1),
+            "min": functools.partial(self._extreme, -1),
+            "argmax": self._argmax,
+        }
+
+    def _charge(self, steps: int) -> None:
+        self._budget -= steps
+        if self._budget < 0:
+            raise OverBudget
+
+    def _spend(self, iterable: Any) -> Any:
+        if not self.watch.probing:
+            self._charge(_count(iterable))
+        return iterable
+
+    def _abs(self, value: Any) -> Any:
+        return self.arithmetic.mult(value, -1 if value < 0 else 1) if is_integer(value) else abs(value)
+
+    def _zeros(self, *sizes: Any, dtype: str | None = None) -> View:
+        computed = {"b": "int64", "i": "int64", "u": "int64", "c": self._dtype.name}
+        default = computed.get(self._dtype.kind, np.dtype(self.arithmetic.real).name)
+        return self.allocate("a scratch array", as_shape(sizes), dtype or default)
+
+    def _terms(self, terms: Terms | Iterable[Any]) -> list[Any]:
+        return list(terms.items if isinstance(terms, Terms) else terms)
+
+    def _absent_term(self, terms: Terms | Iterable[Any], default: Any) -> Any:
+        """A value of the type that an empty reduction's terms would have had."""
+        if not isinstance(terms, Terms):
+            return default
+        before, self.watch.probing = self.watch.probing, True
+        try:
+            return next(terms.without_gaps())
+        except (ArithmeticError, AssertionError, IndexError, TypeError, ValueError):
+            return default
+        finally:
+            self.watch.probing = before
+
+    def _like(self, value: Any, others: Iterable[Any]) -> Any:
+        """`value` in the type that it shares with `others`."""
+        for other in others:
+            if type(other) is type(value):
+                continue
+            if not (is_integer(value) and is_integer(other)):
+                value = self.arithmetic.inexact(value)
+            else:
+                value = Element(value) if Element in (type(value), type(other)) else int(value)
+        return value
+
+    def _fold(self, combine: Callable[[Any, Any], Any], identity: int, terms: Terms | Iterable[Any]) -> Any:
+        items = self._terms(terms)
+        if not items:
+            return self._like(identity, [self._absent_term(terms, 0)])
+        return functools.reduce(combine, items, identity)
+
+    def _worst(self, sign: int, term: Any) -> Any:
+        """The identity of `max` (sign 1) or `min` (sign -1)."""
+        if not is_integer(term):
+            return self.arithmetic.real(-sign * math.inf)
+        low, high = INT64_MIN, INT64_MAX
+        if type(term) is Element and self._dtype.kind in "iu":
+            low, high = int(np.iinfo(self._dtype).min), int(np.iinfo(self._dtype).max)
+        return self._like(low if sign > 0 else high, [term])
+
+    def _extreme(self, sign: int, *arguments: Any) -> Any:
+        terms = arguments[0] if len(arguments) == 1 else arguments
+        items = self._terms(terms)
+        if not items:
+            return self._worst(sign, self._absent_term(terms, 0))
+        return self._like(items[_first_best(items, sign)], items)
+
+    def _argmax(self, terms: Terms | Iterable[Any]) -> tuple[Any, int]:
+        pairs = self._terms(terms)
+        if not pairs:
+            return self._worst(1, self._absent_term(terms, (0, 0))[0]), -1
+        values = [value for value, _ in pairs]
+        value, tag = pairs[_first_best(values, 1)]
+        return self._like(value, values), tag
+
+
+def _first_best(values: list[Any], sign: int) -> int:
+    best = 0
+    for place, value in enumerate(values):
+        if value != value:
+            return place
+        if value > values[best] if sign > 0 else value < values[best]:
+            best = place
+    return best
