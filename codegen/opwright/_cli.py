@@ -23,6 +23,7 @@ COMMANDS = {
     "test": ("._conformance.command", "run a pack's conformance tests"),
     "explain": ("._explain", "show how a kernel was compiled, and why"),
     "check": ("._check.command", "report the mistakes in a spec"),
+    "schema": ("._check.schema", "print the JSON Schema of a pack's file, for editors"),
     "diff": ("._diff.command", "report what a change to a spec breaks"),
 }
 

@@ -23,7 +23,7 @@ def check_buildable(pack: Pack, report: Report) -> None:
             _check_name(name, function.position, report)
     entries = pack.entries
     for op in entries.values():
-        _check_signature(op, report)
+        check_signature(op, report)
         _check_keys(op, report)
         if op.invoke is None and "invoke" not in op.keys:
             _check_kernel(op, pack, report)
@@ -59,7 +59,7 @@ def _can_build(kind: Type) -> bool:
     return kind.name in ("Tensor", "str", "DataType") or kind.item in _NUMBERS
 
 
-def _check_signature(op: Operator, report: Report) -> None:
+def check_signature(op: Operator, report: Report) -> None:
     _check_name(op.name, op.position, report)
     declared: list[Argument | Output] = [*op.args, *op.outputs]
     for item in declared:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
+from itertools import takewhile
 
 from .constants import ConstantError, UnknownConstant, convert, evaluate
 from .model import DTYPES, Action, Default, History, Operator, Pack, Type, Value
@@ -133,6 +133,6 @@ def _is_slip(written: str, meant: str) -> bool:
     """One letter wrong, missing or extra, or letters out of order. An older name differs in other ways."""
     if _letters(written) == _letters(meant) or min(len(written), len(meant)) < 4:
         return False
-    start = len(os.path.commonprefix([written, meant]))
+    start = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(written, meant, strict=False)))
     a, b = written[start:], meant[start:]
     return a[1:] == b[1:] or a[1:] == b or a == b[1:] or sorted(a) == sorted(b)

@@ -14,6 +14,7 @@ class Key:
     form: Literal["text", "names", "dtypes", "constant", "mapping", "list"]
     doc: str
     keys: Mapping[str, Key] | None = None
+    required: bool = False
 
 
 _METADATA = "Paddle's own; it changes nothing in a build."
@@ -41,8 +42,8 @@ KERNEL = {
 DATA_TRANSFORM = {"skip_transform": Key("names", _METADATA), "support_trans_dtype": Key("names", _METADATA)}
 
 _ENTRY = {
-    "args": Key("text", "The signature, such as (Tensor x, int size = 2)."),
-    "output": Key("text", "The outputs, such as Tensor(out), Tensor(mask)."),
+    "args": Key("text", "The signature, such as (Tensor x, int size = 2).", required=True),
+    "output": Key("text", "The outputs, such as Tensor(out), Tensor(mask).", required=True),
     "doc": Key("text", "The docstring and the reference page."),
     "infer_meta": Key("mapping", "The shape function.", INFER_META),
     "kernel": Key("mapping", "The computation.", KERNEL),
@@ -59,17 +60,17 @@ _ENTRY = {
     "interfaces": Key("names", _METADATA),
     "traits": Key("names", _METADATA),
 }
-OPERATOR = {"op": Key("text", "The operator's name."), **_ENTRY}
+OPERATOR = {"op": Key("text", "The operator's name.", required=True), **_ENTRY}
 BACKWARD = {
-    "backward_op": Key("text", "The backward entry's name."),
-    "forward": Key("text", "The forward operator's whole signature: name(args) -> outputs."),
+    "backward_op": Key("text", "The backward entry's name.", required=True),
+    "forward": Key("text", "The forward operator's whole signature: name(args) -> outputs.", required=True),
     **_ENTRY,
 }
 FUNCTION = {
-    "func": Key("text", "The function's name."),
+    "func": Key("text", "The function's name.", required=True),
     "args": Key("text", "Its arguments' names, such as (a, b)."),
     "doc": Key("text", "What it does."),
-    "body": Key("text", "Its body."),
+    "body": Key("text", "Its body.", required=True),
 }
 
 ACTION_KINDS = {
@@ -92,10 +93,10 @@ ACTION = {
     "to": Key("text", "The new name."),
 }
 CHECKPOINT = {
-    "checkpoint": Key("text", "What changed, in a sentence."),
-    "action": Key("list", "The changes, in order.", ACTION),
+    "checkpoint": Key("text", "What changed, in a sentence.", required=True),
+    "action": Key("list", "The changes, in order.", ACTION, required=True),
 }
 HISTORY = {
-    "op": Key("text", "The operator's name."),
-    "version": Key("list", "Its checkpoints, oldest first.", CHECKPOINT),
+    "op": Key("text", "The operator's name.", required=True),
+    "version": Key("list", "Its checkpoints, oldest first.", CHECKPOINT, required=True),
 }

@@ -155,6 +155,13 @@ def check_subset(pack: Pack, report: Report) -> None:
         inliner.body(body, ())
 
 
+def is_in_subset(code: Body | Function, functions: Mapping[str, Function]) -> bool:
+    report = Report(strict=False)
+    body = code.body if isinstance(code, Function) else code
+    _Checker(body, functions, report).visit(body.tree, may_return=isinstance(code, Function))
+    return not report.errors
+
+
 class _Inliner:
     """Measures bodies with their calls inlined: a few short functions can stand for billions of nodes."""
 

@@ -1,0 +1,1 @@
+"""`opwright check` and `opwright schema`: the mistakes in a spec, and help in not making them."""

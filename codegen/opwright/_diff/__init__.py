@@ -1,0 +1,1 @@
+"""`opwright diff`: what a change to a spec breaks."""
