@@ -1,0 +1,74 @@
+"""The choice of compiler and instruction sets, and what is said when a tool is missing."""
+
+import platform
+import shutil
+import sysconfig
+
+import pytest
+from opwright._build.objects import prerequisites
+from opwright._build.toolchain import Toolchain
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has several instruction sets")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "status", "message"),
+    [
+        ("CC", "no-such-cc", 1, "the C compiler 'no-such-cc' was not found: install it, or set CC"),
+        ("AR", "no-such-ar", 1, "the archiver 'no-such-ar' was not found"),
+        ("CFLAGS", "-ffast-math", 1, "take -ffast-math and its kin out of CFLAGS"),
+        ("CFLAGS", "'-O2", 2, "cannot read CFLAGS: No closing quotation"),
+        ("OPWRIGHT_ISA", "mmx", 2, "OPWRIGHT_ISA must be one of baseline, avx2, avx512, got 'mmx'"),
+    ],
+)
+def test_a_wrong_setting_is_named(pack, opwright, monkeypatch, variable, value, status, message):
+    monkeypatch.setenv(variable, value)
+    assert message in opwright("build", pack.folder, status=status).splitlines()[-1]
+
+
+def test_no_compiler_gets_a_remedy_and_does_not_stop_generate(pack, opwright, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", "")
+    opwright("generate", pack.folder)
+    (line,) = opwright("build", pack.folder, status=1).splitlines()
+    assert line.startswith("opwright: error: no C compiler was found: install one (`")
+
+
+def test_no_python_headers_gets_a_remedy_and_does_not_stop_static(pack, opwright, monkeypatch, tmp_path):
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
+    assert "install Python's headers" in opwright("build", pack.folder, status=1)
+    opwright("build", pack.folder, "--static")
+
+
+@pytest.mark.skipif(not shutil.which("clang"), reason="clang is not installed")
+def test_clang_builds_without_a_warning(pack, opwright, monkeypatch):
+    monkeypatch.setenv("CC", "clang")
+    monkeypatch.setenv("CFLAGS", "-Wall -Wextra -Werror")
+    assert "Compiled" in opwright("build", pack.folder, "--portable")
+    assert pack.call() == "[2.0, 4.0]"
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("cpu", "cap", "expected"),
+    [
+        ("nehalem", "", ["baseline"]),
+        ("haswell", "", ["baseline", "avx2"]),
+        ("skylake-avx512", "", ["baseline", "avx2", "avx512"]),
+        ("skylake-avx512", "avx2", ["baseline", "avx2"]),
+    ],
+)
+def test_a_local_build_skips_what_cannot_run(monkeypatch, tmp_path, cpu, cap, expected):
+    script = tmp_path / "cc"
+    script.write_text(f'#!/bin/sh\nexec cc $(echo "$@" | sed s/=native/={cpu}/)\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("CC", str(script))
+    monkeypatch.setenv("OPWRIGHT_ISA", cap)
+    toolchain = Toolchain.from_environment()
+    assert toolchain.instruction_sets(portable=False) == expected
+    assert toolchain.instruction_sets(portable=True) == ["baseline", "avx2", "avx512"]
+
+
+def test_reading_the_compilers_list_of_headers():
+    rule = "object: c/a.c /my\\ pack/\\#1/$$x.h \\\n  last.h\n\nlast.h:\n"
+    assert prerequisites(rule) == ["c/a.c", "/my pack/#1/$x.h", "last.h"]

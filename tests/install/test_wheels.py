@@ -1,0 +1,121 @@
+"""Installs Opwright, and a pack made with it, in fresh environments outside the checkout.
+
+These tests fetch NumPy and the other dependencies from the package index.
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+POOL = """
+import numpy, opwright_ops
+print(opwright_ops.nn.functional.max_pool1d(numpy.arange(6.0).reshape(1, 1, 6), 5, ceil_mode=True).tolist())
+"""
+RMS = """
+import numpy, fresh_ops
+x = fresh_ops.to_tensor(numpy.array([[1.0, 7.0]]), stop_gradient=False)
+fresh_ops.ops.moving_rms(x, 2).sum().backward()
+print(x.grad.numpy().round(3).tolist())
+"""
+
+
+def run(*command, cwd=None, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def environment_with(folder, *requirements, **variables):
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin" / "python", "-m", "pip", "install", *requirements, cwd=folder, **variables)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def outside(tmp_path_factory):
+    return tmp_path_factory.mktemp("installs") / "with a space"
+
+
+@pytest.fixture(scope="module")
+def repository(outside):
+    """The working tree, committed to a repository of its own."""
+    folder = outside.parent / "repository"
+    for name in run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run("git", "init", cwd=folder)
+    run("git", "add", "--all", cwd=folder)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(repository, outside):
+    """Built from the sdist, so that a file missing there fails too, and with a cap that it must ignore."""
+    run(sys.executable, "-m", "build", "--outdir", outside / "dist", repository, OPWRIGHT_ISA="baseline")
+    (built,) = (outside / "dist").glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, outside):
+    return environment_with(outside / "author", wheel, CC="false")
+
+
+def test_the_wheel_serves_later_pythons_and_holds_no_build_leavings(wheel):
+    assert "-cp311-abi3-" in wheel.name
+    names = zipfile.ZipFile(wheel).namelist()
+    packages = {name.split("/")[0] for name in names if ".dist-info/" not in name}
+    assert packages == {"opwright", "opwright_runtime", "opwright_ops"}
+    assert not [name for name in names if name.endswith((".pyc", ".o", ".a"))]
+
+
+def test_the_wheel_runs(installed):
+    assert run(installed / "python", "-c", POOL, cwd=installed, PATH="") == "[[[4.0, 5.0]]]"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has several instruction sets")
+def test_the_wheel_has_every_instruction_set(wheel, tmp_path):
+    library = zipfile.ZipFile(wheel).extract("opwright_ops/_native.abi3.so", tmp_path)
+    code = run("objdump", "--disassemble", "--no-show-raw-insn", library)
+    assert [register for register in ("%xmm", "%ymm", "%zmm") if register not in code] == []
+
+
+def test_a_new_packs_wheel_runs_with_neither_a_compiler_nor_opwright(installed, outside):
+    pack, wheels = outside / "fresh-ops", outside / "wheels"
+    run(installed / "opwright", "new", pack)
+    run(installed / "opwright", "test", pack)
+    run(installed / "python", "-m", "pip", "wheel", pack, "--wheel-dir", wheels)
+    assert not list(wheels.glob("opwright*"))
+    (built,) = wheels.glob("fresh_ops-0.1.0-cp311-abi3-*.whl")
+    caller = environment_with(outside / "caller", "--no-index", "--find-links", wheels, built, PATH="")
+    assert run(caller / "python", "-c", RMS, cwd=caller, PATH="") == "[[0.1, 0.7]]"
+
+    run(installed / "python", "-m", "pip", "install", built)
+    assert run(installed / "python", "-c", RMS + POOL, cwd=installed) == "[[0.1, 0.7]]\n[[[4.0, 5.0]]]"
+
+
+def test_a_pack_can_be_installed_for_editing(installed, outside):
+    pack = outside / "edited"
+    run(installed / "opwright", "new", pack)
+    run(installed / "python", "-m", "pip", "install", "--editable", pack)
+    found = run(installed / "python", "-c", "import edited; print(edited.__file__)", cwd=installed)
+    assert Path(found) == pack / "generated" / "edited" / "__init__.py"
+
+
+def test_installing_from_a_git_url(repository, outside):
+    # Unoptimised, because the wheel above has shown the real flags and this is quicker.
+    scripts = environment_with(outside / "from git", f"git+{repository.as_uri()}", CFLAGS="-O0")
+    assert run(scripts / "python", "-c", POOL, cwd=scripts) == "[[[4.0, 5.0]]]"
+    run(scripts / "opwright", "new", outside / "second")
+    assert "Built" in run(scripts / "opwright", "build", outside / "second")
