@@ -1,0 +1,62 @@
+"""Writes the Python of a generated package: wrappers, shape functions, descriptions and upgrades."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+import opwright_runtime
+from opwright_runtime._library import INTERFACE
+
+from . import descriptions, kernels, shapes, wrappers
+from .text import literal
+
+if TYPE_CHECKING:
+    from ..._compiler import CompiledPack
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters["literal"] = literal
+
+
+def emit(
+    compiled: CompiledPack, package: str, fingerprint: str, modules: Sequence[str] = ()
+) -> dict[str, str]:
+    """Files by their path under the package.
+
+    `modules` are other emitters' top-level modules, which the package imports when they are first used.
+    """
+    pack = compiled.pack
+    lazy = sorted({"static", *modules})
+    exported = opwright_runtime.__all__
+    files = {
+        "__init__.py": _render(
+            "__init__.py",
+            package=package,
+            exported=exported,
+            lazy=lazy,
+            public=sorted([*exported, "infer_meta", "ops", *lazy]),
+        ),
+        "_library.py": _render("_library.py", fingerprint=fingerprint, interface=INTERFACE),
+        "_operators.py": _render("_operators.py", package=package, module=descriptions.module(compiled)),
+        "_shapes.py": _render("bodies.py", module=shapes.module(pack)),
+        "_upgrades.py": _render("_upgrades.py", module=descriptions.upgrades(pack)),
+        "infer_meta.py": _render("wrappers.py", module=wrappers.infer_meta(pack)),
+        "ops.py": _render("wrappers.py", module=wrappers.ops(pack)),
+        "static.py": _render("static.py"),
+        "py.typed": "",
+    }
+    if (python_kernels := kernels.module(pack)).functions:
+        files["_kernels.py"] = _render("bodies.py", module=python_kernels)
+    return files
+
+
+def _render(template: str, **context: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.j2").render(context)

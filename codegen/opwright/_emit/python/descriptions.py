@@ -1,0 +1,184 @@
+"""Each entry's arguments, outputs, gradient wiring and checkpoints, as data for the runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..._spec.model import Action, Argument, Invoke, Name, Operator, Output, Pack
+from ..._spec.wiring import wire
+from . import kernels, shapes
+from .text import kind_of, literal, names_in, needs_math, wrapped
+from .wrappers import default_value
+
+if TYPE_CHECKING:
+    from ..._compiler import CompiledPack, Interface
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`fields` are the constructor's keyword arguments after the outputs."""
+
+    kind: str
+    name: str
+    args: list[str]
+    outputs: list[str]
+    fields: list[str]
+
+
+@dataclass(frozen=True)
+class Link:
+    forward: str
+    backward: str
+    reads: list[str]
+    gives: list[str]
+
+
+@dataclass(frozen=True)
+class Module:
+    needs_math: bool
+    runtime_names: list[str]
+    siblings: list[str]
+    entries: list[Entry]
+    links: list[Link]
+
+
+@dataclass(frozen=True)
+class Upgrades:
+    """For each operator, the text and the actions of each checkpoint."""
+
+    needs_math: bool
+    runtime_names: list[str]
+    histories: dict[str, list[tuple[str, list[str]]]]
+
+
+def module(compiled: CompiledPack) -> Module:
+    pack = compiled.pack
+    functions = shapes.function_names(pack)
+    entries = [
+        _invoking(op, op.invoke, pack)
+        if op.invoke
+        else _computing(op, compiled.interfaces[op.name], functions)
+        for op in pack.entries.values()
+    ]
+    links = [_link(op, pack.backward[op.backward.text]) for op in pack.entries.values() if op.backward]
+    kinds = {entry.kind for entry in entries}
+    called = {text.partition("(")[0] for entry in entries for text in (*entry.args, *entry.outputs)}
+    passed = [arg for op in pack.entries.values() if op.invoke for arg in op.invoke.args]
+    values = [arg.value for arg in passed if not isinstance(arg, Name)]
+    values += [default_value(arg) for op in pack.entries.values() for arg in op.attributes]
+    siblings = ["_kernels"] * ("PythonOperator" in kinds) + ["_shapes"] * bool(functions)
+    names = sorted({"Backward", "Operator", "make_pack", *kinds, *called})
+    return Module(needs_math(values), names, siblings, entries, links)
+
+
+def _computing(op: Operator, interface: Interface, functions: dict[str, str]) -> Entry:
+    fields = [f"dtypes={literal(interface.dtypes)}", f"shapes=_shapes.{functions[op.name]}"]
+    if python := op.kernel and op.kernel.python:
+        fields.append(f"kernel=_kernels.{kernels.function_name(op)}")
+        fields.append(f"variables={literal(tuple(kernels.variables(op, python)))}")
+    bodies = [op.infer_meta and op.infer_meta.body, op.kernel and (op.kernel.body or op.kernel.python)]
+    used = {arg.name for arg in op.args}  # as far as can be told of a derived or hand-written kernel
+    if all(bodies) and not interface.derived:
+        used = {name for body in bodies if body for name in names_in(body.tree)}
+    args = [
+        _input(op, arg, interface) if arg.type.is_tensor else _attribute(arg, arg.name in used)
+        for arg in op.args
+    ]
+    outputs = [_output(op, output) for output in op.outputs]
+    return Entry("PythonOperator" if python else "CompiledOperator", op.name, args, outputs, fields)
+
+
+def _invoking(op: Operator, invoke: Invoke, pack: Pack) -> Entry:
+    pairs = list(zip(pack.entries[invoke.operator.text].args, invoke.args, strict=False))
+    passes = {arg.name: given.text for arg, given in pairs if isinstance(given, Name)}
+    constants = {arg.name: given.value for arg, given in pairs if not isinstance(given, Name)}
+    fields = [f"target={literal(invoke.operator.text)}"]
+    for field, mapping in (("passes", passes), ("constants", constants)):
+        items = [f"{literal(name)}: {literal(value)}" for name, value in mapping.items()]
+        fields.append(wrapped(f"{field}={{", items, "}", " " * 8).lstrip())
+    args = [
+        _input(op, arg, None) if arg.type.is_tensor else _attribute(arg, arg.name in passes.values())
+        for arg in op.args
+    ]
+    return Entry("InvokeOperator", op.name, args, [_output(op, output) for output in op.outputs], fields)
+
+
+def _input(op: Operator, arg: Argument, interface: Interface | None) -> str:
+    fields = [literal(arg.name)]
+    if interface is None or arg.name not in interface.element:
+        fields.append('role="index"' if interface and arg.name in interface.index else 'role="other"')
+    if interface and arg.name in interface.ranks:
+        fields.append(f"ranks={literal(tuple(interface.ranks[arg.name]))}")
+    if op.is_optional(arg.name):
+        fields.append("optional=True")
+    if any(name.text == arg.name for name in op.no_need_buffer):
+        fields.append("needs_buffer=False")
+    return f"Input({', '.join(fields)})"
+
+
+def _attribute(arg: Argument, used: bool) -> str:
+    fields = [literal(arg.name), literal(kind_of(arg))]
+    if arg.type.is_sequence:
+        fields.append("is_list=True")
+    if arg.default:
+        fields.append(f"default={literal(default_value(arg))}")
+    if not used:
+        fields.append("used=False")
+    return f"Attribute({', '.join(fields)})"
+
+
+def _output(op: Operator, output: Output) -> str:
+    fields = [literal(output.name)]
+    if op.is_optional(output.name) or (op.forward and op.is_optional(output.name.removesuffix("_grad"))):
+        fields.append("optional=True")
+    if any(name.text == output.name for name in op.intermediate):
+        fields.append("intermediate=True")
+    return f"Output({', '.join(fields)})"
+
+
+def _link(forward: Operator, backward: Operator) -> Link:
+    wiring = wire(forward, backward)
+    names = {
+        "input": [arg.name for arg in forward.inputs],
+        "attribute": [arg.name for arg in forward.attributes],
+        "output": [output.name for output in forward.outputs],
+        "output_grad": [output.name for output in forward.outputs],
+    }
+    reads = [
+        f"{literal(arg.name)}: {literal((origin.kind, names[origin.kind][origin.index]))}"
+        for arg, origin in zip(backward.args, wiring.arguments, strict=True)
+        if origin and origin.kind != "default"
+    ]
+    gives = [
+        f"{literal(output.name)}: {literal(names['input'][index])}"
+        for output, index in zip(backward.outputs, wiring.gradients, strict=True)
+        if index is not None
+    ]
+    return Link(forward.name, backward.name, reads, gives)
+
+
+def upgrades(pack: Pack) -> Upgrades:
+    histories = {
+        name: [(point.text.strip(), list(map(_action, point.actions))) for point in history.checkpoints]
+        for name, history in pack.histories.items()
+    }
+    actions = [
+        action
+        for history in pack.histories.values()
+        for point in history.checkpoints
+        for action in point.actions
+    ]
+    names = ["Action", "Checkpoint"] if actions else ["Checkpoint"]
+    return Upgrades(
+        needs_math(action.default.value for action in actions if action.default), names, histories
+    )
+
+
+def _action(action: Action) -> str:
+    fields = [literal(action.kind), literal(action.name.text)]
+    if action.default:
+        fields.append(f"default={literal(action.default.value)}")
+    if action.new_name:
+        fields.append(f"new_name={literal(action.new_name.text)}")
+    return f"Action({', '.join(fields)})"

@@ -1,0 +1,45 @@
+"""Turns each `kernel.python` into a function."""
+
+from __future__ import annotations
+
+import ast
+import textwrap
+
+from ..._spec.model import Body, Operator, Pack
+from .shapes import Definition, Module
+from .text import declared_names, names_in, tuple_of, wrapped
+
+
+def function_name(op: Operator) -> str:
+    return f"compute_{op.name}"
+
+
+def variables(op: Operator, body: Body) -> list[str]:
+    """What the function takes after the inputs: the attributes, then what it reads of `infer_meta.body`."""
+    attributes = [arg.name for arg in op.attributes]
+    assigned = names_in(op.infer_meta.body.tree, ast.Store) if op.infer_meta and op.infer_meta.body else set()
+    return attributes + sorted(assigned & names_in(body.tree) - {*declared_names(op)})
+
+
+def module(pack: Pack) -> Module:
+    functions = [
+        _definition(op, op.kernel.python) for op in pack.entries.values() if op.kernel and op.kernel.python
+    ]
+    return Module("Each entry's `kernel.python`.", [], functions)
+
+
+def _definition(op: Operator, body: Body) -> Definition:
+    parameters = [arg.name for arg in op.inputs] + variables(op, body)
+    lines = [f"    {output.name} = None" for output in op.outputs if op.is_optional(output.name)]
+    lines += [_indented(body), f"    return {tuple_of([output.name for output in op.outputs])}"]
+    header = wrapped(f"def {function_name(op)}(", parameters, "):")
+    return Definition(f"{op.name}, in {op.position.file}", header, "\n".join(lines))
+
+
+def _indented(body: Body) -> str:
+    """The author's text with its comments, unless indenting it would change a string that spans lines."""
+    text = textwrap.indent(body.text.strip("\n"), "    ")
+    block = ast.If(ast.Constant(True), body.tree.body, [])
+    if ast.dump(ast.parse(f"if True:\n{text}").body[0]) == ast.dump(block):
+        return text
+    return ast.unparse(block).partition("\n")[2]

@@ -1,0 +1,91 @@
+"""Spells values and names as Python, the same way under every version of it."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Iterable, Sequence
+
+from ..._spec.model import Argument, Operator, Value
+
+WIDTH = 110
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+def escape(text: str) -> str:
+    """The inside of a double-quoted string."""
+    return "".join(_ESCAPES.get(char) or (char if _is_safe(char) else ascii(char)[1:-1]) for char in text)
+
+
+def _is_safe(char: str) -> bool:
+    # Not str.isprintable, which changes with each Python's version of Unicode.
+    code = ord(char)
+    invisible = code < 0x20 or 0x7F <= code <= 0xA0 or 0x200B <= code <= 0x200F or 0x2028 <= code <= 0x202E
+    return not (invisible or 0x2066 <= code <= 0x2069 or 0xD800 <= code <= 0xDFFF or code == 0xFEFF)
+
+
+def literal(value: Value, math_module: str = "math") -> str:
+    if isinstance(value, str):
+        return f'"{escape(value)}"'
+    if isinstance(value, tuple):
+        return tuple_of([literal(item, math_module) for item in value])
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{'-' if value < 0 else ''}{math_module}.{abs(value)}"
+    return repr(value)
+
+
+def needs_math(values: Iterable[Value]) -> bool:
+    """Whether `literal` writes any of these with the math module."""
+    return any(
+        needs_math(value)
+        if isinstance(value, tuple)
+        else isinstance(value, float) and not math.isfinite(value)
+        for value in values
+    )
+
+
+def tuple_of(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def wrapped(head: str, items: Sequence[str], tail: str, indent: str = "") -> str:
+    """`head`, the items and `tail` on one line if they fit, and otherwise with a line for each item."""
+    line = f"{indent}{head}{', '.join(items)}{tail}"
+    if len(line) <= WIDTH:
+        return line
+    return "\n".join([f"{indent}{head}", *(f"{indent}    {item}," for item in items), f"{indent}{tail}"])
+
+
+def docstring(text: str, indent: str = "    ") -> str:
+    lines = [
+        escape(line) if '""' in line else escape(line).replace('\\"', '"')
+        for line in text.strip().split("\n")
+    ]
+    if len(lines) == 1 and not lines[0].endswith('"'):
+        return f'{indent}"""{lines[0]}"""'
+    rest = "".join(f"{indent}{line}\n" if line else "\n" for line in lines[1:])
+    return f'{indent}"""{lines[0]}\n{rest}{indent}"""'
+
+
+def fresh(name: str, taken: set[str]) -> str:
+    """`name`, or a variant of it that is not taken. It is taken from then on."""
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def names_in(tree: ast.AST, context: type[ast.expr_context] = ast.expr_context) -> set[str]:
+    return {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    }
+
+
+def declared_names(op: Operator) -> list[str]:
+    """The inputs, the attributes and the outputs, in that order."""
+    return [arg.name for arg in (*op.inputs, *op.attributes)] + [output.name for output in op.outputs]
+
+
+def kind_of(argument: Argument) -> str:
+    """The runtime's name for the type of an attribute, or of its items."""
+    return {"int64_t": "int", "DataType": "dtype"}.get(argument.type.item, argument.type.item)

@@ -1,0 +1,92 @@
+"""What eager and static gradients share: which edges carry a gradient, and one step back along them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeVar
+
+from ._dtypes import is_differentiable
+from ._meta import meta_of, shapes_agree
+from ._numpy_operators import add, cast_to
+from ._operator import Operator, Values
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def gives_gradient(operator: Operator, position: int) -> bool:
+    """Whether an input can get a gradient. With no backward it counts, so that asking for it is an error."""
+    return operator.gradient is None or position in operator.gradient.gives
+
+
+def takes_gradient(operator: Operator, position: int, output: Any) -> bool:
+    if output is None or not is_differentiable(output.dtype):
+        return False
+    return operator.gradient is None or position in operator.gradient.takes
+
+
+def check_has_gradient(operator: Operator) -> None:
+    if operator.gradient is not None:
+        return
+    problem = f"{operator.name} has no gradient, since its entry has no `backward`"
+    if forward := operator.pack.forward_of.get(operator.name):
+        problem = f"the gradient of {forward} cannot be differentiated: {problem}"
+    raise RuntimeError(f"{problem}. Add one, or set stop_gradient on its result.")
+
+
+def pull_back(
+    operator: Operator,
+    inputs: Values,
+    outputs: Values,
+    attributes: Values,
+    grads: Values,
+    wanted: Sequence[bool],
+) -> list[Any]:
+    """The gradient of each wanted input, in that input's shape and dtype, or None."""
+    assert operator.gradient is not None
+    results = list(operator.gradient.apply(inputs, outputs, attributes, grads, wanted))
+    for position, (arg, value, grad) in enumerate(zip(operator.inputs, inputs, results, strict=True)):
+        if grad is None:
+            continue
+        got, expected = meta_of(grad), meta_of(value)
+        if not shapes_agree(got.shape, expected.shape):
+            raise RuntimeError(
+                f"{operator.name}: {arg.name} has shape {expected.shape}, "
+                f"but the backward gave it a gradient of shape {got.shape}"
+            )
+        results[position] = cast_to(grad, expected.dtype)
+    return results
+
+
+def accumulate(sums: dict[Key, Any], key: Key, grad: Any) -> None:
+    sums[key] = add(sums[key], grad) if key in sums else grad
+
+
+def check_seed(caller: str, output: Any, seed: Any) -> None:
+    """`seed` is the gradient that the caller gave for `output`."""
+    got, expected = meta_of(seed), meta_of(output)
+    if not shapes_agree(got.shape, expected.shape):
+        raise ValueError(
+            f"{caller}: a gradient must have its output's shape, {expected.shape}, got {got.shape}"
+        )
+    if got.dtype != expected.dtype:
+        raise TypeError(
+            f"{caller}: a gradient must have its output's dtype, {expected.dtype}, got {got.dtype}"
+        )
+
+
+def as_list(caller: str, name: str, values: Any, kind: type, noun: str) -> list[Any]:
+    """An argument that is one value of a kind, or a list of them."""
+    items = list(values) if isinstance(values, list | tuple | set) else [values]
+    for item in items:
+        if not isinstance(item, kind):
+            raise TypeError(f"{caller}: {name} must be {noun} or a list of them, got {type(item).__name__}")
+    return items
+
+
+def seeds_for(caller: str, name: str, seeds: Any, count: int) -> list[Any]:
+    if seeds is None:
+        return [None] * count
+    items = list(seeds) if isinstance(seeds, list | tuple) else [seeds]
+    if len(items) != count:
+        raise ValueError(f"{caller}: {name} must have one item for each of {count} outputs, got {len(items)}")
+    return items

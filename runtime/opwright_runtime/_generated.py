@@ -1,0 +1,47 @@
+"""All that generated Python imports to describe its operators. `_library.INTERFACE` is its version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
+
+from ._dtypes import Array
+from ._entries import CompiledOperator, InvokeOperator, PythonOperator
+from ._library import Library
+from ._meta import Meta
+from ._methods import Methods
+from ._operator import Operator
+from ._pack import Action, Checkpoint, Pack
+from ._signature import Attribute, Input, Output, Required
+from ._wiring import Backward, WiredGradient
+
+__all__ = [
+    "REQUIRED", "Action", "Array", "Attribute", "Backward", "Bools", "Checkpoint", "CompiledOperator",
+    "DTypeLike", "Floats", "Input", "Ints", "InvokeOperator", "Meta", "MetaLike", "Operator", "Output",
+    "PythonOperator", "TensorT", "make_pack",
+]  # fmt: skip
+
+TensorLike: TypeAlias = "Array | Methods"
+MetaLike: TypeAlias = "Meta | Array | Methods"
+Ints: TypeAlias = "Sequence[SupportsIndex] | Array"
+Floats: TypeAlias = "Sequence[float] | Array"
+Bools: TypeAlias = "Sequence[bool] | Array"
+DTypeLike: TypeAlias = Any
+# The default of a required argument that follows one with a default, which Python would not allow.
+REQUIRED: Any = Required.REQUIRED
+TensorT = TypeVar("TensorT", bound=TensorLike)
+
+
+def make_pack(
+    name: str,
+    library: Library,
+    operators: Iterable[Operator],
+    gradients: Mapping[str, Backward],
+    histories: Mapping[str, tuple[Checkpoint, ...]],
+) -> Pack:
+    pack = Pack(name, operators, library, histories)
+    for forward, wiring in gradients.items():
+        operator = pack.operators[forward]
+        operator.gradient = WiredGradient(operator, pack.operators[wiring.name], wiring)
+        pack.forward_of.setdefault(wiring.name, forward)
+    return pack

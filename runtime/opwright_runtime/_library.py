@@ -1,0 +1,92 @@
+"""Loads each pack's compiled library, and keeps the settings that all of them share."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+from typing import Any
+
+from ._errors import SizeOverflowError
+from ._fingerprint import runtime_fingerprint
+
+#: Raise this when packages generated before a change of the runtime's Python would not work with it.
+INTERFACE = 1
+MAX_THREADS = 1024
+ISAS = ("baseline", "avx2", "avx512")
+
+# By ow_code, from OW_VALUE_ERROR on.
+_ERRORS = (ValueError, IndexError, ZeroDivisionError, SizeOverflowError, MemoryError, TypeError, ValueError)
+
+_loaded: list[Library] = []
+
+
+class Library:
+    """The extension module of the package `module`, once it has been seen to match."""
+
+    def __init__(self, module: str, fingerprint: str, interface: int) -> None:
+        if interface != INTERFACE:
+            raise _refusal(module, "it was generated for another version of opwright")
+        try:
+            native = importlib.import_module(f"{module}._native")
+        except ImportError as error:
+            if error.name == "_cffi_backend":
+                raise
+            missing = isinstance(error, ModuleNotFoundError)
+            problem = "is missing" if missing else f"cannot be loaded ({error})"
+            raise _refusal(module, f"its compiled library {problem}") from None
+        self.ffi: Any = native.ffi
+        self.lib: Any = native.lib
+        if self._text(self.lib.ow_fingerprint()) != fingerprint:
+            raise _refusal(module, "its compiled library does not match its Python wrappers")
+        if self._text(self.lib.ow_runtime_fingerprint()) != runtime_fingerprint():
+            raise _refusal(module, "its library was compiled for another version of the opwright runtime")
+        _loaded.append(self)
+        if _loaded[0].lib is not self.lib:
+            self.lib.ow_use_pool(_loaded[0].lib.ow_own_pool())
+
+    def error(self, code: int) -> Exception:
+        """The exception for this thread's last failed call."""
+        return _ERRORS[code - 1](self._text(self.lib.ow_last_error()))
+
+    def get_isa(self) -> str:
+        return self._text(self.lib.ow_get_isa())
+
+    def set_isa(self, name: str) -> None:
+        if name not in ISAS or not self.lib.ow_set_isa(name.encode()):
+            raise ValueError(f"the instruction set {name!r} was not compiled, or cannot run here")
+
+    def isas(self) -> list[str]:
+        """The instruction sets that `set_isa` accepts. Do not call it while kernels are running."""
+        current = self.get_isa()
+        usable = [name for name in ISAS if self.lib.ow_set_isa(name.encode())]
+        self.set_isa(current)
+        return usable
+
+    def _text(self, pointer: Any) -> str:
+        # A long message is cut to the C buffer's length, maybe inside a character.
+        return str(self.ffi.string(pointer), "utf-8", "replace")
+
+
+def set_num_threads(count: int) -> None:
+    """Sets how many threads a kernel may use, for every pack in this process."""
+    if isinstance(count, bool) or not hasattr(count, "__index__"):
+        raise TypeError(f"set_num_threads: count must be an integer, got {count!r}")
+    if not 1 <= count <= MAX_THREADS:
+        raise ValueError(f"set_num_threads: count must be from 1 to {MAX_THREADS}, got {count}")
+    _pool_owner().ow_set_num_threads(operator.index(count))
+
+
+def get_num_threads() -> int:
+    """How many threads a kernel may use."""
+    return int(_pool_owner().ow_get_num_threads())
+
+
+def _pool_owner() -> Any:
+    if not _loaded:
+        raise RuntimeError("there is no thread pool until a pack has been imported")
+    return _loaded[0].lib
+
+
+def _refusal(module: str, reason: str) -> ImportError:
+    remedy = "Rebuild it with `opwright build` (or `make`), or reinstall it"
+    return ImportError(f"cannot import {module}: {reason}. {remedy}.", name=module)

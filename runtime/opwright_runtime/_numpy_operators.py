@@ -1,0 +1,225 @@
+"""The NumPy-backed operators beneath the methods of Tensors and static variables, with their gradients.
+
+The gradient of a real loss L by a complex z is dL/dRe(z) + i dL/dIm(z), as in Paddle and torch. So a rule
+multiplies by the conjugate of the derivative.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _numpy_shapes as shapes
+from ._dtypes import Array, as_dtype
+from ._meta import Meta, meta_of
+from ._operator import Gradient, Operator, Values
+from ._pack import Pack
+from ._signature import Attribute, Input, Output
+
+
+class NumpyOperator(Operator):
+    """`describe` takes Metas and `function` arrays, followed by the attributes. There is one output."""
+
+    def __init__(
+        self,
+        name: str,
+        args: Sequence[Input | Attribute],
+        describe: Callable[..., Meta],
+        function: Callable[..., Any],
+    ) -> None:
+        super().__init__(name, args, [Output("out")])
+        self._describe, self._function = describe, function
+
+    def __call__(self, *values: Any) -> Any:
+        count = len(self.inputs)
+        return self.apply(values[:count], values[count:])[0]
+
+    def infer(self, metas: Sequence[Meta | None], attributes: Values) -> tuple[Meta]:
+        try:
+            return (self._describe(*metas, *attributes),)
+        except (TypeError, ValueError) as error:
+            raise self.blame(error) from None
+
+    def compute(self, arrays: Values, attributes: Values) -> Values:
+        (meta,) = self.infer(list(map(meta_of, arrays)), attributes)
+        with np.errstate(all="ignore"):
+            result = np.asarray(self._function(*arrays, *attributes), meta.dtype, order="C")
+        aliased = any(
+            isinstance(array, np.ndarray) and np.may_share_memory(result, array) for array in arrays
+        )
+        return (result.copy() if aliased else result,)
+
+
+class Call(NamedTuple):
+    """What a rule knows of the forward call. `y` is the second input, where there is one."""
+
+    x: Any
+    y: Any
+    out: Any
+    attributes: Values
+
+
+class Rules(Gradient):
+    """A rule for each leading input that has a gradient. `keeps` names the values that they read."""
+
+    def __init__(self, *rules: Callable[[Any, Call], Any], keeps: Sequence[str] = ()) -> None:
+        self._rules = rules
+        self.kept_inputs = frozenset(i for i, name in enumerate(("x", "y")) if name in keeps)
+        self.kept_outputs = frozenset([0] if "out" in keeps else [])
+        self.gives = frozenset(range(len(rules)))
+        self.takes = frozenset([0])
+
+    def apply(
+        self, inputs: Values, outputs: Values, attributes: Values, grads: Values, wanted: Sequence[bool]
+    ) -> Values:
+        call = Call(inputs[0], inputs[-1], outputs[0], attributes)
+        return tuple(self._rules[i](grads[0], call) if needed else None for i, needed in enumerate(wanted))
+
+
+def _accumulator(x: Array) -> Any:
+    return np.float32 if x.dtype.itemsize == 2 and x.dtype.kind != "i" else None
+
+
+def _sum(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
+    return np.sum(x, axes, _accumulator(x), keepdims=keepdim)
+
+
+def _mean(x: Array, axes: tuple[int, ...], keepdim: bool) -> Any:
+    return _sum(x, axes, keepdim) / math.prod(x.shape[axis] for axis in axes)
+
+
+def _sum_like(x: Array, like: Array) -> Any:
+    padded = (1,) * (x.ndim - like.ndim) + like.shape
+    return _sum(x, tuple(axis for axis, size in enumerate(padded) if size == 1), True).reshape(like.shape)
+
+
+def _spread(x: Array, like: Array, axes: tuple[int, ...], keepdim: bool, share: bool) -> Any:
+    if share:
+        x = np.divide(x, math.prod(like.shape[axis] for axis in axes), dtype=_accumulator(x))
+    return np.array(np.broadcast_to(x if keepdim else np.expand_dims(x, axes), like.shape), order="C")
+
+
+def _cast(x: Array, dtype: str) -> Any:
+    target = as_dtype(dtype)
+    return (x if target.kind in "cb" else x.real).astype(target)
+
+
+_X, _Y, _LIKE = Input("x"), Input("y"), Input("like", needs_buffer=False)
+_REDUCED = [Attribute("axes", "int", is_list=True), Attribute("keepdim", "bool")]
+
+add = NumpyOperator("add", [_X, _Y], shapes.broadcast, np.add)
+subtract = NumpyOperator("subtract", [_X, _Y], shapes.broadcast, np.subtract)
+multiply = NumpyOperator("multiply", [_X, _Y], shapes.broadcast, np.multiply)
+divide = NumpyOperator("divide", [_X, _Y], shapes.broadcast, np.divide)
+power = NumpyOperator("power", [_X, _Y], shapes.broadcast, np.power)
+negative = NumpyOperator("negative", [_X], shapes.unchanged, np.negative)
+absolute = NumpyOperator("abs", [_X], shapes.real, np.abs)
+sign = NumpyOperator("sign", [_X], shapes.unchanged, np.sign)
+log = NumpyOperator("log", [_X], shapes.unchanged, np.log)
+conjugate = NumpyOperator("conj", [_X], shapes.unchanged, np.conjugate)
+real = NumpyOperator("real", [_X], shapes.real, np.real)
+imag = NumpyOperator("imag", [_X], shapes.real, lambda x: np.array(x.imag))
+cast = NumpyOperator("cast", [_X, Attribute("dtype", "dtype")], shapes.cast, _cast)
+total = NumpyOperator("sum", [_X, *_REDUCED], shapes.reduced, _sum)
+mean = NumpyOperator("mean", [_X, *_REDUCED], shapes.reduced, _mean)
+reshape = NumpyOperator(
+    "reshape",
+    [_X, Attribute("shape", "int", is_list=True)],
+    shapes.reshaped,
+    lambda x, shape: x.reshape(shapes.reshaped(meta_of(x), shape).shape),
+)
+
+# Gradients need these, because in a static program the shape to go back to is not known until it runs.
+filled_like = NumpyOperator(
+    "filled_like",
+    [_LIKE, Attribute("value", "double")],
+    lambda like, value: like,
+    lambda like, value: np.full(like.shape, value, like.dtype),
+)
+reshape_like = NumpyOperator("reshape_like", [_X, _LIKE], shapes.like, lambda x, like: x.reshape(like.shape))
+checked_like = NumpyOperator("checked_like", [_X, _LIKE], shapes.same, lambda x, like: x)
+sum_like = NumpyOperator("sum_like", [_X, _LIKE], shapes.like, _sum_like)
+broadcast_like = NumpyOperator(
+    "broadcast_like", [_X, _LIKE], shapes.like, lambda x, like: _spread(x, like, (), True, False)
+)
+spread = NumpyOperator("spread", [_X, _LIKE, *_REDUCED, Attribute("share", "bool")], shapes.like, _spread)
+
+PACK = Pack("opwright", [value for value in list(globals().values()) if isinstance(value, NumpyOperator)])
+
+
+def cast_to(x: Any, dtype: Any) -> Any:
+    return x if x.dtype == dtype else cast(x, dtype)
+
+
+def _unbroadcast(grad: Any, x: Any) -> Any:
+    shape = meta_of(x).shape
+    return grad if None not in shape and shape == meta_of(grad).shape else sum_like(grad, x)
+
+
+def _conj(x: Any) -> Any:
+    return conjugate(x) if x.dtype.kind == "c" else x
+
+
+def _times(grad: Any, derivative: Any, x: Any) -> Any:
+    return _unbroadcast(multiply(grad, _conj(derivative)), x)
+
+
+def _nonzero(x: Any) -> Any:
+    return cast(cast(x, "bool"), x.dtype)
+
+
+def _zeros_to_ones(x: Any) -> Any:
+    return add(x, subtract(np.ones((), x.dtype), _nonzero(x)))
+
+
+def _abs_rule(grad: Any, call: Call) -> Any:
+    dtype = call.x.dtype
+    if dtype.kind != "c":
+        return multiply(grad, sign(call.x))
+    return multiply(cast(divide(grad, _zeros_to_ones(absolute(call.x))), dtype), call.x)
+
+
+def _imag_rule(grad: Any, call: Call) -> Any:
+    dtype = call.x.dtype
+    return multiply(cast(grad, dtype), np.array(1j, dtype)) if dtype.kind == "c" else filled_like(call.x, 0.0)
+
+
+def _spread_rule(grad: Any, call: Call) -> Any:
+    axes, keepdim, share = call.attributes
+    return (mean if share else total)(grad, axes, keepdim)
+
+
+add.gradient = Rules(lambda g, c: _unbroadcast(g, c.x), lambda g, c: _unbroadcast(g, c.y))
+subtract.gradient = Rules(lambda g, c: _unbroadcast(g, c.x), lambda g, c: negative(_unbroadcast(g, c.y)))
+multiply.gradient = Rules(
+    lambda g, c: _times(g, c.y, c.x), lambda g, c: _times(g, c.x, c.y), keeps=("x", "y")
+)
+divide.gradient = Rules(
+    lambda g, c: _unbroadcast(divide(g, _conj(c.y)), c.x),
+    lambda g, c: negative(_times(g, divide(c.out, c.y), c.y)),
+    keeps=("y", "out"),
+)
+# Where y or x is 0, the textbook formulas would multiply 0 by an infinity.
+power.gradient = Rules(
+    lambda g, c: _times(g, multiply(c.y, power(c.x, subtract(c.y, _nonzero(c.y)))), c.x),
+    lambda g, c: _times(g, multiply(c.out, log(_zeros_to_ones(c.x))), c.y),
+    keeps=("x", "y", "out"),
+)
+negative.gradient = Rules(lambda g, c: negative(g))
+absolute.gradient = Rules(_abs_rule, keeps=("x",))
+sign.gradient = Rules(lambda g, c: filled_like(g, 0.0))
+log.gradient = Rules(lambda g, c: divide(g, _conj(c.x)), keeps=("x",))
+conjugate.gradient = Rules(lambda g, c: _conj(g))
+real.gradient = cast.gradient = Rules(lambda g, c: cast_to(g, c.x.dtype))
+imag.gradient = Rules(_imag_rule)
+total.gradient = Rules(lambda g, c: spread(g, c.x, *c.attributes, False))
+mean.gradient = Rules(lambda g, c: spread(g, c.x, *c.attributes, True))
+reshape.gradient = reshape_like.gradient = Rules(lambda g, c: reshape_like(g, c.x))
+checked_like.gradient = Rules(lambda g, c: g)
+filled_like.gradient = Rules()
+sum_like.gradient = Rules(lambda g, c: broadcast_like(g, c.x))
+broadcast_like.gradient = Rules(lambda g, c: sum_like(g, c.x))
+spread.gradient = Rules(_spread_rule)

@@ -1,0 +1,57 @@
+"""A pack as the runtime knows it, and the packs that this process has imported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ._signature import Required
+
+if TYPE_CHECKING:
+    from ._library import Library
+    from ._operator import Operator
+
+imported_packs: dict[str, Pack] = {}
+
+
+class Action(NamedTuple):
+    """One step of a checkpoint, such as `add_attr`."""
+
+    kind: str
+    name: str
+    default: Any = Required.REQUIRED
+    new_name: str = ""
+
+
+class Checkpoint(NamedTuple):
+    text: str
+    actions: tuple[Action, ...]
+
+
+class Pack:
+    """`operators` has the entries of ops.yaml and of backward.yaml, by name."""
+
+    def __init__(
+        self,
+        name: str,
+        operators: Iterable[Operator],
+        library: Library | None = None,
+        histories: Mapping[str, tuple[Checkpoint, ...]] | None = None,
+    ) -> None:
+        self.name = name
+        self.library = library
+        self.operators = {operator.name: operator for operator in operators}
+        self.histories = histories or {}
+        #: For each backward entry, the entry whose gradient it is.
+        self.forward_of: dict[str, str] = {}
+        for operator in self.operators.values():
+            operator.pack = self
+        imported_packs[name] = self
+
+    def checkpoints(self, name: str) -> tuple[Checkpoint, ...]:
+        """A backward entry changes with its operator, and so shares its history."""
+        seen = set()
+        while name not in self.histories and name in self.forward_of and name not in seen:
+            seen.add(name)
+            name = self.forward_of[name]
+        return self.histories.get(name, ())

@@ -1,0 +1,127 @@
+"""An operator's arguments and outputs as data, and the checks of attribute values."""
+
+from __future__ import annotations
+
+import enum
+import numbers
+import operator
+import reprlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._dtypes import as_dtype, name_of
+from ._errors import SizeOverflowError
+from ._language import float32
+
+
+class Required(enum.Enum):
+    """The default of an attribute that has none."""
+
+    REQUIRED = enum.auto()
+
+
+class Input(NamedTuple):
+    """`role` is "element" (shares the element type), "index" (int32 or int64) or "other"."""
+
+    name: str
+    role: str = "element"
+    ranks: tuple[int, ...] | None = None
+    optional: bool = False
+    needs_buffer: bool = True
+
+
+class Attribute(NamedTuple):
+    """`kind` is int, float, double, bool, str or dtype. `used` is false if the operator never reads it."""
+
+    name: str
+    kind: str
+    is_list: bool = False
+    default: Any = Required.REQUIRED
+    used: bool = True
+
+    def convert(self, value: object) -> Any:
+        """The value as a plain Python one, with a tuple for a list."""
+        if value is Required.REQUIRED:
+            raise TypeError(f"{self.name} is required")
+        convert, one, many = _KINDS[self.kind]
+        try:
+            return tuple(map(convert, _items(value))) if self.is_list else convert(value)
+        except OverflowError:
+            limit = "int64" if self.kind == "int" else "float64"
+            raise SizeOverflowError(f"{self.name} must fit {limit}, got {show(value)}") from None
+        except (TypeError, ValueError):
+            wanted = f"a list of {many}" if self.is_list else one
+            raise TypeError(f"{self.name} must be {wanted}, got {show(value)}") from None
+
+
+class Output(NamedTuple):
+    """An intermediate output is kept for the gradient, and not returned to the caller."""
+
+    name: str
+    optional: bool = False
+    intermediate: bool = False
+
+
+def show(value: object) -> str:
+    """A user's value for a message: its repr, cut short if it is large."""
+    if isinstance(value, int) and value.bit_length() > 256:  # Python refuses to print the longest
+        return f"an integer of {value.bit_length()} bits"
+    shortener = reprlib.Repr()
+    shortener.maxlist = shortener.maxtuple = 12
+    shortener.maxstring = shortener.maxother = 80
+    return shortener.repr(value)
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, list | tuple | range):
+        return value
+    if getattr(value, "ndim", None) == 1:
+        return np.asarray(value).tolist()
+    raise TypeError
+
+
+def _plain(value: Any) -> Any:
+    """Unwraps a NumPy scalar, or an array or a Tensor with no dimensions."""
+    return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value
+
+
+def _integer(value: Any) -> int:
+    value = _plain(value)
+    if isinstance(value, bool):
+        raise TypeError
+    number = int(operator.index(value))
+    if not -(2**63) <= number < 2**63:
+        raise OverflowError
+    return number
+
+
+def _double(value: Any) -> float:
+    value = _plain(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError
+    return float(value)
+
+
+def _boolean(value: Any) -> bool:
+    value = _plain(value)
+    if not isinstance(value, bool):
+        raise TypeError
+    return value
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise TypeError
+    return value.encode().decode()  # a plain str, and one that C can be given
+
+
+_KINDS: dict[str, tuple[Callable[[Any], Any], str, str]] = {
+    "int": (_integer, "an integer", "integers"),
+    "float": (lambda value: float32(_double(value)), "a real number", "real numbers"),
+    "double": (_double, "a real number", "real numbers"),
+    "bool": (_boolean, "True or False", "bools"),
+    "str": (_text, "a string of Unicode text with no NUL", "strings"),
+    "dtype": (lambda value: None if value is None else name_of(as_dtype(value)), "a dtype", "dtypes"),
+}

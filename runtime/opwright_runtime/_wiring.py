@@ -1,0 +1,79 @@
+"""The gradient that a backward.yaml entry gives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ._dtypes import name_of
+from ._entries import KernelOperator, default_of
+from ._meta import meta_of
+from ._numpy_operators import filled_like
+from ._operator import Gradient, Operator, Values
+from ._signature import Input
+
+
+class Backward(NamedTuple):
+    """Ties the backward entry `name` to its forward.
+
+    `reads` says what each argument is: the forward's ("input", name), ("attribute", name) or
+    ("output", name), or the ("output_grad", name) of an output. `gives` names the input whose gradient each
+    output is.
+    """
+
+    name: str
+    reads: Mapping[str, tuple[str, str]]
+    gives: Mapping[str, str]
+
+
+class WiredGradient(Gradient):
+    def __init__(self, forward: Operator, backward: Operator, wiring: Backward) -> None:
+        self.forward, self.backward, self.wiring = forward, backward, wiring
+        groups: dict[str, Sequence[Any]] = {
+            "input": forward.inputs,
+            "attribute": forward.attributes,
+            "output": forward.outputs,
+            "output_grad": forward.outputs,
+        }
+        positions = {kind: {item.name: i for i, item in enumerate(items)} for kind, items in groups.items()}
+        self._sources = {arg: (kind, positions[kind][name]) for arg, (kind, name) in wiring.reads.items()}
+        self._targets = {output: positions["input"][name] for output, name in wiring.gives.items()}
+        buffers = [self._sources.get(arg.name, ("", 0)) for arg in backward.inputs if arg.needs_buffer]
+        self.kept_inputs = frozenset(i for kind, i in buffers if kind == "input")
+        self.kept_outputs = frozenset(i for kind, i in buffers if kind == "output")
+        self.takes = frozenset(i for kind, i in self._sources.values() if kind == "output_grad")
+        self.gives = frozenset(self._targets.values())
+
+    def apply(
+        self, inputs: Values, outputs: Values, attributes: Values, grads: Values, wanted: Sequence[bool]
+    ) -> Values:
+        pools = {"input": inputs, "attribute": attributes, "output": outputs, "output_grad": grads}
+        values = []
+        for arg in self.backward.args:
+            if arg.name not in self._sources:
+                values.append(default_of(arg))
+                continue
+            kind, position = self._sources[arg.name]
+            value = pools[kind][position]
+            required = isinstance(arg, Input) and not arg.optional
+            if kind == "output_grad" and value is None and required and outputs[position] is not None:
+                value = filled_like(outputs[position], 0.0)
+            values.append(value)
+        tensors, settings = self.backward.split(values)
+        self._check_dtype(tensors)
+        results: list[Any] = [None] * len(inputs)
+        for output, result in zip(self.backward.outputs, self.backward.apply(tensors, settings), strict=True):
+            if wanted[self._targets[output.name]]:
+                results[self._targets[output.name]] = result
+        return tuple(results)
+
+    def _check_dtype(self, tensors: Values) -> None:
+        if not isinstance(self.backward, KernelOperator):
+            return
+        pairs = zip(self.backward.inputs, tensors, strict=True)
+        first = next((value for arg, value in pairs if arg.role == "element" and value is not None), None)
+        if first is not None and (dtype := name_of(meta_of(first).dtype)) not in self.backward.dtypes:
+            raise TypeError(
+                f"{self.forward.name} has no gradient for {dtype}: "
+                f"{self.backward.name} is built for {', '.join(self.backward.dtypes)}"
+            )

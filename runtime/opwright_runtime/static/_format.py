@@ -1,0 +1,187 @@
+"""The file of a saved program (docs/checkpoints.md): JSON in, plain records out, and nothing executed."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import math
+import os
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import NAMES, Array, as_dtype, name_of
+from .._meta import Meta
+from .._signature import show
+
+FORMAT = "opwright-program"
+FORMAT_VERSION = 1
+SUFFIX = ".opwright.json"
+
+
+class ProgramError(ValueError):
+    """A saved program is damaged, is too new, or cannot be upgraded."""
+
+
+@dataclass
+class SavedStep:
+    """`inputs` and `outputs` give a variable's name for each argument that has one.
+
+    `defaulted` lists the attributes that had their default value, and `unused` those that the operator did
+    not read. Together they tell whether an attribute that was deleted later made any difference.
+    """
+
+    pack: str
+    operator: str
+    version: int
+    inputs: dict[str, str]
+    attributes: dict[str, Any]
+    outputs: dict[str, str]
+    defaulted: list[str]
+    unused: list[str]
+
+
+@dataclass
+class SavedProgram:
+    feeds: dict[str, Meta]
+    constants: dict[str, Array]
+    steps: list[SavedStep]
+    fetches: list[str]
+
+
+def write(path: Path, saved: SavedProgram) -> None:
+    program = {
+        "feeds": [{"name": name, **_encode_meta(meta)} for name, meta in saved.feeds.items()],
+        "constants": [{"name": name, **_encode_array(array)} for name, array in saved.constants.items()],
+        "steps": [
+            asdict(step)
+            | {"attributes": {name: _encode_value(value) for name, value in step.attributes.items()}}
+            for step in saved.steps
+        ],
+        "fetches": saved.fetches,
+    }
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "sha256": checksum(program),
+        "program": program,
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A reader sees the old file or the new one, even after a crash.
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("x", encoding="ascii") as file:
+            file.write(json.dumps(document, indent=1, allow_nan=False) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def read(path: Path) -> SavedProgram:
+    try:
+        document = json.loads(path.read_bytes())
+        if _field(document, "format", str) != FORMAT:
+            raise ValueError(f"its format is not {FORMAT!r}")
+        version = _field(document, "format_version", int)
+        if version == FORMAT_VERSION:
+            return _decode_program(document)
+        if version < FORMAT_VERSION:
+            raise ValueError(f"there is no format version {version}")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ProgramError(f"the file is damaged, or is not a saved program: {error}") from None
+    raise ProgramError(
+        f"its format version is {version}, which is newer than the {FORMAT_VERSION} that this opwright reads"
+    )
+
+
+def checksum(program: Any) -> str:
+    """Of the values, not of their layout, so that line endings or a JSON formatter do no harm."""
+    return hashlib.sha256(json.dumps(program, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _decode_program(document: Any) -> SavedProgram:
+    program = _field(document, "program", dict)
+    if _field(document, "sha256", str) != checksum(program):
+        raise ValueError("its checksum does not match")
+    feeds, constants = _field(program, "feeds", list), _field(program, "constants", list)
+    names = [_field(record, "name", str) for record in (*feeds, *constants)]
+    if len(set(names)) < len(names):
+        raise ValueError("two feeds or constants have one name")
+    return SavedProgram(
+        {record["name"]: _decode_meta(record) for record in feeds},
+        {record["name"]: _decode_array(record) for record in constants},
+        list(map(_decode_step, _field(program, "steps", list))),
+        _strings(program, "fetches", list),
+    )
+
+
+def _decode_step(record: Any) -> SavedStep:
+    if _field(record, "version", int) < 0:
+        raise ValueError("an operator's version is negative")
+    return SavedStep(
+        _field(record, "pack", str),
+        _field(record, "operator", str),
+        record["version"],
+        _strings(record, "inputs", dict),
+        {name: _decode_value(value) for name, value in _field(record, "attributes", dict).items()},
+        _strings(record, "outputs", dict),
+        _strings(record, "defaulted", list),
+        _strings(record, "unused", list),
+    )
+
+
+def _field(record: Any, key: str, kind: type) -> Any:
+    value = record.get(key) if isinstance(record, dict) else None
+    if type(value) is not kind:
+        raise ValueError(f"{key!r} must be of type {kind.__name__}, got {show(value)}")
+    return value
+
+
+def _strings(record: Any, key: str, kind: type) -> Any:
+    values = _field(record, key, kind)
+    if not all(isinstance(value, str) for value in (values.values() if kind is dict else values)):
+        raise ValueError(f"{key!r} must hold strings, got {show(values)}")
+    return values
+
+
+def _encode_value(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_encode_value, value))
+    return {"float": repr(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _decode_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_decode_value, value))
+    return float(_field(value, "float", str)) if isinstance(value, dict) else value
+
+
+def _encode_meta(meta: Meta | Array) -> dict[str, Any]:
+    return {"dtype": name_of(meta.dtype), "shape": list(meta.shape)}
+
+
+def _decode_meta(record: Any) -> Meta:
+    if _field(record, "dtype", str) not in NAMES:
+        raise ValueError(f"there is no dtype {show(record['dtype'])}")
+    return Meta(_field(record, "shape", list), as_dtype(record["dtype"]))
+
+
+# Every supported machine is little-endian, so an array's bytes are already the file's.
+def _encode_array(array: Array) -> dict[str, Any]:
+    return _encode_meta(array) | {"data": base64.b64encode(array.tobytes()).decode()}
+
+
+def _decode_array(record: Any) -> Array:
+    meta = _decode_meta(record)
+    array = np.frombuffer(base64.b64decode(_field(record, "data", str), validate=True), meta.dtype)
+    if None in meta.shape:
+        raise ValueError(f"the constant {record['name']} has an unknown dimension")
+    if meta.dtype.kind == "b":  # a kernel may rely on each byte being 0 or 1
+        array = array.view(np.uint8) != 0
+    return array.reshape(record["shape"]).copy()
