@@ -16,7 +16,7 @@ DEMO := .venv/$(HERE).demo
 DEV := .venv/$(HERE).dev
 FRAMEWORKS := .venv-peers/$(HERE).peers
 
-.PHONY: all help demo test test-peers test-install bench lint check-generated wheel clean
+.PHONY: all help demo test test-peers test-install bench lint check check-generated wheel clean
 .NOTPARALLEL:
 
 all: $(BASE)  ## generate and compile the built-in pack; only what changed
@@ -44,6 +44,13 @@ lint: $(DEV)  ## ruff and mypy
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
+
+# The commit that the built-in pack's saved programs and callers are promised to keep working from.
+DIFF_BASE ?= 5b4217f
+
+check: $(BASE)  ## mistakes in the built-in pack, and what it breaks since DIFF_BASE
+	$(OPWRIGHT) check . --strict
+	$(OPWRIGHT) diff $(DIFF_BASE) .
 
 check-generated: $(BASE)  ## fail if generated/ is stale
 	$(OPWRIGHT) generate . --check

@@ -22,7 +22,8 @@ class Change:
     """`position` is in the new spec unless `in_old`. `name` is the argument, output or dtype concerned.
 
     `step` is the action that covers the change. `--fix` writes it, unless `by_hand` says what a person has to
-    decide. A `coverable` change that needs no upgrade is also covered by a `fix_bug` that names it.
+    decide. A `coverable` change that needs no upgrade is also covered by a `fix_bug` that names it,
+    or that names one of those that a moved item has `passed`.
     """
 
     entry: str
@@ -36,6 +37,7 @@ class Change:
     by_hand: str | None = None
     coverable: bool = True
     in_old: bool = False
+    passed: tuple[str, ...] = ()
     covered_by: str | None = None
 
     @property

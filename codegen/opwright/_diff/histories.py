@@ -120,11 +120,11 @@ class News:
             where = self.records(change.step)
             if where or change.step.kind != "modify_attr":
                 return replace(change, covered_by=where)
+        names = {change.name, *change.passed}
         for where, action in self.actions:
             # Paddle records a new type by deleting the name and adding it again.
             again = action.verb == "add" and change.name in self.renames
-            if (again or action.verb in ("fix", "modify")) and change.name in re.findall(
-                r"\w+", action.name.text
-            ):
+            mentioned = names.intersection(re.findall(r"\w+", action.name.text))
+            if mentioned and (again or action.verb in ("fix", "modify")):
                 return replace(change, covered_by=where)
         return change

@@ -87,7 +87,8 @@ class Comparison:
                 continue
             yield from self.kept(item, new[pairs[i]])
             if pairs[i] not in in_order:
-                yield self.moved(new[pairs[i]], i, pairs[i])
+                passed = tuple(new[j].name for k, j in pairs.items() if (k < i) != (j < pairs[i]))
+                yield replace(self.moved(new[pairs[i]], i, pairs[i]), passed=passed)
         for j, item in enumerate(new):
             if j not in order:
                 yield self.added(item, last=all(kept < j for kept in order))

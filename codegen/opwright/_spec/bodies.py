@@ -63,4 +63,11 @@ def parse_body(node: Scalar, report: Report) -> Body | None:
     if level:
         report.add(node.locate(0), "limit", too_deep)
         return None
-    return Body(tree, node.text, node.source.name)
+    return Body(tree, _tidy(node.text), node.source.name)
+
+
+def _tidy(text: str) -> str:
+    """Without the white space that editors add or drop at the ends of lines, unless a string could own it."""
+    lines = text.rstrip().split("\n")
+    in_string = '"""' in text or "'''" in text
+    return "".join((line if in_string else line.rstrip()) + "\n" for line in lines)

@@ -114,7 +114,7 @@ class _Parser:
         if token[0] in "0123456789.":
             return _number(token)
         if token[0].isalpha():
-            return self.named(token.removeprefix("phi::"), depth)
+            return self.named(re.sub(r"^phi::(?=Data(Type|Layout)::)", "", token), depth)
         raise ConstantError("a string takes double quotes" if token == "'" else f"unexpected `{token}`")
 
     def items(self, depth: int, closer: str) -> tuple[Constant, ...]:

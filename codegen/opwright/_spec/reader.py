@@ -36,16 +36,17 @@ class _Reader:
 
     def entry(self, file: str, node: tree.Node) -> None:
         kinds = FILES[file]
-        given = [key.text for key, _ in node.pairs] if isinstance(node, tree.Mapping) else []
+        given = {key.text: value for key, value in node.pairs} if isinstance(node, tree.Mapping) else {}
         kind = next((kind for kind in kinds if kind in given), None)
         if kind is None:
             wanted = " or ".join(f"`{kind}`" for kind in kinds)
             self.report.add(node.position, "missing-key", f"an entry of {file} starts with {wanted}")
             return
-        fields = Fields(node, "an entry", kinds[kind], self.report)
+        named = given[kind]
+        what = f"`{named.text}`" if isinstance(named, tree.Scalar) and named.text else "an entry"
+        fields = Fields(node, what, kinds[kind], self.report)
         if not fields.require(kind) or not (name := fields.name(kind)):
             return
-        fields.what = f"`{name.text}`"
         if file == "op_version.yaml":
             self.keep(self.histories, "a history of", name, lambda: read_history(fields, name))
         elif kind == "func":

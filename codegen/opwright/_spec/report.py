@@ -32,7 +32,7 @@ class Report:
     def extend(self, diagnostics: Collection[Diagnostic]) -> None:
         self._found.update(diagnostics)
 
-    def closest(self, word: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+    def closest(self, word: str, known: Collection[str], cutoff: float = 0.65) -> str | None:
         if len(word) > _LONGEST_WORD:
             return None
         if len(known) > _LONG_LIST:
@@ -43,7 +43,7 @@ class Report:
         matches = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=cutoff)
         return spellings[matches[0]] if matches else None
 
-    def suggest(self, word: str, known: Collection[str], cutoff: float = 0.7) -> str | None:
+    def suggest(self, word: str, known: Collection[str], cutoff: float = 0.65) -> str | None:
         """The fix for a misspelt word, if one of `known` is near it."""
         match = self.closest(word, known, cutoff)
         return f"did you mean `{match}`?" if match else None

@@ -20,6 +20,7 @@ from .diagnostics import Position
 from .report import Report
 
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+_TOO_DEEP = f"the YAML is nested more than {limits.YAML_DEPTH} deep"
 _PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s+|#.*)*)*")
 _ESCAPE = r"\\(?:x..|u.{4}|U.{8}|.)"
 _BLANK_ESCAPE = re.compile(r"\\(?:[\s_tnrvfNLP]|(?:x|u00|U000000)(?:0[9a-dA-D]|20))")
@@ -168,7 +169,7 @@ class _Composer:
         if depth > self.deepest:
             self.deepest = depth
         if depth > limits.YAML_DEPTH:
-            raise _Refusal(index, "limit", f"the YAML is nested more than {limits.YAML_DEPTH} deep")
+            raise _Refusal(index, "limit", _TOO_DEEP)
         if self.nodes > limits.YAML_NODES:
             raise _Refusal(index, "limit", f"more than {limits.YAML_NODES:,} values, with aliases expanded")
         if self.characters > limits.ALIAS_CHARACTERS:
@@ -253,6 +254,9 @@ def parse_entries(name: str, data: bytes, report: Report) -> list[Node] | None:
 def _report_syntax(source: Source, error: yaml.MarkedYAMLError, report: Report) -> None:
     index = min(error.problem_mark.index if error.problem_mark else 0, len(source.text))
     message, fix = str(error.problem), None
+    if "nesting depth" in message:  # libyaml's scanner runs ahead of its events, and has a limit of its own
+        report.add(source.position(index), "limit", _TOO_DEEP)
+        return
     if error.context and error.context_mark:
         message += f" {error.context} from line {source.position(error.context_mark.index).line}"
     if source.text[index : index + 1] == "\t":
