@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-from ._conformance.reference import Reference
+from ._conformance.reference import Reference, visible
 from ._spec import load_pack
 from ._spec.model import Operator
 
@@ -36,7 +36,8 @@ def _function(reference: Reference, entry: Operator) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > len(names) or not set(kwargs) <= set(names[len(args) :]):
             raise TypeError(f"{entry.name} takes ({', '.join(names)}), each at most once")
-        outputs = reference.run(entry.name, dict(zip(names, args, strict=False), **kwargs))
+        results = reference.run(entry.name, dict(zip(names, args, strict=False), **kwargs))
+        outputs = tuple(results[place] for place in visible(entry))
         return outputs[0] if len(outputs) == 1 else outputs
 
     call.__name__, call.__doc__ = entry.name, entry.doc

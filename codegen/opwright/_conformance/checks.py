@@ -82,7 +82,7 @@ def check_shapes(subject: Subject, call: Call) -> bool:
             )
             for name, array in call.tensors.items()
         }
-        inferred = subject.invoke(call.changing(metas), "infer_meta")
+        inferred = subject.invoke(call.changing(metas), infer=True)
         for output, meta, array in zip(call.entry.outputs, inferred, actual, strict=True):
             if not _foretells(meta, array, may_be_unknown=bool(unknown)):
                 given = ", ".join(f"{name} = {kind(meta)}" for name, meta in metas.items())

@@ -13,7 +13,7 @@ from .._spec.model import Operator
 from .._spec.wiring import wire
 from .checks import BUDGET, expected
 from .compare import TOLERANCES, distant, is_inexact, magnitude, widened
-from .reference import Outputs
+from .reference import Outputs, visible
 from .subject import Call, Mismatch, Outcome, Subject
 from .values import fill
 
@@ -41,10 +41,8 @@ def backward_call(subject: Subject, call: Call) -> Call | None:
         return None
     cotangents = cotangents_for(outputs)
     sources: dict[str, Sequence[Any]] = {
-        "input": [call.arguments.get(arg.name) for arg in entry.inputs],
-        "attribute": [
-            call.arguments.get(arg.name, arg.default and arg.default.value) for arg in entry.attributes
-        ],
+        "input": [call.value(arg) for arg in entry.inputs],
+        "attribute": [call.value(arg) for arg in entry.attributes],
         "output": outputs,
         "output_grad": cotangents,
     }
@@ -105,7 +103,8 @@ def _cotangents_in_use(subject: Subject, call: Call) -> Outputs | None:
         return None
     incoming = _incoming(call.entry, backward.entry)
     return tuple(
-        backward.arguments[incoming[place]] if place in incoming else None for place in range(len(outputs))
+        backward.arguments[incoming[place]] if place in incoming and place in visible(call.entry) else None
+        for place in range(len(outputs))
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compare import is_inexact, widened
+from .reference import visible
 from .subject import Call, Mismatch
 
 _ATTEMPTS = 600
@@ -100,10 +101,9 @@ def snippet(package: str, failure: Mismatch) -> str:
         arguments.append(f"{name}={text}")
     lines.append(f"result = {package}.ops.{call.entry.name}({', '.join(arguments)})")
     if failure.cotangents:
-        given = {place: array for place, array in enumerate(failure.cotangents) if array is not None}
-        outputs = (
-            ", ".join(f"result[{place}]" for place in given) if len(failure.cotangents) > 1 else "result"
-        )
+        shown = [failure.cotangents[place] for place in visible(call.entry)]
+        given = {place: array for place, array in enumerate(shown) if array is not None}
+        outputs = ", ".join(f"result[{place}]" for place in given) if len(shown) > 1 else "result"
         seeds = ", ".join(f"{package}.to_tensor({_literal(array)})" for array in given.values())
         inputs = ", ".join(differentiated)
         lines.append(f"result = {package}.grad([{outputs}], [{inputs}], [{seeds}], allow_unused=True)")

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from opwright_runtime._pack import imported_packs
 
 from .._compiler import compile_pack
 from .._spec import load_pack
-from .._spec.model import Operator
+from .._spec.model import Argument, Operator
 from .reference import Outputs, Reference
 
 # What a call may raise for arguments that it refuses.
@@ -33,6 +34,9 @@ class Call:
     @property
     def tensors(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in self.arguments.items() if isinstance(value, np.ndarray)}
+
+    def value(self, arg: Argument) -> Any:
+        return self.arguments.get(arg.name, arg.default and arg.default.value)
 
     def changing(self, changes: Mapping[str, Any]) -> Call:
         return replace(self, arguments={**self.arguments, **changes})
@@ -57,9 +61,10 @@ class Subject:
         self.reference = Reference(written, folder)
         self._written = written.entries
         self._interfaces = compiled.interfaces
-        self._lib = package._native.lib
-        self._ffi = package._native.ffi
-        self.isas = self._runnable_isas()
+        self._runtime = imported_packs[package.__name__]
+        assert self._runtime.library is not None
+        self._library = self._runtime.library
+        self.isas = self._library.isas()
 
     def target(self, entry: Operator) -> Operator:
         """The entry whose kernel runs, at the end of any chain of `invoke`."""
@@ -92,11 +97,20 @@ class Subject:
     def backward(self, entry: Operator) -> Operator | None:
         return self.pack.backward[entry.backward.text] if entry.backward else None
 
-    def invoke(self, call: Call, module: str = "ops") -> tuple[Any, ...]:
-        """Calls the built function, on whatever stands for the tensors. The outputs are always a tuple."""
-        absent = {arg.name: None for arg in call.entry.inputs}
-        result = getattr(getattr(self.package, module), call.entry.name)(**{**absent, **call.arguments})
-        return tuple(result) if len(call.entry.outputs) > 1 else (result,)
+    def invoke(self, call: Call, *, infer: bool = False) -> tuple[Any, ...]:
+        """Every output of `ops` or of `infer_meta`, for whatever stands for the tensors."""
+        entry = call.entry
+        if entry.intermediate:  # which the package's functions leave out
+            operator = self._runtime.operators[entry.name]
+            inputs, attributes = operator.split([call.value(arg) for arg in entry.args])
+            return (
+                operator.infer(inputs, operator.convert(attributes))
+                if infer
+                else operator.apply(inputs, attributes)
+            )
+        function = getattr(self.package.infer_meta if infer else self.package.ops, entry.name)
+        result = function(**{**dict.fromkeys(arg.name for arg in entry.inputs), **call.arguments})
+        return tuple(result) if len(entry.outputs) > 1 else (result,)
 
     def outcome(self, call: Call) -> Outcome:
         """The outputs, or the error that the call was refused with."""
@@ -107,12 +121,13 @@ class Subject:
             return error
 
     @contextlib.contextmanager
-    def using_isa(self, isa: str) -> Iterator[bool]:
-        before = self._ffi.string(self._lib.ow_get_isa())
+    def using_isa(self, isa: str) -> Iterator[None]:
+        before = self._library.get_isa()
+        self._library.set_isa(isa)
         try:
-            yield bool(self._lib.ow_set_isa(isa.encode()))
+            yield
         finally:
-            self._lib.ow_set_isa(before)
+            self._library.set_isa(before)
 
     @contextlib.contextmanager
     def using_threads(self, count: int) -> Iterator[None]:
@@ -122,10 +137,3 @@ class Subject:
             yield
         finally:
             self.package.set_num_threads(before)
-
-    def _runnable_isas(self) -> tuple[str, ...]:
-        runnable = []
-        for isa in ("baseline", "avx2", "avx512"):
-            with self.using_isa(isa) as runs:
-                runnable += [isa] if runs else []
-        return tuple(runnable)

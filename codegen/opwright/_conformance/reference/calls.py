@@ -167,3 +167,9 @@ def _headers(entry: Operator, variables: Mapping[str, Any]) -> list[Header | Non
         None if header.shape is None else Header(as_shape((header.shape,)), header.dtype)
         for header in headers
     ]
+
+
+def visible(entry: Operator) -> list[int]:
+    """The places of the outputs that a caller gets."""
+    hidden = {name.text for name in entry.intermediate}
+    return [place for place, output in enumerate(entry.outputs) if output.name not in hidden]
