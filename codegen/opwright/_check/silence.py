@@ -43,6 +43,8 @@ def pack_rules(folder: Path) -> set[str]:
 
 def _silenced_lines(file: str, lines: list[str], report: Report) -> Iterator[tuple[int, frozenset[str]]]:
     """A comment after text covers its line; one on a line of its own, the next and all indented under it."""
+    if not any("opwright" in line for line in lines):
+        return
     blocks: list[tuple[int, frozenset[str]]] = []
     waiting: frozenset[str] = frozenset()
     for number, line in enumerate(lines, 1):

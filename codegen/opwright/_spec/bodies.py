@@ -36,9 +36,6 @@ class _Locator:
 
 
 def parse_body(node: Scalar, report: Report) -> Body | None:
-    if len(node.text) > limits.BODY_CHARACTERS:
-        report.add(node.position, "limit", f"a body has at most {limits.BODY_CHARACTERS:,} characters")
-        return None
     locator = _Locator(node)
     too_deep = f"a body is nested at most {limits.BODY_DEPTH} deep"
     try:

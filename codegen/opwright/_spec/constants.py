@@ -196,6 +196,8 @@ def _apply(operator: str, left: Constant, right: Constant) -> Constant:
 
 
 def evaluate(text: str) -> Constant:
+    if len(text) > limits.VALUE_CHARACTERS:
+        raise ConstantError(f"it is longer than {limits.VALUE_CHARACTERS:,} characters")
     parser = _Parser(text)
     constant = parser.expression(0)
     if len(parser.tokens) > 1:

@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from . import limits
 from .model import Name
 from .report import Report
 from .tree import Mapping, Node, Scalar, Sequence
 
 
-def scalar(node: Node, what: str, report: Report) -> Scalar | None:
-    if isinstance(node, Scalar):
+def scalar(node: Node, what: str, report: Report, *, prose: bool = False) -> Scalar | None:
+    if not isinstance(node, Scalar):
+        report.add(node.position, "wrong-value", f"{what} must be text", "put it in quotes")
+    elif len(node.text) > limits.VALUE_CHARACTERS and not prose:
+        report.add(node.position, "limit", f"{what} has at most {limits.VALUE_CHARACTERS:,} characters")
+    else:
         return node
-    report.add(node.position, "wrong-value", f"{what} must be text", "put it in quotes")
     return None
 
 
@@ -57,7 +61,7 @@ class Fields:
         return scalar(self.values[key], f"`{key}`", self.report) if key in self.values else None
 
     def text(self, key: str) -> str:
-        node = self.scalar(key)
+        node = scalar(self.values[key], f"`{key}`", self.report, prose=True) if key in self.values else None
         return node.text.strip() if node else ""
 
     def name(self, key: str) -> Name | None:
@@ -70,7 +74,7 @@ class Fields:
         if node is None:
             return ()
         if isinstance(node, Scalar):
-            return words(node)
+            return words(node) if self.scalar(key) else ()
         items = [scalar(item, f"each item of `{key}`", self.report) for item in self.items(key)]
         return tuple(Name(item.text.strip(), item.locate(0)) for item in items if item)
 

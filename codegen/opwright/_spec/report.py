@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Collection
 
+from . import limits
 from .diagnostics import Diagnostic, Position, SpecError
 from .rules import LEVELS, Level
 
@@ -20,12 +21,18 @@ class Report:
     def __init__(self, *, strict: bool) -> None:
         self.strict = strict
         self._found: set[Diagnostic] = set()
+        self._overflowed = False
         self._searches_left = _LONG_SEARCHES
 
     def add(self, position: Position, rule: str, message: str, fix: str | None = None) -> None:
         level = LEVELS.get(rule, Level.ERROR)
         if level is Level.BUILD and not self.strict:
             return
+        if len(self._found) >= limits.DIAGNOSTICS:
+            if self._overflowed:
+                return
+            self._overflowed, level, rule, fix = True, Level.ERROR, "limit", None
+            message = f"more than {limits.DIAGNOSTICS:,} problems; the rest are left out"
         mild = level is Level.WARNING or (level is Level.SUSPECT and not self.strict)
         self._found.add(Diagnostic(position, rule, message, "warning" if mild else "error", fix))
 
