@@ -135,7 +135,7 @@ class _Composer:
         self.source = source
         self.loader: Any = _LOADER(source.text)
         self.anchors: dict[str, tuple[Node, _Size]] = {}
-        self.nodes = self.characters = self.deepest = 0
+        self.nodes = self.characters = self.repeated = self.deepest = 0
 
     def documents(self) -> list[Node]:
         found = []
@@ -151,6 +151,9 @@ class _Composer:
                 raise _Refusal(start, "yaml-syntax", f"no complete anchor `&{event.anchor}` comes before")
             node, size = self.anchors[event.anchor]
             self.count(start, size.nodes, size.characters, depth + size.depth)
+            self.repeated += size.characters
+            if self.repeated > limits.ALIAS_CHARACTERS:
+                raise _Refusal(start, "limit", f"aliases repeat over {limits.ALIAS_CHARACTERS:,} characters")
             return node
         if event.tag not in _CORE_TAGS:
             raise _Refusal(start, "yaml-syntax", f"the tag `{event.tag}` has no meaning in a spec")
@@ -172,8 +175,6 @@ class _Composer:
             raise _Refusal(index, "limit", _TOO_DEEP)
         if self.nodes > limits.YAML_NODES:
             raise _Refusal(index, "limit", f"more than {limits.YAML_NODES:,} values, with aliases expanded")
-        if self.characters > limits.ALIAS_CHARACTERS:
-            raise _Refusal(index, "limit", f"aliases expand past {limits.ALIAS_CHARACTERS:,} characters")
 
     def fresh(self, event: Any, depth: int) -> Node:
         start = event.start_mark.index
