@@ -1,9 +1,11 @@
+# pre-commit passes additional_dependencies to pip. The option there skips compiling the built-in pack.
 - id: opwright-check
   name: opwright check
   description: Report the mistakes in each pack whose files changed.
   entry: opwright check
   language: python
-  files: (^|/)(ops|backward|op_version|functions)\.yaml$
+  additional_dependencies: &no-compiler ["--config-settings=--build-option=build_ext --no-pack"]
+  files: (^|/)(ops|backward|op_version|functions|api)\.yaml$
   require_serial: true
 
 - id: opwright-diff
@@ -12,5 +14,6 @@
   entry: opwright diff
   args: [HEAD, .]
   language: python
+  additional_dependencies: *no-compiler
   files: (^|/)(ops|backward|op_version)\.yaml$
   pass_filenames: false

@@ -19,7 +19,12 @@ class CleanBuild(build):
 
 
 class BuildPack(build_ext):
+    user_options = [*build_ext.user_options, ("no-pack", None, "leave the built-in pack uncompiled")]  # noqa: RUF012
+    no_pack = False
+
     def run(self) -> None:
+        if self.no_pack:
+            return  # the pre-commit hooks need only the generator, and must install with no C compiler
         if self.editable_mode and os.environ.get("OPWRIGHT_SKIP_BUILD"):
             return  # the Makefile builds next, and shows the progress that pip would hide
         sys.path[:0] = [str(ROOT / "codegen"), str(ROOT / "runtime")]

@@ -167,6 +167,16 @@ def test_one_checkpoint_serves_an_operator_and_its_backward_entry(opwright, spec
     before, after = spec(ops, backward=backward), spec(renamed(ops), backward=renamed(backward))
     result = opwright("diff", before, after, "--fix", "--format", "json")
     assert (result.status, len(result.json["changes"]), result.json["fixed"]) == (0, 7, ["f"])
+    alone = {"ops": ops, "backward": backward.replace("Tensor x, Tensor out_grad", "Tensor out_grad")}
+    result = opwright("diff", before, spec(**alone), "--fix", "--format", "json")
+    assert (result.status, result.json["fixed"]) == (1, [])
+    noted = "- {op : f, version : [{checkpoint : Less., action : [fix_bug : f_grad needs no x]}]}"
+    assert opwright("diff", before, spec(**alone, op_version=noted)).status == 0
+    own = noted + "\n- {op : f_grad, version : []}"
+    result = opwright(
+        "diff", spec(**alone, op_version=noted), spec(**alone, op_version=own), "--format", "json"
+    )
+    assert changes(result) == [("history-rewritten", True, False)]
     dropped = opwright("diff", before, spec(ops.replace(", backward : f_grad", "")), "--format", "json")
     assert changes(dropped) == [("backward-removed", False, True), ("operator-removed", True, True)]
 

@@ -102,7 +102,9 @@ TOO_MUCH = {
     "deep signs": lambda: f"- func : f\n  body : a = {'-' * 20_000}1",
     "deep calls": lambda: chain(2000, 1),
     "wide calls": lambda: chain(30, 2),
-    "diagnostics": lambda: "- op : f\n  args : ()\n  output : Tensor\n" + "".join(f"  k{i} :\n" for i in range(21_000)),
+    "diagnostics": lambda: (
+        "- op : f\n  args : ()\n  output : Tensor\n" + "".join(f"  k{i} :\n" for i in range(21_000))
+    ),
     "variants": lambda: OPS.replace("[{factor: 2}]", f"[{'{factor: 2},' * 1000}]"),
 }
 

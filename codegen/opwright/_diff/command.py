@@ -17,7 +17,6 @@ from .._spec.report import Report
 from . import fix
 from .changes import Change, Step
 from .compare import compare
-from .histories import lineage
 from .versions import Version, pack_folder, read_version
 
 
@@ -79,27 +78,15 @@ def _changes(old: Version, new: Version, accepted: Sequence[str]) -> list[Change
 
 
 def _fix(old: Version, new: Version, accepted: Sequence[str]) -> tuple[Version, list[str]]:
-    """Forward operators go first: their checkpoints cover most of what changed in their backward entries."""
-    entries = new.pack.entries
-    depths = {name: len(lineage(op, entries)) for name, op in entries.items()}
-    fixed: list[str] = []
-    for depth in sorted(set(depths.values())):
-        changes = [change for change in _changes(old, new, accepted) if change.fails]
-        # What needs a person's decision in an operator needs it in its backward entries too.
-        undecided = {(change.entry, change.name) for change in changes if change.by_hand}
-        additions: dict[str, list[Step]] = {}
-        for change in changes:
-            if change.step and depths.get(change.entry) == depth:
-                names = lineage(entries[change.entry], entries)
-                if not any((name, change.name) in undecided for name in names):
-                    additions.setdefault(change.entry, []).append(change.step)
-        if additions:
-            files = {**new.files, fix.FILE: fix.with_checkpoints(new.files.get(fix.FILE, b""), additions)}
-            new = replace(new, files=files, pack=analyse(files, Report(strict=False)))
-            fixed += additions
-    if fixed:
-        fix.write(new.folder, new.files[fix.FILE])
-    return new, fixed
+    additions: dict[str, list[Step]] = {}
+    for change in _changes(old, new, accepted):
+        if change.fails and change.step and not change.by_hand:
+            additions.setdefault(change.entry, []).append(change.step)
+    if not additions:
+        return new, []
+    data = fix.with_checkpoints(new.files.get(fix.FILE, b""), additions)
+    fix.write(new.folder, data)
+    return replace(new, pack=analyse({**new.files, fix.FILE: data}, Report(strict=False))), list(additions)
 
 
 def _verdict(change: Change) -> str:

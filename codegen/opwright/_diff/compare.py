@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .._spec import Pack
 from .._spec.model import Operator
 from .changes import Change
-from .histories import News, lineage, rewritten
+from .histories import News, detached, history_owner, rewritten
 from .signatures import Comparison
 
 _KEEP_IT = "keep `{0}` as an entry that `invoke`s its successor, or pass `--accept {0}`"
@@ -18,10 +19,31 @@ def compare(old: Pack, new: Pack) -> list[Change]:
     changes = [*_comings_and_goings(old, new), *rewritten(old, new)]
     for name, op in after.items():
         if name in before:
-            news = News(lineage(op, after), old, new)
+            news = News(before[name], op, old, new)
             found = [*Comparison(before[name], op, news.renames).changes(), *_gradient(before[name], op)]
-            changes += map(news.cover, found)
+            changes += [*map(news.cover, found), *detached(before[name], op, old, new)]
+    changes = _left_to_owners(changes, new)
     return sorted(changes, key=lambda change: (change.entry, change.position, change.kind))
+
+
+def _left_to_owners(changes: list[Change], new: Pack) -> list[Change]:
+    """A backward entry that shares its operator's history is mended there, and gets no checkpoint itself."""
+    entries = new.entries
+    failing = {(change.entry, change.name) for change in changes if change.fails}
+
+    def leave(change: Change) -> Change:
+        if not (change.fails and change.coverable):
+            return change
+        owner = history_owner(entries[change.entry], new)
+        if owner == change.entry:
+            return change
+        if failing & {(owner, change.name), (owner, change.name.removesuffix("_grad"))}:
+            return replace(change, by_hand=f"the checkpoint that covers `{owner}` covers this too")
+        return replace(
+            change, by_hand=f"if it is meant, record it with `fix_bug : {change.entry}` for `{owner}`"
+        )
+
+    return [leave(change) for change in changes]
 
 
 def _gradient(old: Operator, new: Operator) -> Iterator[Change]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from .._spec import Pack
@@ -54,25 +54,44 @@ def rewritten(old: Pack, new: Pack) -> Iterator[Change]:
             break
 
 
-def lineage(op: Operator, entries: dict[str, Operator]) -> list[str]:
-    """The entry, then its forward operator, and so on. A backward entry shares their checkpoints."""
-    names = [op.name]
-    while op.forward and op.forward.name.text not in names and len(names) < 8:
-        names.append(op.forward.name.text)
-        op = entries.get(names[-1], op)
-    return names
+def history_owner(op: Operator, pack: Pack) -> str:
+    """Whose checkpoints count for an entry: a backward entry with no history shares its operator's."""
+    seen = {op.name}
+    while op.name not in pack.histories and op.forward and op.forward.name.text not in seen:
+        name = op.forward.name.text
+        if (forward := pack.operators.get(name) or pack.backward.get(name)) is None:
+            return name
+        seen.add(name)
+        op = forward
+    return op.name
+
+
+def detached(before: Operator, after: Operator, old: Pack, new: Pack) -> Iterator[Change]:
+    """A backward entry's first history of its own must start with the checkpoints that it shared so far."""
+    owner = history_owner(before, old)
+    if owner != after.name and after.name in new.histories:
+        shared = len(_checkpoints(old, owner))
+        if len(_checkpoints(new, after.name)) < shared:
+            message = (
+                f"its new history is shorter than the {shared} checkpoints that it shared with `{owner}`"
+            )
+            by_hand = f"start it with one checkpoint for each of `{owner}`'s"
+            position = new.histories[after.name].operator.position
+            yield Change(
+                after.name, "history-rewritten", "", message, position, True, by_hand=by_hand, coverable=False
+            )
 
 
 class News:
-    """The actions of the checkpoints that an entry's lineage has gained, oldest first."""
+    """The actions of the checkpoints that an entry has gained, oldest first."""
 
-    def __init__(self, names: Sequence[str], old: Pack, new: Pack) -> None:
-        self.inherits = len(names) > 1
+    def __init__(self, before: Operator, after: Operator, old: Pack, new: Pack) -> None:
+        owner = history_owner(after, new)
+        version = len(_checkpoints(old, history_owner(before, old)))
+        self.inherits = owner != after.name
         self.actions = [
-            (f"checkpoint {number} of `{name}`", action)
-            for name in reversed(names)
-            for number, checkpoint in enumerate(_checkpoints(new, name), 1)
-            if number > len(_checkpoints(old, name))
+            (f"checkpoint {number} of `{owner}`", action)
+            for number, checkpoint in enumerate(_checkpoints(new, owner)[version:], version + 1)
             for action in checkpoint.actions
         ]
         # For a name that the old spec had: what it is called now, or None if it was deleted.
@@ -116,6 +135,9 @@ class News:
     def cover(self, change: Change) -> Change:
         if not (change.breaks and change.coverable):
             return change
+        for where, action in self.actions if self.inherits else ():
+            if action.verb == "fix" and change.entry in re.findall(r"\w+", action.name.text):
+                return replace(change, covered_by=where)
         if change.step:
             where = self.records(change.step)
             if where or change.step.kind != "modify_attr":
