@@ -249,6 +249,8 @@ def test_git_revisions(opwright, tmp_path, monkeypatch):
         assert (result.status, result.out.startswith("::error file=my pack/ops.yaml,line=2,")) == (1, True)
     for wrong in (["absent", pack], ["HEAD:absent", pack], ["--", "--output=x", pack], ["HEAD~1", "HEAD"]):
         assert opwright("diff", *wrong).status == 2
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / ".git"))
+    assert opwright("diff", "HEAD", pack).out == "No changes.\n"
     monkeypatch.chdir(pack)
     assert "attribute-added" in opwright("diff", "HEAD~1", "HEAD").out
     assert opwright("diff", "HEAD~1", "HEAD", "--fix").status == 2

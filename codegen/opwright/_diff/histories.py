@@ -139,9 +139,9 @@ class News:
             if action.verb == "fix" and change.entry in re.findall(r"\w+", action.name.text):
                 return replace(change, covered_by=where)
         if change.step:
-            where = self.records(change.step)
-            if where or change.step.kind != "modify_attr":
-                return replace(change, covered_by=where)
+            recorded = self.records(change.step)
+            if recorded or change.step.kind != "modify_attr":
+                return replace(change, covered_by=recorded)
         names = {change.name, *change.passed}
         for where, action in self.actions:
             # Paddle records a new type by deleting the name and adding it again.

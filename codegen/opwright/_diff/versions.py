@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,8 +29,13 @@ class Version:
 
 
 def _git(folder: Path, *arguments: str) -> bytes | None:
+    environment = dict(os.environ)
+    if "GIT_WORK_TREE" not in environment:
+        # A hook may be given GIT_DIR alone, and git would then take the pack's folder for the root.
+        environment.pop("GIT_DIR", None)
     try:
-        done = subprocess.run(["git", "-C", str(folder), *arguments], capture_output=True, check=False)
+        command = ["git", "-C", str(folder), *arguments]
+        done = subprocess.run(command, env=environment, capture_output=True, check=False)
     except FileNotFoundError:
         raise UsageError("comparing revisions needs git, which is not on the PATH") from None
     return done.stdout if done.returncode == 0 else None
