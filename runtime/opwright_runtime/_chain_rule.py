@@ -68,10 +68,6 @@ def check_seed(caller: str, output: Any, seed: Any) -> None:
         raise ValueError(
             f"{caller}: a gradient must have its output's shape, {expected.shape}, got {got.shape}"
         )
-    if got.dtype != expected.dtype:
-        raise TypeError(
-            f"{caller}: a gradient must have its output's dtype, {expected.dtype}, got {got.dtype}"
-        )
 
 
 def as_list(caller: str, name: str, values: Any, kind: type, noun: str) -> list[Any]:

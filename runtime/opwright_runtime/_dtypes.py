@@ -28,14 +28,15 @@ def as_dtype(value: Any) -> DType:
     if isinstance(value, str) and value == "bfloat16":
         import ml_dtypes  # slow to load, and few programs need it
 
-        return np.dtype[Any](ml_dtypes.bfloat16)
+        value = ml_dtypes.bfloat16
     try:
         name = None if value is None else name_of(np.dtype(value))
     except (TypeError, ValueError, SyntaxError):  # NumPy parses some strings as Python
         name = None
     if name not in NAMES:
         raise TypeError(f"dtype must be one of {', '.join(NAMES)}, got {value!r}")
-    return as_dtype(name) if name == "bfloat16" else np.dtype(name)
+    dtype: DType = np.dtype(value if name == "bfloat16" else name)
+    return dtype
 
 
 def is_differentiable(dtype: DType) -> bool:

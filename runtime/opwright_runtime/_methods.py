@@ -21,7 +21,7 @@ class Methods:
     """Each method calls an operator, which records it as the kind of tensor requires."""
 
     __slots__ = ()
-    __array_ufunc__ = None  # so that `array * tensor` comes to __rmul__, and keeps its gradient
+    __array_priority__ = 100.0  # so that `array * tensor` comes to __rmul__, and keeps its gradient
 
     @property
     @abstractmethod

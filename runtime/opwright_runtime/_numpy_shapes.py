@@ -60,6 +60,8 @@ def reshaped(x: Meta, shape: tuple[int, ...]) -> Meta:
     """As in Paddle, one -1 takes what is left, and 0 copies that dimension of x."""
     if shape.count(-1) > 1 or min(shape, default=0) < -1:
         raise ValueError(f"shape must hold sizes and at most one -1, got {shape}")
+    if 0 in x.shape and 0 in shape and -1 not in shape:  # between empty shapes, 0 means 0
+        return trusted_meta(shape, x.dtype)
     copied = {axis for axis, size in enumerate(shape[: x.ndim]) if size == 0}
     source = [size for axis, size in enumerate(x.shape) if axis not in copied]
     target = [size for axis, size in enumerate(shape) if axis not in copied and size != -1]
@@ -70,8 +72,6 @@ def reshaped(x: Meta, shape: tuple[int, ...]) -> Meta:
             for axis, size in enumerate(shape)
         )
         return trusted_meta(tuple(sizes), x.dtype)
-    if 0 in x.shape and 0 in shape and -1 not in shape:  # between empty shapes, 0 can only mean 0
-        return trusted_meta(shape, x.dtype)
     raise ValueError(f"x of shape {x.shape} cannot take the shape {shape}")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ._dtypes import Array, DType, as_dtype, is_differentiable, name_of
 from ._graph import CallNode, Edge, Node, Sweep, reachable
 from ._methods import Methods
 from ._modes import CPUPlace, Recording, check_place, in_dynamic_mode, is_recording
-from ._numpy_operators import add
+from ._numpy_operators import add, cast_to
 from ._operator import Operator, Values, register_handler
 from ._signature import show
 
@@ -86,7 +86,7 @@ class Tensor(Methods):
         nodes = reachable([root])
         holders = {(node, i): holder() for node in nodes for i, holder in node.holders.items()}
         tensors = {
-            edge: tensor for edge, tensor in holders.items() if tensor is not None and _edge_of(tensor)
+            edge: tensor for edge, tensor in holders.items() if tensor is not None
         }
         grads = Sweep(nodes, tensors).run({root: seed._array}, retain_graph, _as_kept)
         for edge, array in grads.items():
@@ -136,6 +136,27 @@ class Tensor(Methods):
     def __dlpack_device__(self) -> Any:
         return self._array.__dlpack_device__()
 
+    def __eq__(self, other: object) -> Any:
+        return self._compare(np.equal, other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compare(np.not_equal, other)
+
+    def __lt__(self, other: object) -> Any:
+        return self._compare(np.less, other)
+
+    def __le__(self, other: object) -> Any:
+        return self._compare(np.less_equal, other)
+
+    def __gt__(self, other: object) -> Any:
+        return self._compare(np.greater, other)
+
+    def __ge__(self, other: object) -> Any:
+        return self._compare(np.greater_equal, other)
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __len__(self) -> int:
         return len(self._array)
 
@@ -162,6 +183,11 @@ class Tensor(Methods):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a new leaf."""
         return Tensor, (self._array, None, self.stop_gradient)
+
+    def _compare(self, test: Callable[[Any, Any], Any], other: object) -> Any:
+        if not isinstance(other, Tensor | np.ndarray | np.generic | int | float | complex):
+            return NotImplemented
+        return _wrap(np.asarray(test(self._array, other._array if isinstance(other, Tensor) else other)))
 
     def _add_grad(self, array: Array) -> None:
         with _grad_lock:
@@ -265,7 +291,8 @@ def _seed(caller: str, output: Tensor, given: Any) -> Tensor:
     if not isinstance(given, Tensor | np.ndarray):
         raise TypeError(f"{caller}: a gradient must be a Tensor or an array, got {show(given)}")
     check_seed(caller, output, given)
-    return given if isinstance(given, Tensor) else Tensor(given)
+    seed: Tensor = cast_to(given if isinstance(given, Tensor) else Tensor(given), output.dtype)
+    return seed
 
 
 def _wrap(array: Array, edge: Edge | None = None) -> Tensor:

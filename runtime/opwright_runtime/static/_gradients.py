@@ -18,7 +18,7 @@ from .._chain_rule import (
 )
 from .._dtypes import is_differentiable
 from .._modes import Recording
-from .._numpy_operators import checked_like, filled_like
+from .._numpy_operators import cast_to, checked_like, filled_like
 from .._signature import show
 from .._tensor import Tensor, new_array
 from ._program import Program, Step, Variable, program_guard, program_of
@@ -85,4 +85,5 @@ def _seed(program: Program, root: Variable, given: Any) -> Any:
         raise TypeError(f"gradients: a gradient must be a static variable or an array, got {show(given)}")
     check_seed("gradients", root, given)
     variable = given if isinstance(given, Variable) else program._add_constant(new_array(given))
+    variable = cast_to(variable, root.dtype)
     return checked_like(variable, root) if -1 in (*root.shape, *variable.shape) else variable
