@@ -142,9 +142,8 @@ class CompiledOperator(KernelOperator):
         layouts: list[Any] = [meta and (meta.shape, meta.dtype) for meta in inferred.outputs]
 
         def on_copies(arrays: Values, outputs: Values) -> int:
-            dense = [
-                np.require(array, None, ["C", "A"]) if used else None for array, used in zip(arrays, read)
-            ]
+            pairs = zip(arrays, read, strict=True)
+            dense = [np.require(array, None, ["C", "A"]) if used else None for array, used in pairs]
             pointers = [null if array is None else from_buffer(array) for array in (*dense, *outputs)]
             return int(kernel(slots, *pointers))
 

@@ -85,9 +85,7 @@ class Tensor(Methods):
             return
         nodes = reachable([root])
         holders = {(node, i): holder() for node in nodes for i, holder in node.holders.items()}
-        tensors = {
-            edge: tensor for edge, tensor in holders.items() if tensor is not None
-        }
+        tensors = {edge: tensor for edge, tensor in holders.items() if tensor is not None}
         grads = Sweep(nodes, tensors).run({root: seed._array}, retain_graph, _as_kept)
         for edge, array in grads.items():
             tensors[edge]._add_grad(array)

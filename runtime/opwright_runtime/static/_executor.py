@@ -67,7 +67,7 @@ def _run_step(step: Step, values: dict[Variable | None, Any]) -> None:
 
 
 def _last_uses(steps: list[Step], fetches: list[Variable]) -> list[tuple[set[Variable], set[Variable]]]:
-    """For each step, the variables of which later ones need only the shape, and those that they never need."""
+    """For each step, the variables of which later ones need only the shape, and those they never need."""
     read, used = set(fetches), set(fetches)
     uses = []
     for step in reversed(steps):

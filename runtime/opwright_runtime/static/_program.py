@@ -149,12 +149,10 @@ class Program:
             variable is not None and not variable.stop_gradient and gives_gradient(operator, position)
             for position, variable in enumerate(variables)
         )
+        stops = [not (tracked and takes_gradient(operator, i, meta)) for i, meta in enumerate(metas)]
         outputs = tuple(
-            meta
-            and self._add_variable(
-                output.name, meta, not (tracked and takes_gradient(operator, position, meta))
-            )
-            for position, (output, meta) in enumerate(zip(operator.outputs, metas, strict=True))
+            None if meta is None else self._add_variable(output.name, meta, stop)
+            for output, meta, stop in zip(operator.outputs, metas, stops, strict=True)
         )
         self._steps.append(Step(operator, variables, attributes, outputs, is_recording()))
         return outputs
@@ -192,7 +190,7 @@ def _operand(operator: Operator, arg: Input, value: Any) -> Any:
         return value
     array = value if isinstance(value, Tensor) else operator.as_array(arg, value)
     if isinstance(array, Meta):
-        return np.zeros(array.shape, array.dtype)  # type: ignore[arg-type]  # as_array saw that it is known
+        return np.zeros(array.shape, array.dtype)
     return None if array is None else np.array(array, meta_of(array).dtype, order="C")
 
 

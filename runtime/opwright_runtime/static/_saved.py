@@ -54,7 +54,7 @@ def save_inference_model(
 def load_inference_model(path_prefix: str | os.PathLike[str], executor: Executor | None = None) -> list[Any]:
     """Returns the program, the names of its feeds, and the variables to fetch.
 
-    Each operator is upgraded to its present version. A pack that is installed but not yet imported is imported.
+    Each operator is upgraded to its present version. An installed pack is imported if it is needed.
     """
     path = _path(path_prefix)
     try:

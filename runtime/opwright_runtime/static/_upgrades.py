@@ -62,7 +62,7 @@ class _Replay:
                     step.defaulted.remove(name)
             case "fix_bug":
                 message = f"{self.operator.name} has had a fix since the program was saved: {checkpoint.text}"
-                warnings.warn(message, stacklevel=6)
+                warnings.warn(message, stacklevel=5)
             # An added input or output is left absent, and `check` refuses that where it is required.
 
     def delete_attribute(self, action: Action) -> None:
