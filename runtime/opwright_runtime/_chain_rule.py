@@ -19,9 +19,11 @@ def gives_gradient(operator: Operator, position: int) -> bool:
 
 
 def takes_gradient(operator: Operator, position: int, output: Any) -> bool:
+    """Whether a gradient may reach an output. One that the backward reads may, in a second derivative."""
     if output is None or not is_differentiable(output.dtype):
         return False
-    return operator.gradient is None or position in operator.gradient.takes
+    gradient = operator.gradient
+    return gradient is None or position in gradient.takes or position in gradient.kept_outputs
 
 
 def check_has_gradient(operator: Operator) -> None:
@@ -43,6 +45,12 @@ def pull_back(
 ) -> list[Any]:
     """The gradient of each wanted input, in that input's shape and dtype, or None."""
     assert operator.gradient is not None
+    for position, (output, grad) in enumerate(zip(operator.outputs, grads, strict=True)):
+        if grad is not None and position not in operator.gradient.takes:
+            raise RuntimeError(
+                f"{operator.name}: a gradient reaches its output {output.name}, "
+                f"but its backward takes no {output.name}_grad"
+            )
     results = list(operator.gradient.apply(inputs, outputs, attributes, grads, wanted))
     for position, (arg, value, grad) in enumerate(zip(operator.inputs, inputs, results, strict=True)):
         if grad is None:

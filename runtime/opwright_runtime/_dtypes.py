@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-DType: TypeAlias = "np.dtype[Any]"
-Array: TypeAlias = "np.ndarray[Any, Any]"
+DType: TypeAlias = np.dtype[Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 
 INTEGERS = ("bool", "uint8", "int8", "int16", "int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")

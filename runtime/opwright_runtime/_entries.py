@@ -141,15 +141,19 @@ class CompiledOperator(KernelOperator):
         read = [arg.needs_buffer and meta is not None for arg, meta in zip(self.inputs, metas, strict=True)]
         layouts: list[Any] = [meta and (meta.shape, meta.dtype) for meta in inferred.outputs]
 
-        def on_copies(arrays: Values, outputs: Values) -> int:
+        def attempt(arrays: Values, outputs: Values, copy: bool | None) -> int:
             pairs = zip(arrays, read, strict=True)
-            dense = [np.require(array, None, ["C", "A"]) if used else None for array, used in pairs]
+            dense = [np.array(array, order="C", copy=copy) if used else None for array, used in pairs]
             pointers = [null if array is None else from_buffer(array) for array in (*dense, *outputs)]
             return int(kernel(slots, *pointers))
 
         def general(arrays: Values) -> Values:
             outputs = tuple([layout and empty(*layout) for layout in layouts])
-            if code := on_copies(arrays, outputs):
+            code = attempt(arrays, outputs, copy=None)
+            # Only the C can tell: NumPy takes a complex array for aligned at half of its element size.
+            if code == _MISALIGNED:
+                code = attempt(arrays, outputs, copy=True)
+            if code:
                 raise library.error(code)
             return outputs
 
@@ -165,9 +169,12 @@ class CompiledOperator(KernelOperator):
                 code = kernel(slots, *map(from_buffer, arrays + outputs))
             except ValueError:
                 code = _MISALIGNED
-            if code and (code != _MISALIGNED or (code := on_copies(arrays, outputs))):
+            if not code:
+                return outputs
+            if code != _MISALIGNED:
                 raise library.error(code)
-            return outputs
+            del outputs
+            return general(arrays)
 
         return direct
 

@@ -21,11 +21,11 @@ __all__ = [
     "PythonOperator", "TensorT", "make_pack",
 ]  # fmt: skip
 
-TensorLike: TypeAlias = "Array | Methods"
-MetaLike: TypeAlias = "Meta | Array | Methods"
-Ints: TypeAlias = "Sequence[SupportsIndex] | Array"
-Floats: TypeAlias = "Sequence[float] | Array"
-Bools: TypeAlias = "Sequence[bool] | Array"
+TensorLike: TypeAlias = Array | Methods
+MetaLike: TypeAlias = Meta | Array | Methods
+Ints: TypeAlias = Sequence[SupportsIndex] | Array
+Floats: TypeAlias = Sequence[float] | Array
+Bools: TypeAlias = Sequence[bool] | Array
 DTypeLike: TypeAlias = Any
 # The default of a required argument that follows one with a default, which Python would not allow.
 REQUIRED: Any = Required.REQUIRED
