@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from marshal import dumps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,17 +12,15 @@ from numpy import empty, ndarray
 
 from . import _shapes
 from ._dtypes import NAMES, Array, name_of
+from ._memo import remember, signature
 from ._meta import Meta, meta_of
 from ._operator import Operator, Values
 from ._signature import Attribute, Input, Output, Required
-
-MAX_PLANS = 256
 
 # A plan runs the kernel on inputs of one set of shapes and dtypes, with one set of attributes.
 Plan: TypeAlias = Callable[[Values], Values]
 
 _MISALIGNED = 7  # OW_MISALIGNED
-_PLAIN = frozenset((bool, int, float, str, type(None)))
 
 
 class KernelOperator(Operator):
@@ -47,26 +45,24 @@ class KernelOperator(Operator):
         return _shapes.infer(self, self._shapes, self.dtypes, metas, attributes).outputs
 
     def call(self, inputs: Values, attributes: Values) -> Any:
-        plan = self._plans.get(_signature(inputs, attributes))
+        plan = self._plans.get(signature(inputs, attributes))
         outputs = plan(inputs) if plan else self.apply(inputs, attributes)
         return outputs[0] if self._only_output else outputs if self._all_visible else self.returned(outputs)
 
     def run(self, arrays: Values, attributes: Values) -> Values:
-        key = _signature(arrays, attributes)
+        key = signature(arrays, attributes)
         plan = self._plans.get(key)
         if plan is None:
             arrays = tuple(map(self.as_array, self.inputs, arrays))
             plan = self._plan(arrays, self.convert(attributes))
-            # marshal writes a NumPy value as its bytes, which many values share.
-            if key and all(map(_is_plain, attributes)):
-                self._remember(key, plan)
+            remember(self._plans, key, attributes, plan)
         return plan(arrays)
 
     def compute(self, arrays: Values, attributes: Values) -> Values:
         return self._plan(arrays, attributes)(arrays)
 
     def _plan(self, arrays: Values, attributes: Values) -> Plan:
-        key = _signature(arrays, attributes)
+        key = signature(arrays, attributes)
         plan = self._plans.get(key)
         if plan is None:
             metas = [None if array is None else meta_of(array) for array in arrays]
@@ -75,44 +71,19 @@ class KernelOperator(Operator):
             plan = self._make_plan(metas, attributes, inferred)
             if any(array is not None and not array.dtype.isnative for array in arrays):
                 plan = _swapping_bytes(plan)
-            self._remember(key, plan)
+            remember(self._plans, key, attributes, plan)
         return plan
 
-    def _make_plan(self, metas: list[Meta | None], attributes: Values, inferred: _shapes.Inferred) -> Plan:
-        raise NotImplementedError
-
-    def _remember(self, key: Values, plan: Plan) -> None:
-        # Emptying is one step, so threads need no lock; and a plan is cheap to make again.
-        if len(self._plans) >= MAX_PLANS:
-            self._plans.clear()
-        if key:
-            self._plans[key] = plan
+    @abstractmethod
+    def _make_plan(
+        self, metas: list[Meta | None], attributes: Values, inferred: _shapes.Inferred
+    ) -> Plan: ...
 
     def _check_sizes(self, metas: Sequence[Any]) -> None:
         """NumPy raises MemoryError only for sizes that it can count."""
         for output, meta in zip(self.outputs, metas, strict=True):
             if meta and math.prod(filter(None, meta.shape)) * meta.dtype.itemsize >= 2**63:
                 raise MemoryError(f"{self.name}: {output.name} of shape {meta.shape} is too large for memory")
-
-
-def _signature(inputs: Values, attributes: Values) -> Values:
-    """The key of a call's plan, or () if it can have none. Unlike a tuple, marshal tells 2 from 2.0."""
-    try:
-        key: Values = (dumps(attributes, 2),)
-    except (ValueError, BufferError):
-        return ()
-    for value in inputs:
-        if type(value) is ndarray:
-            key += (value.shape, value.dtype)
-        elif value is None or type(value) is Meta:
-            key += (value,)
-        else:
-            return ()
-    return key
-
-
-def _is_plain(value: Any) -> bool:
-    return _PLAIN.issuperset(map(type, value)) if type(value) in (list, tuple) else type(value) in _PLAIN
 
 
 def _swapping_bytes(plan: Plan) -> Plan:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ._dtypes import Array
+from ._memo import remember, signature
 from ._meta import Meta, meta_of
 from ._signature import Attribute, Input, Output, show
 
@@ -59,6 +60,7 @@ class Operator(ABC):
         self.inputs = tuple(arg for arg in args if isinstance(arg, Input))
         self.attributes = tuple(arg for arg in args if isinstance(arg, Attribute))
         self.outputs = tuple(outputs)
+        self._converted: dict[Values, Values] = {}
         self._visible = [i for i, output in enumerate(outputs) if not output.intermediate]
 
     def __repr__(self) -> str:
@@ -112,10 +114,16 @@ class Operator(ABC):
         )
 
     def convert(self, attributes: Values) -> Values:
-        try:
-            return tuple(map(Attribute.convert, self.attributes, attributes))
-        except (TypeError, OverflowError) as error:
-            raise self.blame(error) from None
+        """The attributes as plain Python values of their declared types."""
+        key = signature((), attributes)
+        converted = self._converted.get(key)
+        if converted is None:
+            try:
+                converted = tuple(map(Attribute.convert, self.attributes, attributes))
+            except (TypeError, OverflowError) as error:
+                raise self.blame(error) from None
+            remember(self._converted, key, attributes, converted)
+        return converted
 
     def as_array(self, arg: Input, value: object) -> Array | Meta | None:
         """A plain array; or None for an absent input, or a Meta for one whose elements are not read."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -159,6 +158,8 @@ def _merge(operator: Operator, paths: list[Inferred], complete: bool) -> Inferre
 
 def _explain(operator: Operator, error: Exception, metas: Sequence[Meta | None], values: Values) -> Exception:
     """Python's own message names no argument, so show the line that failed and the whole call."""
+    import traceback  # slow to load
+
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.line for frame in reversed(frames) if frame.filename != _language.__file__), "")
     shapes = zip(operator.inputs, metas, strict=True)

@@ -62,8 +62,12 @@ class UnknownRange:
     """A range with an unknown bound. A loop over it is skipped, so its checks wait for run time."""
 
     def __iter__(self) -> Iterator[Any]:
+        # A generator, so that it counts when the loop runs and not when a generator expression is made.
         _path.skipped_loops += 1
-        return iter(())
+        yield from ()
+
+    def __contains__(self, item: object) -> bool:
+        return bool(Unknown())
 
 
 def skipped_loops() -> int:

@@ -34,7 +34,7 @@ def emit(
     `modules` are other emitters' top-level modules, which the package imports when they are first used.
     """
     pack = compiled.pack
-    lazy = sorted({"static", *modules})
+    lazy = sorted({"infer_meta", "static", *modules})
     exported = opwright_runtime.__all__
     files = {
         "__init__.py": _render(
@@ -42,7 +42,7 @@ def emit(
             package=package,
             exported=exported,
             lazy=lazy,
-            public=sorted([*exported, "infer_meta", "ops", *lazy]),
+            public=sorted([*exported, "ops", *lazy]),
         ),
         "_library.py": _render("_library.py", fingerprint=fingerprint, interface=INTERFACE),
         "_operators.py": _render("_operators.py", package=package, module=descriptions.module(compiled)),

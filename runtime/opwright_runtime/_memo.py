@@ -1,0 +1,49 @@
+"""Remembers the work that a call's signature decides, since a small call would otherwise be all checks."""
+
+from __future__ import annotations
+
+from marshal import dumps
+from typing import Any, TypeVar
+
+from numpy import ndarray
+
+from ._meta import Meta
+
+Value = TypeVar("Value")
+
+MAX_ENTRIES = 256
+
+_PLAIN = frozenset((bool, int, float, str, type(None)))
+
+
+def signature(inputs: tuple[Any, ...], attributes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The key of a call, or () if it can have none. Unlike a tuple, marshal tells 2 from 2.0 and True."""
+    try:
+        key: tuple[Any, ...] = (dumps(attributes, 2),)
+    except (ValueError, BufferError):
+        return ()
+    for value in inputs:
+        if type(value) is ndarray:
+            key += (value.shape, value.dtype)
+        elif value is None or type(value) is Meta:
+            key += (value,)
+        else:
+            return ()
+    return key
+
+
+def remember(
+    memo: dict[tuple[Any, ...], Value], key: tuple[Any, ...], attributes: tuple[Any, ...], value: Value
+) -> None:
+    """Stores `value` under the `signature` of a call with these attributes, if that is safe."""
+    # marshal writes a NumPy value as its bytes, which values of other types share.
+    if not key or not all(map(_is_plain, attributes)):
+        return
+    # Emptying is one step, so threads need no lock; and an entry is cheap to make again.
+    if len(memo) >= MAX_ENTRIES:
+        memo.clear()
+    memo[key] = value
+
+
+def _is_plain(value: Any) -> bool:
+    return _PLAIN.issuperset(map(type, value)) if type(value) in (list, tuple) else type(value) in _PLAIN
