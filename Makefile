@@ -21,6 +21,8 @@ FRAMEWORKS := .venv-peers/$(HERE).peers
 
 all: $(BASE)  ## generate and compile the built-in pack; only what changed
 	@$(OPWRIGHT) build .
+	@# As pip would. Where PYTHONDONTWRITEBYTECODE is set, each import would otherwise take three times as long.
+	@$(PY) -m compileall -q runtime generated
 
 help:  ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
