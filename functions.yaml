@@ -333,3 +333,90 @@
     for n, c, i in grid(N, C, prod(L)):
         here = laid_out(n, c, (i,), last)
         target[here] = source[laid_out(n, c, (position[here],), last)]
+
+# ---- Frames
+# The other axes of a signal are viewed as one of length B, so that one kernel serves every rank.
+
+- func : frame_count
+  args : (size, frame_length, hop_length)
+  body : |
+    assert hop_length >= 1, f"hop_length must be at least 1, got {hop_length}"
+    assert 1 <= frame_length <= size, f"a frame must have from 1 to {size} samples, got {frame_length}"
+    return 1 + (size - frame_length) // hop_length
+
+- func : overlapped_length
+  args : (count, frame_length, hop_length)
+  body : |
+    assert hop_length >= 1, f"hop_length must be at least 1, got {hop_length}"
+    assert count >= 1 and frame_length >= 1, f"x must hold a sample, got {count} frames of {frame_length}"
+    return (count - 1) * hop_length + frame_length
+
+- func : is_first_axis
+  args : (x, axis, least_rank)
+  body : |
+    assert x.ndim >= least_rank, f"x must have at least {least_rank} dimensions, got shape {x.shape}"
+    assert axis in (0, -1), f"axis must be 0 or -1, got {axis}"
+    return axis == 0
+
+- func : window_span
+  args : (weights, n_fft, win_length)
+  doc : Where the window starts in a frame, and its length.
+  body : |
+    K = n_fft if win_length == 0 else win_length
+    assert 1 <= K <= n_fft, f"win_length must be from 1 to n_fft, {n_fft}, got {K}"
+    if weights is not None:
+        assert weights.shape == (K,), f"the window must have shape ({K},), got {weights.shape}"
+    return (n_fft - K) // 2, K
+
+- func : weighted
+  args : (value, weights, k)
+  body : return value if weights is None else value * weights[k]
+
+# ---- Fourier transforms
+
+- func : check_transform
+  args : (x, axes, normalization)
+  body : |
+    assert normalization in ("backward", "ortho", "forward"), (
+        f"normalization must be backward, ortho or forward, got {normalization}"
+    )
+    assert x.ndim >= 1, "x must have at least 1 dimension, got shape ()"
+    assert len(axes) >= 1, "axes must not be empty"
+    for a in axes:
+        assert -x.ndim <= a < x.ndim, f"axes must be axes of shape {x.shape}, got {axes}"
+        assert x.shape[a] >= 1, f"axis {a} of shape {x.shape} is empty"
+        assert sum(1 for b in axes if (a - b) % x.ndim == 0) == 1, f"axes must differ, got {axes}"
+
+- func : resized
+  args : (shape, axis, size)
+  body : return tuple(size if a == axis % len(shape) else old for a, old in enumerate(shape))
+
+- func : swapped
+  args : (shape, swap)
+  doc : The shape with its last two axes exchanged, if `swap` is true.
+  body : |
+    if len(shape) < 2:
+        assert not swap, f"transposed needs 2 dimensions, got shape {shape}"
+        return shape
+    return (*shape[:-2], shape[-1], shape[-2]) if swap else shape
+
+- func : adjoint_normalization
+  args : (normalization)
+  doc : The adjoint of a transform runs the other way, with the same scale.
+  body : return "ortho" if normalization == "ortho" else "forward" if normalization == "backward" else "backward"
+
+- func : complex_dtype
+  args : (x)
+  body : return "complex64" if x.dtype == "float32" else "complex128"
+
+- func : real_dtype
+  args : (x)
+  body : return "float32" if x.dtype == "complex64" else "float64"
+
+- func : spectrogram_shape
+  args : (x, weights, n_fft, hop_length, onesided)
+  body : |
+    assert x.ndim == 2, f"x must have 2 dimensions, got shape {x.shape}"
+    assert weights.shape == (n_fft,), f"window must have shape ({n_fft},), got {weights.shape}"
+    assert weights.dtype == x.dtype, f"window must have the dtype of x, {x.dtype}, got {weights.dtype}"
+    return x.shape[0], n_fft // 2 + 1 if onesided else n_fft, frame_count(x.shape[1], n_fft, hop_length)
