@@ -3,6 +3,7 @@
 from ._library import get_num_threads, set_num_threads
 from ._meta import Meta
 from ._modes import CPUPlace, disable_static, enable_static, in_dynamic_mode, no_grad
+from ._random import seed
 from ._tensor import Tensor, grad, to_tensor
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "grad",
     "in_dynamic_mode",
     "no_grad",
+    "seed",
     "set_num_threads",
     "to_tensor",
 ]

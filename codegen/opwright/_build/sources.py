@@ -74,8 +74,8 @@ def _run_generator(project: Project, inputs: str) -> Sources:
     files = {
         **native.files,
         "c/opwright.h": (INCLUDE / "opwright.h").read_text("utf-8"),
-        **python.emit(compiled, project.package, fingerprint),
-        **api.emit(compiled, project.package, fingerprint),
+        **python.emit(compiled, project.package, fingerprint, api.top_modules(compiled.pack)),
+        **api.emit(compiled, project.package),
     }
     units = [
         Unit(unit.name, unit.source, [*c.flags(unit.isa), *(f"-D{name}" for name in unit.defines)], unit.isa)

@@ -20,7 +20,7 @@ _NUMBERS = ("int", "int64_t", "float", "double", "bool")
 def check_buildable(pack: Pack, report: Report) -> None:
     for function in pack.functions.values():
         for name in (function.name, *function.args):
-            _check_name(name, function.position, report)
+            check_name(name, function.position, report)
     entries = pack.entries
     for op in entries.values():
         check_signature(op, report)
@@ -44,7 +44,7 @@ def check_sources(pack: Pack, folder: Path, report: Report) -> None:
                 report.add(source.position, "file", f"the pack has no file `{source.text}`")
 
 
-def _check_name(name: str, position: Position, report: Report) -> None:
+def check_name(name: str, position: Position, report: Report) -> None:
     if keyword.iskeyword(name):
         report.add(position, "python-name", f"`{name}` is a Python keyword", f"call it `{name}_`")
     elif not name.isidentifier() or unicodedata.normalize("NFKC", name) != name:
@@ -60,10 +60,10 @@ def _can_build(kind: Type) -> bool:
 
 
 def check_signature(op: Operator, report: Report) -> None:
-    _check_name(op.name, op.position, report)
+    check_name(op.name, op.position, report)
     declared: list[Argument | Output] = [*op.args, *op.outputs]
     for item in declared:
-        _check_name(item.name, item.position, report)
+        check_name(item.name, item.position, report)
         if not _can_build(item.type):
             report.add(item.position, "unsupported", f"the type `{item.type}` cannot be built yet")
     for arg in op.args:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from .api.reader import read_api
 from .backward import check_backward
 from .buildable import check_buildable, check_sources
 from .diagnostics import Position
@@ -29,6 +31,7 @@ def analyse(files: Mapping[str, bytes], report: Report) -> Pack:
     check_subset(pack, report)
     if report.strict:
         check_buildable(pack, report)
+    pack = replace(pack, api=read_api(files, pack, report))
     return splice_pack(link_invokes(link_histories(pack, report), report), report)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from .api.model import Api
 from .diagnostics import Position
 
 Value: TypeAlias = "bool | int | float | str | tuple[Value, ...] | None"
@@ -269,6 +270,7 @@ class Pack:
     # Entries and files with mistakes that kept them out. A pack that builds has neither.
     unreadable: frozenset[str] = frozenset()
     unreadable_files: frozenset[str] = frozenset()
+    api: Api = field(default_factory=Api)
 
     def may_hold(self, name: str) -> bool:
         """Whether a name that is not found could be in what was unreadable, so that it is no new mistake."""

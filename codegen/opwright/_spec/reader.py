@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from . import keys, tree
+from .api.model import FILE as API_FILE
 from .diagnostics import Position
 from .entries import read_function, read_history, read_operator
 from .fields import Fields
@@ -88,7 +89,7 @@ def read_files(files: Mapping[str, bytes], report: Report) -> Pack:
     )
 
 
-def folder_files(folder: Path, report: Report, names: Iterable[str] = FILES) -> dict[str, bytes]:
+def folder_files(folder: Path, report: Report, names: Iterable[str] = (*FILES, API_FILE)) -> dict[str, bytes]:
     """The content of those of a pack's files that exist."""
     found = {name: tree.read_bytes(folder / name, report) for name in names}
     return {name: data for name, data in found.items() if data is not None}

@@ -16,14 +16,20 @@ from .text import literal
 if TYPE_CHECKING:
     from ..._compiler import CompiledPack
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters["literal"] = literal
+
+def environment(folder: Path) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["literal"] = literal
+    return templates
+
+
+_TEMPLATES = environment(Path(__file__).parent / "templates")
 
 
 def emit(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-import textwrap
 
 from ..._spec.model import Body, Operator, Pack
 from .shapes import Definition, Module
-from .text import declared_names, names_in, tuple_of, wrapped
+from .text import declared_names, indented, names_in, tuple_of, wrapped
 
 
 def function_name(op: Operator) -> str:
@@ -31,15 +30,6 @@ def module(pack: Pack) -> Module:
 def _definition(op: Operator, body: Body) -> Definition:
     parameters = [arg.name for arg in op.inputs] + variables(op, body)
     lines = [f"    {output.name} = None" for output in op.outputs if op.is_optional(output.name)]
-    lines += [_indented(body), f"    return {tuple_of([output.name for output in op.outputs])}"]
+    lines += [indented(body), f"    return {tuple_of([output.name for output in op.outputs])}"]
     header = wrapped(f"def {function_name(op)}(", parameters, "):")
     return Definition(f"{op.name}, in {op.position.file}", header, "\n".join(lines))
-
-
-def _indented(body: Body) -> str:
-    """The author's text with its comments, unless indenting it would change a string that spans lines."""
-    text = textwrap.indent(body.text.strip("\n"), "    ")
-    block = ast.If(ast.Constant(True), body.tree.body, [])
-    if ast.dump(ast.parse(f"if True:\n{text}").body[0]) == ast.dump(block):
-        return text
-    return ast.unparse(block).partition("\n")[2]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 
-from ..._spec.model import Argument, Operator, Value
+from ..._spec.model import Argument, Body, Operator, Value
 
 WIDTH = 110
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -65,6 +66,17 @@ def docstring(text: str, indent: str = "    ") -> str:
         return f'{indent}"""{lines[0]}"""'
     rest = "".join(f"{indent}{line}\n" if line else "\n" for line in lines[1:])
     return f'{indent}"""{lines[0]}\n{rest}{indent}"""'
+
+
+def indented(body: Body, depth: int = 1) -> str:
+    """The author's text with its comments, unless indenting it would change a string that spans lines."""
+    text = textwrap.indent(body.text.strip("\n"), "    " * depth)
+    block = ast.If(ast.Constant(True), body.tree.body, [])
+    if ast.dump(ast.parse(f"if True:\n{text}").body[0]) == ast.dump(block):
+        return text
+    for _ in range(depth - 1):
+        block = ast.If(ast.Constant(True), [block], [])
+    return ast.unparse(block).split("\n", depth)[depth]
 
 
 def fresh(name: str, taken: set[str]) -> str:

@@ -1,0 +1,1 @@
+"""api.yaml: the public functions and layers that a pack composes from its operators."""

@@ -1,0 +1,93 @@
+"""Checks the Python of api.yaml without running it: its names, and its calls of operators."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Collection, Iterable
+
+from ..diagnostics import Position
+from ..model import Body, Operator, Pack
+from ..report import Report
+from .model import FILE, PROVIDED
+
+
+def _position(node: ast.expr | ast.keyword) -> Position:
+    return Position(FILE, node.lineno, node.col_offset + 1)
+
+
+def bound_names(nodes: Iterable[ast.AST], *, nested: bool) -> set[str]:
+    """The names that the nodes set. `nested` includes those of the functions and classes in them."""
+    found: set[str] = set()
+    for node in nodes:
+        match node:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+                found.add(name)
+            case ast.alias():
+                found.add(node.asname or node.name.partition(".")[0])
+            case _:
+                found.update(filter(None, (getattr(node, "name", None), getattr(node, "rest", None))))
+        scopes = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda | ast.comprehension
+        if nested or not isinstance(node, scopes):
+            found |= bound_names(ast.iter_child_nodes(node), nested=nested)
+    return found
+
+
+def free_names(
+    tree: ast.AST, local: Collection[str], shared: Collection[str], report: Report
+) -> frozenset[str]:
+    """Those of the `shared` and the provided names that the code reads. Reports a name that nothing sets."""
+    own = {*local, *bound_names([tree], nested=True)}
+    outside = {*shared, *PROVIDED}
+    known = own | outside | set(dir(builtins))
+    read = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    for node in read:
+        if node.id not in known:
+            fix = report.suggest(node.id, known)
+            report.add(_position(node), "unknown-name", f"`{node.id}` is not defined", fix)
+    return frozenset(node.id for node in read) & outside - set(local)
+
+
+def check_compiles(body: Body, report: Report, *, in_function: bool) -> None:
+    """Finds what only Python's compiler refuses, such as a `break` outside a loop."""
+    module = ast.parse("def f(): pass") if in_function else body.tree
+    if in_function and isinstance(function := module.body[0], ast.FunctionDef):
+        function.body = body.tree.body or function.body
+    try:
+        compile(module, FILE, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        report.add(Position(FILE, error.lineno or 1, error.offset or 1), "body-syntax", error.msg)
+
+
+def operators_called(tree: ast.AST, pack: Pack, report: Report) -> tuple[str, ...]:
+    entries, names = pack.entries, set()
+    derived = {f"{op.name}_grad" for op in entries.values() if op.backward and op.backward.text == "auto"}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="ops"), attr=name)) if name in entries:
+                _check_call(node, entries[name], report)
+            case ast.Attribute(value=ast.Name(id="ops"), attr=name):
+                names.add(name)
+                if name not in entries and name not in derived and not pack.may_hold(name):
+                    fix = report.suggest(name, entries)
+                    report.add(_position(node), "unknown-name", f"there is no operator `{name}`", fix)
+    return tuple(sorted(names))
+
+
+def _check_call(call: ast.Call, op: Operator, report: Report) -> None:
+    names = [arg.name for arg in op.args]
+    starred = any(isinstance(arg, ast.Starred) for arg in call.args)
+    left = names if starred else names[len(call.args) :]
+    for keyword in call.keywords:
+        if keyword.arg and keyword.arg not in left:
+            message = f"`{op.name}` has no further argument `{keyword.arg}`"
+            report.add(_position(keyword), "invoke-arguments", message, report.suggest(keyword.arg, left))
+    given = {keyword.arg for keyword in call.keywords}
+    if starred or None in given:
+        return
+    if len(call.args) > len(names):
+        message = f"`{op.name}` takes {len(names)} arguments, and gets {len(call.args)}"
+        report.add(_position(call), "invoke-arguments", message)
+    for arg in op.args[len(call.args) :]:
+        if arg.name not in given and arg.default is None and not op.is_optional(arg.name):
+            report.add(_position(call), "invoke-arguments", f"`{op.name}` needs `{arg.name}`")
