@@ -219,6 +219,7 @@
 
 - function : nn.functional.lp_pool${rank}d
   layer : nn.LPPool${rank}D
+  layer_aliases : LPPool${rank}d
   args : |
     (x, norm_type: float, kernel_size, stride=None, padding=0, ceil_mode=False, data_format="${format}", name=None,
      *, absolute: bool = False)
@@ -242,6 +243,7 @@
 
 - function : nn.functional.adaptive_max_pool${rank}d
   layer : nn.AdaptiveMaxPool${rank}D
+  layer_aliases : AdaptiveMaxPool${rank}d
   args : (x, output_size, return_mask=False, name=None, *, data_format="${format}")
   aliases : {input: x, return_indices: return_mask}
   returns : *with_mask
@@ -261,6 +263,7 @@
 
 - function : nn.functional.adaptive_avg_pool${rank}d
   layer : nn.AdaptiveAvgPool${rank}D
+  layer_aliases : AdaptiveAvgPool${rank}d
   args : (x, output_size, data_format="${format}", name=None)
   aliases : {input: x}
   doc : The average of each of `output_size` windows that together cover the input.
@@ -306,6 +309,7 @@
 
 - function : nn.functional.max_unpool${rank}d
   layer : nn.MaxUnPool${rank}D
+  layer_aliases : MaxUnpool${rank}d
   forward : (x, indices, output_size)
   args : |
     (x, indices: TensorLike, kernel_size, stride=None, padding=0, data_format="${format}",

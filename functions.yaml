@@ -288,8 +288,6 @@
     S = per_axis(strides, rank, "strides", 1)
     P = padding_pairs(paddings, rank)
     default = tuple((size - 1) * s + k - pair[0] - pair[1] for size, k, s, pair in zip(L, K, S, P))
-    for size in default:
-        assert size >= 1, f"paddings {paddings} leave an output of size {default}"
     O = default
     if any(size != 0 for size in output_size):
         assert len(output_size) in (rank, rank + 2), (
@@ -301,6 +299,8 @@
             assert o >= 1 and abs(o - size) < s, (
                 f"output_size must be positive and differ from {default} by less than the strides {S}, got {output_size}"
             )
+    for o in O:
+        assert o >= 1, f"paddings {paddings} leave an output of size {O}"
     return O
 
 - func : indexed_planes

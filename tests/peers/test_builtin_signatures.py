@@ -6,7 +6,7 @@ import opwright_ops as ow
 import paddle
 import pytest
 
-OURS_ALONE = {"lp_pool3d", "LPPool3D"}
+OURS_ALONE = {"lp_pool3d", "LPPool3D", "LPPool3d"}
 LAYERS = [name for name in ow.nn.__all__ if name[0].isupper() and name not in {"Layer", *OURS_ALONE}]
 
 

@@ -23,6 +23,7 @@ class FunctionText:
 @dataclass(frozen=True)
 class LayerText:
     name: str
+    aliases: list[str]
     docstring: str
     settings: list[str]
     settings_line: str
@@ -83,6 +84,7 @@ def _module(name: str, names: list[str], api: Api, package: str) -> Module:
         parent, _, last = home.rpartition(".")
         late.append(f"from {root}{parent} import {last} as {_alias(home)}")
     public = [*children, *(entry.name.name for entry in functions), *(layer.name.name for _, layer in layers)]
+    public += [alias.name for _, layer in layers for alias in layer.aliases]
     return Module(
         name.replace(".", "/") + ("/__init__.py" if children else ".py"),
         f"{package}.{name}",
@@ -178,6 +180,7 @@ def _layer(function: PublicFunction, layer: Layer) -> LayerText:
     summary = function.doc.partition("\n\n")[0]
     return LayerText(
         layer.name.name,
+        [alias.name for alias in layer.aliases],
         docstring(f"{summary}\n\nThe layer of `{function.name}`, which describes the arguments."),
         settings,
         f"_settings = {tuple_of([literal(name) for name in settings])}",

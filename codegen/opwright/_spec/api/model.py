@@ -46,6 +46,7 @@ class Layer:
     """`forward` pairs each of its parameters with the name of the function's that it supplies."""
 
     name: Dotted
+    aliases: tuple[Dotted, ...]
     settings: tuple[Parameter, ...]
     forward: tuple[tuple[Parameter, str], ...]
 

@@ -18,7 +18,7 @@ from .parameters import Term, expression, listed, parse_arguments, read_paramete
 
 _FUNCTION_KEYS = (
     *("function", "args", "positional", "aliases", "returns", "invoke"),
-    *("layer", "layer_positional", "forward"),
+    *("layer", "layer_aliases", "layer_positional", "forward"),
     *("doc", "arguments", "shapes", "formula", "example"),
 )
 _KINDS = ("function", "argument", "helpers")
@@ -155,7 +155,7 @@ class _Reader:
     def layer(self, fields: Fields, parameters: tuple[Parameter, ...]) -> Layer | None:
         name = self.dotted(fields.name("layer"))
         if name is None:
-            if "forward" in fields or "layer_positional" in fields:
+            if any(key in fields for key in ("forward", "layer_aliases", "layer_positional")):
                 fields.require("layer")
             return None
         settings = tuple(parameter for parameter in parameters if not parameter.is_tensor)
@@ -164,7 +164,11 @@ class _Reader:
                 self.report.add(name.position, "python-name", f"every layer has a `{setting.name}` already")
         tensors = [parameter for parameter in parameters if parameter.is_tensor]
         forward = self.forward(fields, tensors, {setting.name: setting for setting in settings})
-        return Layer(name, reordered(settings, fields, "layer_positional"), forward)
+        beside = [
+            replace(alias, text=f"{name.module}.{alias.text}") for alias in listed(fields, "layer_aliases")
+        ]
+        aliases = tuple(filter(None, map(self.dotted, beside)))
+        return Layer(name, aliases, reordered(settings, fields, "layer_positional"), forward)
 
     def forward(
         self, fields: Fields, tensors: list[Parameter], settings: dict[str, Parameter]
@@ -188,7 +192,7 @@ class _Reader:
 
 
 def _check_clashes(functions: tuple[PublicFunction, ...], shared: Collection[str], report: Report) -> None:
-    layers = [function.layer.name for function in functions if function.layer]
+    layers = [name for entry in functions if entry.layer for name in (entry.layer.name, *entry.layer.aliases)]
     names = [*(function.name for function in functions), *layers]
     modules = {name.module.rsplit(".", cut)[0] for name in names for cut in range(name.module.count(".") + 1)}
     seen = modules | {f"{name.module}.Layer" for name in layers}
