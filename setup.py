@@ -37,6 +37,7 @@ class BuildPack(build_ext):
             copy_package(Project.find(ROOT), Path(self.build_lib))
 
 
+(ROOT / "generated" / "opwright_ops").mkdir(parents=True, exist_ok=True)  # it may have been deleted
 setup(
     packages=[*find_packages("codegen"), *find_packages("runtime"), "opwright_ops"],
     package_dir={
