@@ -16,7 +16,7 @@ DEMO := .venv/$(HERE).demo
 DEV := .venv/$(HERE).dev
 FRAMEWORKS := .venv-peers/$(HERE).peers
 
-.PHONY: all help demo test test-peers test-install bench lint check check-generated wheel clean
+.PHONY: all help demo test test-peers test-install fuzz sanitize bench lint check check-generated wheel clean
 .NOTPARALLEL:
 
 all: $(BASE)  ## generate and compile the built-in pack; only what changed
@@ -31,13 +31,23 @@ demo: $(DEMO) all  ## pool a photograph and draw the result
 	@$(PY) examples/demo.py
 
 test: $(DEV) all  ## the tests that need no deep-learning framework
-	$(PY) -m pytest --ignore=tests/peers --ignore=tests/install $(ARGS)
+	$(PY) -m pytest --ignore=tests/peers --ignore=tests/install --ignore=tests/sanitize $(ARGS)
 
 test-peers: $(FRAMEWORKS) all  ## comparisons with the frameworks, and the adapters
 	$(PEERS) -m pytest tests/peers $(ARGS)
 
 test-install: $(DEV)  ## build wheels and use them in fresh environments
 	$(PY) -m pytest tests/install $(ARGS)
+
+fuzz: $(DEV) all  ## random bodies and damaged input, for 20 minutes: make fuzz ARGS="--minutes 5 --seed 1"
+	PYTHONPATH=tests $(PY) -m fuzz $(ARGS)
+
+SANITIZED := $(addprefix tests/test_,conformance.py language.py language_gradients.py page_boundaries.py \
+	random_bodies.py sweeps.py)
+
+sanitize: $(DEV)  ## the kernels under the sanitizers, and without a warning from gcc or clang
+	$(PY) -m pytest tests/sanitize
+	$(PY) tests/sanitize/under_sanitizers.py $(SANITIZED) $(ARGS)
 
 bench: $(FRAMEWORKS) all  ## the benchmark
 	$(PEERS) -m benchmarks $(ARGS)

@@ -54,7 +54,7 @@ def check_values(subject: Subject, call: Call) -> bool:
         with subject.using_isa(isa):
             actual = subject.outcome(call)
         if isinstance(actual, Exception) or isinstance(wanted, Exception):
-            problem = _different_refusal(actual, wanted)
+            problem = _different_refusal(call, actual, wanted)
         else:
             problem = distant(call, actual, wanted, recompute)
         if problem:
@@ -62,9 +62,15 @@ def check_values(subject: Subject, call: Call) -> bool:
     return not isinstance(wanted, Exception)
 
 
-def _different_refusal(actual: Outcome, wanted: Outcome) -> str | None:
+def _different_refusal(call: Call, actual: Outcome, wanted: Outcome) -> str | None:
     # A call may have several faults, and the C may meet them in another order. So any error will do.
     if isinstance(actual, Exception) and isinstance(wanted, Exception):
+        return None
+    # The C checks a nest's sizes ahead of it, for a range of values of which it may not reach all.
+    numbers = [item for arg in call.entry.attributes for item in np.ravel(np.array(call.value(arg), object))]
+    if isinstance(actual, OverflowError) and any(
+        type(item) is int and abs(item) >= 2**31 - 1 for item in numbers
+    ):
         return None
     return f"it {describe(actual)}, where the other {describe(wanted)}"
 

@@ -132,7 +132,7 @@ def _argument(entry: Operator, arg: Argument, arguments: Mapping[str, Any]) -> A
     else:
         raise TypeError(f"{entry.name}: the argument {arg.name} is missing")
     if value is None:
-        return None
+        return "" if arg.type.name == "DataType" else None
     if arg.type.is_tensor:
         return np.asarray(value)
     if arg.type.is_sequence:

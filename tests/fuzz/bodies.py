@@ -1,0 +1,56 @@
+"""Compiles random operators, many to a pack, and gives each the conformance tests."""
+
+import importlib
+import sys
+from random import Random
+
+import yaml
+from opwright._build import Project, build
+from opwright._conformance.subject import Subject
+from opwright._conformance.suite import run_suite
+
+from .loops import nest_operator, rows_operator
+from .windows import window_operator
+
+FAMILIES = (nest_operator, rows_operator, window_operator)
+
+
+def random_operator(seed):
+    """An entry of ops.yaml, which its seed alone decides."""
+    rng = Random(seed)
+    dtypes = rng.choice(
+        [["float32"]] * 4
+        + [["float64"]] * 3
+        + [["float16"], ["bfloat16"], [rng.choice(["uint8", "int8"])], [rng.choice(["int32", "int64"])]]
+    )
+    integral = "int" in dtypes[0]
+    entry = {"op": f"body_{seed}", **FAMILIES[seed % len(FAMILIES)](rng, integral)}
+    entry["kernel"]["dtypes"] = dtypes
+    return entry if integral else {**entry, "backward": "auto"}
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text):
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def as_yaml(entries):
+    return yaml.dump(entries, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=200)
+
+
+def build_random_pack(seeds, folder):
+    """The Subject for a pack of those operators."""
+    (folder / "ops.yaml").write_text(as_yaml([random_operator(seed) for seed in seeds]))
+    project = Project.find(folder, f"bodies_{seeds[0]}_{len(seeds)}")
+    build(project)
+    sys.path.append(str(project.root))
+    return Subject(folder, importlib.import_module(project.package))
+
+
+def findings(subject, seed):
+    """What is wrong with one operator, with its YAML. One that refuses every call is no finding."""
+    report = run_suite(subject, f"body_{seed}", seed, variations=6)
+    return [f"{failure}\n\n{as_yaml([random_operator(seed)])}" for failure in report.failures]

@@ -1,0 +1,85 @@
+"""What the language refuses, each at its line and column. In a body, `§` marks where the error must point."""
+
+import textwrap
+
+import pytest
+from opwright._compiler import compile_pack
+from opwright._spec import SpecError, load_pack
+
+ENTRY = """\
+- func : same
+  args : (a)
+  body : return a
+
+- op : sample
+  args : (Tensor x, int k, str mode, int[] items)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, = x.shape
+{infer_meta}
+  kernel :
+    body : |
+{kernel}
+"""
+
+OUTSIDE_THE_SUBSET = [
+    "§while k:\n    pass",
+    "§import os",
+    "for i in range(N):\n    §break",
+    "§return 1",
+    "out[0] = (§lambda: 1)",
+    "out[0] = §x.__class__",
+    "out[0] = §open('file')",
+    "out[0] = §k << 1",
+    "out[0] = §{1: 2}",
+    "out[0] = §x[1:2]",
+    "out[0] = §missing",
+]
+ILL_TYPED = [
+    "§x[0] = 1",
+    "out[0] = §x[1.5]",
+    "§out[x[0]] = 1",
+    "out[0] = §x[0, 0]",
+    "out[0] = §mode + 1",
+    "§for i in k:\n    pass",
+    "for i in §range(1.5):\n    pass",
+    "for i in range(N):\n    last = i\nout[0] = §last",
+    "out[0] = §same(1, 2)",
+    "out[0] = §sqrt(1, 2)",
+    "§out[0] = (1, 2)",
+    "§out.shape = (1,)",
+]
+
+
+def refusal(write_pack, kernel="pass", infer_meta="out.shape = (N,)"):
+    """The line and column of the mark, and those of the first diagnostic."""
+    text = ENTRY.format(
+        infer_meta=textwrap.indent(infer_meta, " " * 6), kernel=textwrap.indent(kernel, " " * 6)
+    )
+    before = text[: text.index("§")].split("\n")
+    with pytest.raises(SpecError) as caught:
+        compile_pack(load_pack(write_pack(text.replace("§", ""))))
+    position = caught.value.diagnostics[0].position
+    assert position.file == "ops.yaml"
+    return (position.line, position.column), (len(before), len(before[-1]) + 1)
+
+
+def test_the_entry_itself_is_sound(write_pack):
+    text = ENTRY.format(infer_meta="      out.shape = (N,)", kernel="      out[0] = same(x[0])")
+    assert "sample" in compile_pack(load_pack(write_pack(text))).interfaces
+
+
+@pytest.mark.parametrize("kernel", OUTSIDE_THE_SUBSET + ILL_TYPED)
+def test_a_kernel_is_refused_where_it_is_wrong(write_pack, kernel):
+    found, marked = refusal(write_pack, kernel)
+    assert found == marked
+
+
+@pytest.mark.parametrize(
+    "infer_meta",
+    ["out.shape = (int(§x[0]),)", "§out.shape = (1.5,)", "out.shape = (N,)\n§out.dtype = 'float31'"],
+)
+def test_a_shape_function_is_refused_where_it_is_wrong(write_pack, infer_meta):
+    found, marked = refusal(write_pack, infer_meta=infer_meta)
+    assert found == marked

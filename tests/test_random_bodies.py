@@ -1,0 +1,17 @@
+"""A few of the operators that `make fuzz` writes, held to the reference and to finite differences."""
+
+import pytest
+from fuzz.bodies import build_random_pack, findings
+
+SEEDS = list(range(24))
+
+
+@pytest.fixture(scope="module")
+def subject(tmp_path_factory):
+    return build_random_pack(SEEDS, tmp_path_factory.mktemp("bodies"))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_body_agrees_with_cpython(subject, seed):
+    found = findings(subject, seed)
+    assert not found, found[0]
