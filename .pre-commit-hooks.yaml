@@ -15,5 +15,5 @@
   args: [HEAD, .]
   language: python
   additional_dependencies: *no-compiler
-  files: (^|/)(ops|backward|op_version)\.yaml$
+  files: (^|/)(ops|backward|op_version|api)\.yaml$
   pass_filenames: false

@@ -181,6 +181,28 @@ def test_one_checkpoint_serves_an_operator_and_its_backward_entry(opwright, spec
     assert changes(dropped) == [("backward-removed", False, True), ("operator-removed", True, True)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("b: int = 2", "b: int = 2, c: int = 3", [("parameter-added", False)]),
+        ("b: int = 2", "c: int = 3, b: int = 2", [("parameter-added", False), ("parameter-moved", True)]),
+        ("b: int", "*, b: int", [("parameter-moved", True)]),
+        (", b: int = 2", "", [("parameter-removed", True)]),
+        ("= 2", "= 3", [("default-changed", True)]),
+        ("a: int", "a: int = 1", [("default-added", False)]),
+        ("m.g", "m.h", [("function-added", False), ("function-removed", True)]),
+        ("return a", "return (", []),
+    ],
+)
+def test_a_public_function_is_held_to_its_callers(opwright, spec, old, new, expected):
+    api = "- {function : m.g, args : '(a: int, b: int = 2)', invoke : return a}\n"
+    before, after = spec(OPS, api=api), spec(OPS, api=api.replace(old, new))
+    result = opwright("diff", before, after, "--format", "json")
+    assert sorted(changes(result)) == [(rule, False, breaks) for rule, breaks in expected]
+    assert result.status == any(breaks for _, breaks in expected)
+    assert opwright("diff", before, after, "--accept", "m.g").status == 0
+
+
 OTHER = HISTORY.replace(": f", ": other")
 
 

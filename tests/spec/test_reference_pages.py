@@ -40,6 +40,13 @@ def test_the_example_breaks_its_rule_and_no_other(spec, rule, example):
         assert (rule, "error") in {(each.rule, each.severity) for each in check_pack(folder, strict=True)}
 
 
+def test_the_compiler_uses_no_unlisted_rule():
+    sources = (ROOT / "codegen/opwright/_compiler").rglob("*.py")
+    used = {word for path in sources for word in re.findall(r'"([a-z]+-[a-z]+)"', path.read_text("utf-8"))}
+    assert "body-type" in used
+    assert used <= LEVELS.keys()
+
+
 def test_the_yaml_reference_names_every_key():
     text = (ROOT / "docs/yaml.md").read_text("utf-8")
     tables = (keys.OPERATOR, keys.BACKWARD, keys.INFER_META, keys.KERNEL, keys.FUNCTION, keys.ACTION)

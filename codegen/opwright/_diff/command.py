@@ -11,10 +11,12 @@ from pathlib import Path
 from .._check import formats
 from .._errors import CommandError, UsageError
 from .._spec import Diagnostic
+from .._spec.api.model import FILE as API_FILE
 from .._spec.load import analyse
 from .._spec.render import printable
 from .._spec.report import Report
 from . import fix
+from .api import api_changes
 from .changes import Change, Step
 from .compare import compare
 from .versions import Version, pack_folder, read_version
@@ -65,15 +67,23 @@ def _mention_unreadable(version: Version) -> None:
             raise CommandError(
                 printable(f"{version.label}: {error.position}: {error.message} [{error.rule}]")
             )
-    for name in sorted(version.pack.unreadable):
+    for name in sorted(version.pack.unreadable) + [API_FILE] * _has_faulty_api(version):
         note = f"opwright: warning: `{name}` cannot be read in {version.label}, so it is not compared"
         print(printable(note) + "; `opwright check` says why", file=sys.stderr)
 
 
+def _has_faulty_api(version: Version) -> bool:
+    return any(error.position.file == API_FILE for error in version.report.errors)
+
+
 def _changes(old: Version, new: Version, accepted: Sequence[str]) -> list[Change]:
+    changes = compare(old.pack, new.pack)
+    # A function with a mistake is left out of the model, and would seem to have been removed.
+    if not (_has_faulty_api(old) or _has_faulty_api(new)):
+        changes += api_changes(old.pack.api, new.pack.api)
     return [
         replace(change, covered_by="--accept") if change.fails and change.entry in accepted else change
-        for change in compare(old.pack, new.pack)
+        for change in changes
     ]
 
 

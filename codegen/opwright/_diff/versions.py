@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._errors import CommandError, UsageError
 from .._spec import Pack, Position, limits
+from .._spec.api.model import FILE as API_FILE
 from .._spec.load import analyse
 from .._spec.reader import FILES, folder_files
 from .._spec.render import printable
@@ -57,7 +58,7 @@ def _revision_files(name: str, folder: Path, report: Report) -> dict[str, bytes]
     tree = _resolve(folder, name)
     # `REV:path` is already the pack's tree; a bare revision is listed from the folder down.
     whole = ["--full-tree"] if ":" in name.removeprefix(":/") else []
-    listing = tree and _git(folder, "ls-tree", "-l", "-z", *whole, tree, "--", *FILES)
+    listing = tree and _git(folder, "ls-tree", "-l", "-z", *whole, tree, "--", *FILES, API_FILE)
     if not isinstance(listing, bytes):
         hint = "in a shallow clone, fetch it first"
         raise UsageError(f"{printable(name)} is neither a folder nor a git revision ({hint})")

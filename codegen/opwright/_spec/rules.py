@@ -1,4 +1,4 @@
-"""The reader's rules, and how grave each is. docs/rules.md shows an example of every one."""
+"""Every rule, the compiler's too, and how grave it is. docs/rules.md has an example of each."""
 
 from enum import Enum
 
@@ -47,6 +47,12 @@ LEVELS = {
     "body-syntax": Level.ERROR,
     "body-subset": Level.ERROR,
     "recursion": Level.ERROR,
+    "undefined-name": Level.ERROR,
+    "body-type": Level.ERROR,
+    "input-written": Level.ERROR,
+    "output-shape": Level.ERROR,
+    "body-limit": Level.ERROR,
+    "gradient": Level.ERROR,
     "unknown-rule": Level.WARNING,
     "no-body": Level.BUILD,
     "python-name": Level.BUILD,
