@@ -1,0 +1,1 @@
+"""Derives a backward kernel from a forward one."""

@@ -1,0 +1,1 @@
+"""Rewrites of a kernel's IR. `pipeline` gives their order."""

@@ -1,0 +1,108 @@
+"""What the compiler hands to the emitters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from .._spec.diagnostics import Position
+from .._spec.model import COMPLEX_DTYPES, FLOAT_DTYPES, INTEGER_DTYPES, Pack
+from .ir.nodes import Block, Buffer, Expr, Kind, Var
+
+MAX_RANK = 8
+
+
+class Family(Enum):
+    """Element types that share one lowering of a body."""
+
+    FLOAT = FLOAT_DTYPES
+    INTEGER = INTEGER_DTYPES
+    COMPLEX = COMPLEX_DTYPES
+
+    @staticmethod
+    def of(dtype: str) -> Family:
+        return next(family for family in Family if dtype in family.value)
+
+    @property
+    def kind(self) -> Kind:
+        return {"FLOAT": Kind.REAL, "INTEGER": Kind.INT, "COMPLEX": Kind.COMPLEX}[self.name]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that a pass did or could not do, for `opwright explain`."""
+
+    topic: str
+    text: str
+    position: Position | None = None
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The loops that run when `conditions` hold, and those of no earlier variant do."""
+
+    conditions: tuple[Expr, ...]
+    body: Block
+    notes: tuple[Note, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`parameters` are all that the variants need from the shape code, in order."""
+
+    parameters: tuple[Var | Buffer, ...]
+    variants: Mapping[Family, tuple[Variant, ...]]
+    aliases: Mapping[Var, str]
+
+
+@dataclass(frozen=True)
+class OutputMeta:
+    """`shape` is None for an optional output that is absent."""
+
+    name: str
+    shape: tuple[Expr, ...] | None
+    dtype: Expr
+
+
+@dataclass(frozen=True)
+class Case:
+    """One combination of ranks and optional inputs: its shape code, and the kernel that it calls."""
+
+    conditions: tuple[Expr, ...]
+    shapes: Block
+    outputs: tuple[OutputMeta, ...]
+    aliases: Mapping[Var, str]
+    kernel: int | None
+    arguments: tuple[Var | Buffer, ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    """`unread` inputs give only their shape. A program that `revisits` an output reads or adds to it."""
+
+    cases: tuple[Case, ...]
+    kernels: tuple[Kernel, ...]
+    unread: tuple[str, ...]
+    revisits: bool
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What an entry accepts. An input that is neither `element` nor `index` is checked by the kernel."""
+
+    dtypes: tuple[str, ...]
+    element: tuple[str, ...]
+    index: tuple[str, ...]
+    ranks: Mapping[str, tuple[int, ...]]
+    derived: bool
+    native: bool
+
+
+@dataclass(frozen=True)
+class CompiledPack:
+    """`pack` has a backward entry in place of each `backward : auto`."""
+
+    pack: Pack
+    interfaces: Mapping[str, Interface]
+    programs: Mapping[str, Program]

@@ -1,0 +1,1 @@
+"""The last stage: small emitters that turn a compiled pack into files."""

@@ -1,0 +1,196 @@
+"""A vector loop and the statements in it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._compiler.ir import algebra as a
+from ..._compiler.ir import walk
+from ..._compiler.ir.lanes import Lanes
+from ..._compiler.ir.nodes import (
+    Accumulate,
+    Check,
+    Declare,
+    Expr,
+    For,
+    If,
+    Kind,
+    Let,
+    Load,
+    Set,
+    Stmt,
+    Store,
+    Var,
+)
+from ..._compiler.ir.polynomial import offset
+from .names import Scope
+from .scalars import TIGHT, TYPES
+from .statements import Lines, Statements, accumulate_lines, check_line
+from .vector_values import Vectors, lane_is_active, mover, vector_type, within_mask
+
+_SYMBOLS = {"add": "+", "mul": "*"}
+
+
+class VectorLoop(Statements):
+    """`mask` names the lanes that a condition has left, or is None where all `ow_n` lanes run."""
+
+    def __init__(self, scope: Scope, out: Lines, loop: For) -> None:
+        super().__init__(scope, out)
+        self.whole, self.lanes = loop, Lanes(loop)
+        self.v = Vectors(scope, self.lanes)
+        self.mask: str | None = None
+        outer = walk.changed(loop.body)
+        self.reductions = {stmt.var: stmt for stmt in walk.find(loop.body, Accumulate) if stmt.var in outer}
+        self.partials = {var: scope.fresh(f"{var.name}_lanes") for var in self.reductions}
+
+    def write(self) -> None:
+        c, out, span = self.c, self.out, self.whole.range
+        for var, stmt in self.reductions.items():
+            start = "{0}" if stmt.found else self.v(a.identity(stmt.fold, var.kind), None)
+            out.add(f"{'ow_vwinners' if stmt.found else 'ow_vreal'} {self.partials[var]} = {start};")
+        with out.block(
+            f"OW_VECTOR_LOOP({c(self.whole.var)}, {c(a.first_of(span))}, {c(a.count_of(span))},", "});"
+        ):
+            self.block(self.whole.body)
+        for stmt in self.reductions.values():
+            self._finish(stmt)
+
+    def _finish(self, stmt: Accumulate) -> None:
+        c, out, partial = self.c, self.out, self.partials[stmt.var]
+        result = Var(f"{partial} result", Kind.REAL)
+        if stmt.found is None:
+            out.add(f"const ow_real {c(result)} = ow_vfold_{stmt.fold}({partial});")
+            out.add(*accumulate_lines(c, replace(stmt, value=result)))
+            return
+        winner = Var(f"{partial} winner", Kind.SIZE)
+        tags = walk.substitute(stmt.tags, {self.whole.var: a.add(a.first_of(self.whole.range), winner)})
+        out.add(f"ow_real {c(result)};")
+        out.add(f"const int64_t {c(winner)} = ow_vwinner(&{partial}, {_is_max(stmt)}, &{c(result)});")
+        with out.block(f"if ({c(winner)} >= 0)"):
+            out.add(*accumulate_lines(c, replace(stmt, value=result, tags=tags)))
+
+    def statement(self, stmt: Stmt) -> None:
+        c, out = self.c, self.out
+        match stmt:
+            case Let(var, value) | Declare(var, value) if var in self.lanes.varying:
+                constant = "const " if isinstance(stmt, Let) else ""
+                out.add(f"{constant}{vector_type(var.kind)} {c(var)} = {self.v(value, self.mask)};")
+            case Set(var, value):
+                self._assign(c(var), var.kind, value)
+            case Accumulate() if stmt.var in self.reductions:
+                self._reduce(stmt)
+            case Accumulate():
+                self._accumulate(stmt)
+            case Store():
+                self._store(stmt)
+            case Check() if self.lanes.varies(stmt):
+                self._check(stmt)
+            case _:
+                super().statement(stmt)
+
+    def _assign(self, name: str, kind: Kind, value: Expr) -> None:
+        vector = self.v(value, self.mask, TIGHT if self.mask else 0)
+        if not self.mask:
+            self.out.add(f"{name} = {vector};")
+        elif kind is Kind.REAL:
+            self.out.add(f"{name} = ow_vselect({self.mask}, {vector}, {name});")
+        elif kind is Kind.BOOL:
+            self.out.add(f"{name} = ({vector} & {self.mask}) | ({name} & ~{self.mask});")
+        else:
+            self.out.add(
+                f"OW_EACH_LANE if ({lane_is_active(self.mask)}) {name}[ow_l] = {self.v.lane(value)};"
+            )
+
+    def _reduce(self, stmt: Accumulate) -> None:
+        partial, value = self.partials[stmt.var], self.v(stmt.value, self.mask, TIGHT)
+        active = self.mask or "ow_vfirst(ow_n)"
+        if stmt.found:
+            self.out.add(f"ow_vcompete(&{partial}, {_is_max(stmt)}, {value}, {active});")
+            return
+        step = (
+            f"{partial} {_SYMBOLS[stmt.fold]} {value}"
+            if stmt.fold in _SYMBOLS
+            else f"ow_v{stmt.fold}({partial}, {value})"
+        )
+        self.out.add(f"{partial} = ow_vselect({active}, {step}, {partial});")
+
+    def _accumulate(self, stmt: Accumulate) -> None:
+        if stmt.found is None:
+            logic = {"max": a.either, "min": a.both}
+            step = (
+                logic[stmt.fold](stmt.var, stmt.value)
+                if stmt.var.kind is Kind.BOOL
+                else a.binary(stmt.fold, stmt.var, stmt.value)
+            )
+            return self.statement(Set(stmt.var, step))
+        wins = a.either(a.negate(stmt.found), a.beats(stmt.fold, stmt.value, stmt.var))
+        self.conditional(If(wins, (*stmt.tags, Set(stmt.var, stmt.value), Set(stmt.found, a.TRUE))))
+
+    def _store(self, stmt: Store) -> None:
+        c, out, mask, target = self.c, self.out, self.mask, stmt.target
+        stride = self.lanes.stride(target)
+        if stride == a.ONE and mover("vstore", target.buffer):
+            value = self.v(a.add(target, stmt.value) if stmt.adds else stmt.value, mask)
+            if mask:
+                out.add(
+                    f"{mover('vstore_where', target.buffer)}({self.scope.of(target.buffer)}, {c(offset(target))}, {value}, {mask});"
+                )
+            else:
+                out.add(f"{mover('vstore', target.buffer)}(&{c.place(target)}, {value}, ow_n);")
+        elif not self.lanes.varies(target) and target.kind is Kind.REAL:
+            used = f"ow_vselect({mask or 'ow_vfirst(ow_n)'}, {self.v(stmt.value, mask)}, ow_vsplat(0))"
+            out.add(c.store(target, f"ow_vfold_add({used})", adds=True))
+        else:
+            values = self.scope.fresh("stored")
+            out.add(f"const {vector_type(target.kind)} {values} = {self.v(stmt.value, mask)};")
+            one = self.v.lane.store(target, f"({TYPES[target.kind]}){values}[ow_l]", stmt.adds)
+            out.add(f"OW_EACH_LANE if ({lane_is_active(mask)}) {one}")
+
+    def _check(self, check: Check) -> None:
+        failing = within_mask(
+            self.mask, self.v(a.both(check.when, a.negate(check.condition)), self.mask, TIGHT)
+        )
+        with self.out.block(f"if (OW_UNLIKELY(ow_vany({failing})))"):
+            with self.out.block(f"OW_EACH_LANE if ({lane_is_active(self.mask)})"):
+                self.out.add(check_line(self.v.lane, check))
+
+    def conditional(self, stmt: If) -> None:
+        if not self.lanes.varies(stmt.condition):
+            return super().conditional(stmt)
+        outer, holds = self.mask, self.scope.fresh("holds")
+        self.out.add(f"const ow_vmask {holds} = {self.v(stmt.condition, outer)};")
+        for side, lanes in ((stmt.then, holds), (stmt.otherwise, f"~{holds}")):
+            if not side:
+                continue
+            self.mask = self.scope.fresh("active")
+            self.out.add(f"const ow_vmask {self.mask} = {within_mask(outer, lanes)};")
+            # What all lanes share has been checked, and may be done, only if one of them is here.
+            shared = any(not self.lanes.varies(load) for load in walk.find(side, Load)) or walk.contains(
+                side, For, Check
+            )
+            with self.out.block(f"if (ow_vany({self.mask}))" if shared else ""):
+                self.block(side)
+        self.mask = outer
+
+    def loop_header(self, loop: For) -> str:
+        span = loop.taps_of
+        if span is None or span.limit is None:
+            return super().loop_header(loop)
+        c, tap = self.c, self.c(loop.var)
+        window = ", ".join(
+            (
+                c(span.start),
+                c(self.lanes.slope(span.start) or a.ZERO),
+                "ow_n",
+                c(span.count),
+                c(span.limit),
+                c(span.step),
+            )
+        )
+        return (
+            f"for (int64_t {tap} = 0; ({tap} = ow_next_tap({tap}, {window})) < {c(span.count, 4)}; {tap}++)"
+        )
+
+
+def _is_max(stmt: Accumulate) -> str:
+    return "true" if stmt.fold == "max" else "false"

@@ -1,0 +1,131 @@
+/* The part of lanes.inc that is for floats only: masks, argmax, and the functions of the body language. */
+
+typedef OW_VECTOR(int64_t, LANES) F(ow_vint);
+
+OW_INLINE M F(ow_vtruth)(bool value) { return (M){0} - (BITS)value; }
+
+/* The lanes for which `first + lane * slope` is below `bound`. */
+OW_INLINE M F(ow_vbelow)(int64_t first, int64_t slope, int64_t bound) {
+  int64_t room;
+  if (OW_UNLIKELY(__builtin_sub_overflow(bound, first, &room) || (uint64_t)(slope + (1 << 24)) >> 25)) {
+    M mask = {0};
+    for (int lane = 0; lane < LANES; lane++) mask[lane] = -(first + lane * slope < bound);
+    return mask;
+  }
+  return (M)(F(ow_vcounting)() * (BITS)slope < (BITS)ow_max_int64(ow_min_int64(room, INT32_MAX), INT32_MIN));
+}
+
+/* Each lane's best value so far, and the vector that it came from, counted from 1. */
+typedef struct { V best; M round; BITS rounds; } F(ow_vwinners);
+
+OW_INLINE void F(ow_vcompete)(F(ow_vwinners) *winners, bool most, V value, M active) {
+  const M wins = (F(ow_vbeats)(most, value, winners->best) | (M)(winners->round == 0)) & active;
+  winners->best = F(ow_vselect)(wins, value, winners->best);
+  winners->round = (wins & ++winners->rounds) | (~wins & winners->round);
+}
+
+/* The number of the iteration that won, or -1. */
+OW_INLINE int64_t F(ow_vwinner)(const F(ow_vwinners) *winners, bool most, T *best) {
+  const V padded = F(ow_vselect)((M)(winners->round == 0), F(ow_vsplat)(most ? -INFINITY : INFINITY), winners->best);
+  const T top = most ? F(ow_vfold_max)(padded) : F(ow_vfold_min)(padded);
+  const M tied = ((M)(padded == top) | (M)(padded != padded)) & (M)(winners->round != 0);
+  uint64_t first = UINT64_MAX;
+  for (int lane = 0; lane < LANES; lane++) {
+    const uint64_t place = tied[lane] ? (uint64_t)(winners->round[lane] - 1) * LANES + (uint64_t)lane : UINT64_MAX;
+    first = place < first ? place : first;
+  }
+  *best = padded[first % LANES];
+  return (int64_t)first;
+}
+
+#if OW_LANE_BITS == 32
+#define FRACTION 23
+#define BIAS 127
+#define PICK(single, double_) ((T)(single))
+#else
+#define FRACTION 52
+#define BIAS 1023
+#define PICK(single, double_) ((T)(double_))
+#endif
+#define SPLAT F(ow_vsplat)
+
+OW_INLINE V F(ow_vsquare)(V a) { return a * a; }
+OW_INLINE V F(ow_vabs)(V a) { return (V)((M)a & ~(M)SPLAT((T)-0.0)); }
+
+#if defined(OW_X86)
+OW_INLINE V F(ow_vsqrt)(V a) { return X86(sqrt)(a); }
+#elif defined(__aarch64__)
+OW_INLINE V F(ow_vsqrt)(V a) { return NEON(vsqrt)(a); }
+#else
+OW_INLINE V F(ow_vsqrt)(V a) {
+  for (int lane = 0; lane < LANES; lane++) a[lane] = F(ow_sqrt)(a[lane]);
+  return a;
+}
+#endif
+
+#if OW_VECTOR_BYTES > 16
+OW_INLINE V F(ow_vfma)(V a, V b, V c) { return X86(fmadd)(a, b, c); }
+#elif defined(__aarch64__)
+OW_INLINE V F(ow_vfma)(V a, V b, V c) { return NEON(vfma)(c, a, b); }
+#else
+OW_INLINE V F(ow_vfma)(V a, V b, V c) { return a * b + c; }
+#endif
+
+/* log 2 in two parts, of which the first has few enough bits for its multiples to be exact. */
+#define LOG2_HIGH PICK(0x1.62e4p-1, 0x1.62e42feep-1)
+#define LOG2_LOW PICK(0x1.7f7d1cp-20, 0x1.a39ef35793c76p-33)
+/* Adding this rounds to an integer, and leaves that integer in the low bits. */
+#define ROUNDER PICK(0x1.8p23, 0x1.8p52)
+
+/* Splits x into `n` log 2 + r, and gives exp(r) - 1 by its Taylor series. */
+OW_INLINE V F(ow_vexp_parts)(V x, M *n) {
+  static const double terms[] = {1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
+                                 1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+  const int count = (int)PICK(6, 12);
+  const V shifted = F(ow_vfma)(x, SPLAT((T)1.4426950408889634), SPLAT(ROUNDER)), whole = shifted - ROUNDER;
+  const V r = F(ow_vfma)(whole, SPLAT(-LOG2_LOW), F(ow_vfma)(whole, SPLAT(-LOG2_HIGH), x));
+  V sum = SPLAT((T)terms[count - 1]);
+#pragma GCC unroll 16
+  for (int term = count - 2; term >= 0; term--) sum = F(ow_vfma)(sum, r, SPLAT((T)terms[term]));
+  *n = (M)shifted - (M)SPLAT(ROUNDER);
+  return F(ow_vfma)(sum, r * r, r);
+}
+
+OW_INLINE V F(ow_vpower_of_two)(M n) { return (V)((n + BIAS) << FRACTION); }
+
+OW_INLINE V F(ow_vexp)(V x) {
+  M n;
+  const V near = F(ow_vexp_parts)(F(ow_vmin)(SPLAT(PICK(89, 710)), F(ow_vmax)(SPLAT(PICK(-104, -746)), x)), &n) + 1;
+  /* In two steps, so that results at both ends of the range come out right. */
+  return near * F(ow_vpower_of_two)(n >> 1) * F(ow_vpower_of_two)(n - (n >> 1));
+}
+
+OW_INLINE V F(ow_vtanh)(V x) {
+  M n;
+  const V size = F(ow_vmin)(SPLAT(PICK(10, 20)), F(ow_vabs)(x)), near = F(ow_vexp_parts)(size + size, &n);
+  const V scale = F(ow_vpower_of_two)(n), grown = F(ow_vfma)(near, scale, scale - 1);
+  return (V)((M)(grown / (grown + 2)) | ((M)x & (M)SPLAT((T)-0.0)));
+}
+
+/* With x = m 2^n and m near 1, log m is 2 atanh s for s = (m - 1) / (m + 1). */
+OW_INLINE V F(ow_vlog)(V x) {
+  const M subnormal = (M)(x < PICK(0x1p-126, 0x1p-1022));
+  const M bits = (M)F(ow_vselect)(subnormal, x * (T)0x1p64, x);
+  const M n = (bits - (M)SPLAT((T)0.7071067811865476)) >> FRACTION;
+  const V m = (V)(bits - (n << FRACTION)), s = (m - 1) / (m + 1);
+  const V whole = (V)(n - (subnormal & 64) + (M)SPLAT(ROUNDER)) - ROUNDER;
+  V sum = SPLAT(0);
+#pragma GCC unroll 16
+  for (int odd = (int)PICK(9, 21); odd > 1; odd -= 2) sum = F(ow_vfma)(sum, s * s, SPLAT((T)2 / (T)odd));
+  const V result = F(ow_vfma)(whole, SPLAT(LOG2_HIGH), F(ow_vfma)(whole, SPLAT(LOG2_LOW), F(ow_vfma)(sum * s, s * s, s + s)));
+  const V special = F(ow_vselect)((M)(x == 0), SPLAT(-INFINITY), F(ow_vselect)((M)(x < 0), SPLAT(NAN), x));
+  return F(ow_vselect)((M)(x > 0) & (M)(x < INFINITY), result, special);
+}
+
+#undef FRACTION
+#undef BIAS
+#undef PICK
+#undef SPLAT
+#undef LOG2_HIGH
+#undef LOG2_LOW
+#undef ROUNDER

@@ -1,0 +1,128 @@
+/* What generated code calls: failures, scratch memory, threads, and the choice of instruction set. */
+#ifndef OW_KERNEL_H
+#define OW_KERNEL_H
+
+#include <stdlib.h>
+
+#include "element.h"
+
+/* ---- Failures. The first one of a call keeps its message. */
+
+typedef struct {
+  const char *name;
+  ow_error *error;
+  int failed;
+} ow_call;
+
+__attribute__((cold, format(printf, 3, 4))) int ow_fail(ow_call *call, ow_code code, const char *format, ...);
+__attribute__((cold)) int ow_overflow(ow_call *call);
+__attribute__((cold)) int ow_no_memory(ow_call *call);
+
+/* Values spelled as Python spells them, for a message's "%s". */
+typedef struct { char text[160]; } ow_words;
+ow_words ow_spell_float(double value, bool single);
+ow_words ow_spell_ints(ow_ints list);
+ow_words ow_spell_floats(ow_floats list);
+ow_words ow_spell_shape(ow_ints shape);
+
+#define OW_TRY(expression) do { const int ow_code_ = (expression); if (OW_UNLIKELY(ow_code_)) return ow_code_; } while (0)
+#define OW_CHECK(condition, ...) do { if (OW_UNLIKELY(!(condition))) return ow_fail(ow_call_, __VA_ARGS__); } while (0)
+#define OW_CHECK_FITS(arithmetic) do { if (OW_UNLIKELY(!OW_FITS(arithmetic))) return ow_overflow(ow_call_); } while (0)
+
+/* ---- Arguments */
+
+#define OW_TYPES(dtype) (1u << (dtype))
+
+extern const char *const ow_dtype_names[];
+int64_t ow_item_size(ow_dtype dtype);
+
+/* Refuses a tensor that is absent, not of one of the `dtypes`, or not a possible array. Gives its size. */
+int ow_check_tensor(ow_call *call, const char *name, const ow_tensor *tensor, unsigned dtypes, int64_t *size);
+int ow_check_data(ow_call *call, const char *name, const ow_tensor *tensor, int64_t size);
+
+/* Gives `output` the `wanted` dtype and shape if `describing`, and otherwise refuses one that lacks them. */
+int ow_settle_output(ow_call *call, const char *name, ow_tensor *output, bool describing, const char *dtype,
+                     ow_ints shape, int64_t *size);
+
+OW_INLINE int64_t ow_rank(const ow_tensor *tensor) { return tensor ? tensor->rank : -1; }
+OW_INLINE ow_ints ow_shape(const ow_tensor *tensor) { return (ow_ints){tensor->shape, tensor->rank}; }
+OW_INLINE int64_t ow_int_item(ow_ints list, int64_t at) { return ow_within(at, list.length) ? list.items[at] : 0; }
+OW_INLINE double ow_float_item(ow_floats list, int64_t at) { return ow_within(at, list.length) ? list.items[at] : 0; }
+
+/* How Python passes an argument. */
+typedef struct { int64_t integer; double real; const void *items; int64_t length; } ow_slot;
+
+OW_INLINE ow_tensor *ow_slot_tensor(ow_tensor *tensor, const ow_slot *slot, void *data) {
+  tensor->data = data;
+  tensor->dtype = (ow_dtype)slot->integer;
+  tensor->rank = (int32_t)slot->length;
+  for (int axis = 0; axis < slot->length && axis < OW_MAX_RANK; axis++)
+    tensor->shape[axis] = ((const int64_t *)slot->items)[axis];
+  return tensor;
+}
+
+ow_error *ow_thread_error(void);
+const char *ow_last_error(void);
+
+/* ---- Memory */
+
+OW_INLINE void ow_release(void *pointer) { void *block; memcpy(&block, pointer, sizeof block); free(block); }
+
+/* Zeroed memory that is freed however its block is left. */
+#define OW_SCRATCH(type, name, count) \
+  type *name __attribute__((cleanup(ow_release))) = calloc((size_t)ow_max_int64(count, 1), sizeof(type)); \
+  if (OW_UNLIKELY(!name)) return ow_no_memory(ow_call_)
+
+void ow_zero(void *data, int64_t first, int64_t count, int64_t item_size);
+
+/* The elements that a gradient has overwritten while it replayed the forward kernel. */
+typedef struct { void *place; size_t size; unsigned char value[16]; } ow_note;
+typedef struct { ow_note *notes; int64_t room; } ow_journal;
+
+bool ow_journal_note(ow_journal *journal, int64_t at, void *place, size_t size);
+void ow_journal_rewind(ow_journal *journal, int64_t from, int64_t to);
+
+/* A float32 stand-in for a 16-bit tensor, for a kernel that comes back to what it has written. */
+int ow_widen(ow_call *call, const ow_tensor *tensor, ow_dtype narrow, bool copy, ow_tensor *wide);
+void ow_narrow(const ow_tensor *tensor, ow_tensor *wide, bool copy);
+
+/* ---- Threads */
+
+#define OW_MAX_SHARES 8
+
+/* A loop to share out, and the number of iterations that are not worth splitting. */
+typedef struct { int64_t extent, grain; } ow_share;
+typedef int ow_task(const void *context, const ow_span *box);
+
+/* Runs `task` on boxes that together cover the shares. `work` is a guess at the whole time, in nanoseconds. */
+int ow_parallel(ow_task *task, const void *context, int rank, const ow_share *shares, double work);
+
+void *ow_own_pool(void);
+void ow_use_pool(void *pool);
+
+/* ---- Instruction sets. OW_BEST(f) is the version of f that runs: f_baseline, f_avx2 or f_avx512. */
+
+enum { OW_BASELINE, OW_AVX2, OW_AVX512 };
+int ow_isa(void);
+
+#ifdef OW_HAVE_AVX512
+#define OW_IF_AVX512(name) ow_isa() == OW_AVX512 ? OW_JOIN(name, _avx512) :
+#else
+#define OW_IF_AVX512(name)
+#endif
+#ifdef OW_HAVE_AVX2
+#define OW_IF_AVX2(name) ow_isa() == OW_AVX2 ? OW_JOIN(name, _avx2) :
+#else
+#define OW_IF_AVX2(name)
+#endif
+
+#ifdef OW_ISA
+#define OW_FOR_ISA(name) OW_JOIN(name, OW_JOIN(_, OW_ISA))
+#define OW_BEST(name) OW_FOR_ISA(name)
+#else
+#define OW_FOR_ISA(name) name
+#define OW_BEST(name) (OW_IF_AVX512(name) OW_IF_AVX2(name) OW_JOIN(name, _baseline))
+#endif
+#define OW_EVERY_ISA(name) OW_JOIN(name, _baseline), OW_JOIN(name, _avx2), OW_JOIN(name, _avx512)
+
+#endif

@@ -1,0 +1,98 @@
+/* The operations on vectors of OW_LANE_TYPE. vector.h includes this once for each type. */
+
+#define F(name) OW_JOIN(name##_, OW_LANE_TYPE)
+#define T F(ow)
+#define V F(ow_v)
+#define M F(ow_vmask)
+#define LANES F(OW_LANES)
+#define BITS OW_JOIN(ow_int, OW_LANE_BITS)
+#define EACH OW_JOIN(OW_EACH_, OW_LANE_BITS)
+#define X86(name) OW_JOIN(OW_X86(name##_), OW_LANE_SUFFIX)
+#define NEON(name) OW_JOIN(name##q_, OW_LANE_NEON)
+
+#define SAME(lane) value
+#define OWN(lane) lane
+#define EVEN(lane) 2 * lane
+#define ACROSS_8(lane) (lane ^ 8) % LANES
+#define ACROSS_4(lane) (lane ^ 4) % LANES
+#define ACROSS_2(lane) (lane ^ 2) % LANES
+#define ACROSS_1(lane) (lane ^ 1) % LANES
+
+OW_DEFINE_MOVES(F(ow_vload), F(ow_vstore), T, V)
+
+OW_INLINE V F(ow_vsplat)(T value) { return (V){EACH(SAME)}; }
+OW_INLINE M F(ow_vcounting)(void) { return (M){EACH(OWN)}; }
+OW_INLINE M F(ow_vfirst)(int64_t n) { return n >= LANES ? ~(M){0} : (M)(F(ow_vcounting)() < (BITS)n); }
+OW_INLINE V F(ow_vselect)(M mask, V a, V b) { return (V)(((M)a & mask) | ((M)b & ~mask)); }
+OW_INLINE V F(ow_vevens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN)); }
+
+/* Max and min pass NaN on. x86's give their second operand if either is NaN, so only the first needs care. */
+#if defined(OW_LANE_SUFFIX) && OW_VECTOR_BYTES == 64
+OW_INLINE V F(ow_vmax)(V a, V b) { return X86(mask_max)(a, OW_JOIN(X86(cmp), _mask)(a, a, _CMP_ORD_Q), a, b); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return X86(mask_min)(a, OW_JOIN(X86(cmp), _mask)(a, a, _CMP_ORD_Q), a, b); }
+#elif defined(OW_LANE_SUFFIX) && defined(OW_X86)
+OW_INLINE V F(ow_vmax)(V a, V b) { return (V)((M)X86(max)(a, b) | (M)(a != a)); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return (V)((M)X86(min)(a, b) | (M)(a != a)); }
+#elif defined(OW_LANE_SUFFIX) && defined(__aarch64__)
+OW_INLINE V F(ow_vmax)(V a, V b) { return NEON(vmax)(a, b); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return NEON(vmin)(a, b); }
+#elif defined(OW_LANE_SUFFIX)
+OW_INLINE V F(ow_vmax)(V a, V b) { return F(ow_vselect)((M)(b > a) | (M)(b != b), b, a); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return F(ow_vselect)((M)(b < a) | (M)(b != b), b, a); }
+#elif OW_VECTOR_BYTES == 64 || (OW_VECTOR_BYTES == 32 && OW_LANE_BITS == 32)
+OW_INLINE V F(ow_vmax)(V a, V b) { return (V)OW_JOIN(OW_X86(max_epi), OW_LANE_BITS)((ow_v_raw)a, (ow_v_raw)b); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return (V)OW_JOIN(OW_X86(min_epi), OW_LANE_BITS)((ow_v_raw)a, (ow_v_raw)b); }
+#else
+OW_INLINE V F(ow_vmax)(V a, V b) { return F(ow_vselect)((M)(b > a), b, a); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return F(ow_vselect)((M)(b < a), b, a); }
+#endif
+
+OW_INLINE V F(ow_vadd)(V a, V b) { return a + b; }
+OW_INLINE V F(ow_vmul)(V a, V b) { return a * b; }
+
+#define FOLD(name, step) \
+  OW_INLINE T name(V a) { \
+    if (LANES > 8) a = step(a, OW_SHUFFLE(M, a, a, EACH(ACROSS_8))); \
+    if (LANES > 4) a = step(a, OW_SHUFFLE(M, a, a, EACH(ACROSS_4))); \
+    if (LANES > 2) a = step(a, OW_SHUFFLE(M, a, a, EACH(ACROSS_2))); \
+    return step(a, OW_SHUFFLE(M, a, a, EACH(ACROSS_1)))[0]; \
+  }
+FOLD(F(ow_vfold_add), F(ow_vadd))
+FOLD(F(ow_vfold_mul), F(ow_vmul))
+FOLD(F(ow_vfold_max), F(ow_vmax))
+FOLD(F(ow_vfold_min), F(ow_vmin))
+
+/* The lanes in which `later` displaces `best`: the first NaN wins, and then the first best. */
+OW_INLINE M F(ow_vbeats)(bool most, V later, V best) {
+#ifdef OW_LANE_SUFFIX
+  return ~(most ? (M)(later <= best) : (M)(later >= best)) & (M)(best == best);
+#else
+  return most ? (M)(later > best) : (M)(later < best);
+#endif
+}
+
+#ifdef OW_LANE_SUFFIX
+#include "floats.inc"
+#endif
+
+#undef F
+#undef T
+#undef V
+#undef M
+#undef LANES
+#undef BITS
+#undef EACH
+#undef X86
+#undef NEON
+#undef SAME
+#undef OWN
+#undef EVEN
+#undef ACROSS_8
+#undef ACROSS_4
+#undef ACROSS_2
+#undef ACROSS_1
+#undef FOLD
+#undef OW_LANE_TYPE
+#undef OW_LANE_BITS
+#undef OW_LANE_SUFFIX
+#undef OW_LANE_NEON

@@ -1,0 +1,177 @@
+/* The thread pool. Workers start on first use and are forgotten in a forked child.
+ *
+ * It serves one job at a time. A caller that finds it busy, as a task of the job itself does, runs its own job
+ * alone: the cores are taken anyway, and results do not depend on how a job is split. */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "kernel.h"
+
+enum {
+  MAX_THREADS = 1024,
+  TASKS_PER_THREAD = 8,
+  LEAST_WORK_PER_THREAD = 15000, /* nanoseconds: about what waking a sleeping thread costs */
+  SPIN = 100000,                 /* nanoseconds for which a thread looks for more before it sleeps */
+};
+
+typedef struct {
+  ow_task *task;
+  const void *context;
+  const ow_share *shares;
+  int rank;
+  int64_t pieces[OW_MAX_SHARES], total;
+  int64_t next; /* atomic */
+  int code;     /* atomic */
+} pool_job;
+
+/* Packs share the pool of the first one loaded, and so its code. */
+typedef struct {
+  void (*run)(pool_job *job, int helpers);
+  int threads; /* atomic; 0 until it is first asked for */
+} pool_handle;
+
+static struct {
+  pthread_mutex_t lock;
+  pthread_cond_t posted, left;
+  bool busy, hooked;
+  pool_job *job;
+  int started;
+  int wanted, working; /* written under the lock, and read atomically by threads that spin */
+} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, false, false, NULL, 0, 0, 0};
+
+static int64_t grains_of(ow_share share) { return (share.extent - 1) / share.grain + 1; }
+
+static void take_tasks(pool_job *job) {
+  int64_t index;
+  while ((index = __atomic_fetch_add(&job->next, 1, __ATOMIC_RELAXED)) < job->total &&
+         !__atomic_load_n(&job->code, __ATOMIC_RELAXED)) {
+    ow_span box[OW_MAX_SHARES];
+    for (int axis = job->rank; axis--; index /= job->pieces[axis]) {
+      const ow_share share = job->shares[axis];
+      const int64_t pieces = job->pieces[axis], piece = index % pieces;
+      const int64_t each = grains_of(share) / pieces, extra = grains_of(share) % pieces;
+      const int64_t first = (piece * each + ow_min_int64(piece, extra)) * share.grain;
+      box[axis] = (ow_span){first, piece == pieces - 1 ? share.extent - first : (each + (piece < extra)) * share.grain};
+    }
+    const int code = job->task(job->context, box);
+    if (code) __atomic_store_n(&job->code, code, __ATOMIC_RELAXED);
+  }
+}
+
+static int64_t nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void spin_until(const int *counter, bool zero) {
+  const int64_t end = nanoseconds() + SPIN;
+  while ((__atomic_load_n(counter, __ATOMIC_RELAXED) == 0) != zero && nanoseconds() < end) sched_yield();
+}
+
+static void *work(void *unused OW_UNUSED) {
+  for (;;) {
+    spin_until(&pool.wanted, false);
+    pthread_mutex_lock(&pool.lock);
+    while (!pool.wanted) pthread_cond_wait(&pool.posted, &pool.lock);
+    pool_job *job = pool.job;
+    __atomic_fetch_sub(&pool.wanted, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&pool.working, 1, __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&pool.lock);
+    take_tasks(job);
+    pthread_mutex_lock(&pool.lock);
+    if (__atomic_sub_fetch(&pool.working, 1, __ATOMIC_RELAXED) == 0) pthread_cond_signal(&pool.left);
+    pthread_mutex_unlock(&pool.lock);
+  }
+  return NULL;
+}
+
+static void forget_workers(void) {
+  pthread_mutex_init(&pool.lock, NULL);
+  pthread_cond_init(&pool.posted, NULL);
+  pthread_cond_init(&pool.left, NULL);
+  pool.busy = false;
+  pool.started = pool.wanted = pool.working = 0;
+}
+
+static void start_workers(int count) {
+  if (!pool.hooked) pool.hooked = pthread_atfork(NULL, NULL, forget_workers) == 0;
+  sigset_t all, before; /* Signals are for the program's own threads. */
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  for (; pool.hooked && pool.started < count && pthread_create(&thread, NULL, work, NULL) == 0; pool.started++)
+    pthread_detach(thread);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void run_job(pool_job *job, int helpers) {
+  if (__atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) {
+    take_tasks(job);
+    return;
+  }
+  if (pool.started < helpers) start_workers(helpers);
+  pthread_mutex_lock(&pool.lock);
+  pool.job = job;
+  __atomic_store_n(&pool.wanted, helpers, __ATOMIC_RELAXED);
+  pthread_mutex_unlock(&pool.lock);
+  for (int woken = 0; woken < helpers; woken++) pthread_cond_signal(&pool.posted);
+  take_tasks(job);
+  pthread_mutex_lock(&pool.lock);
+  __atomic_store_n(&pool.wanted, 0, __ATOMIC_RELAXED);
+  pthread_mutex_unlock(&pool.lock);
+  spin_until(&pool.working, true);
+  pthread_mutex_lock(&pool.lock);
+  while (pool.working) pthread_cond_wait(&pool.left, &pool.lock);
+  pthread_mutex_unlock(&pool.lock);
+  __atomic_store_n(&pool.busy, false, __ATOMIC_RELEASE);
+}
+
+static pool_handle own_pool = {run_job, 0}, *used_pool = &own_pool;
+
+void *ow_own_pool(void) { return &own_pool; }
+void ow_use_pool(void *handle) { used_pool = handle; }
+
+static int default_threads(void) {
+  const char *setting = getenv("OPWRIGHT_NUM_THREADS");
+  const long asked = setting ? strtol(setting, NULL, 10) : 0;
+  if (asked > 0) return (int)ow_min_int64(asked, MAX_THREADS);
+#ifdef CPU_COUNT
+  cpu_set_t usable;
+  if (sched_getaffinity(0, sizeof usable, &usable) == 0) return CPU_COUNT(&usable);
+#endif
+  return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void ow_set_num_threads(int count) {
+  __atomic_store_n(&used_pool->threads, count < 1 ? 1 : count > MAX_THREADS ? MAX_THREADS : count, __ATOMIC_RELAXED);
+}
+
+int ow_get_num_threads(void) {
+  if (!__atomic_load_n(&used_pool->threads, __ATOMIC_RELAXED)) ow_set_num_threads(default_threads());
+  return __atomic_load_n(&used_pool->threads, __ATOMIC_RELAXED);
+}
+
+int ow_parallel(ow_task *task, const void *context, int rank, const ow_share *shares, double work) {
+  ow_span whole[OW_MAX_SHARES];
+  bool empty = false;
+  for (int axis = 0; axis < rank; axis++) {
+    whole[axis] = (ow_span){0, shares[axis].extent};
+    empty |= shares[axis].extent <= 0;
+  }
+  if (empty || !(work >= 2 * LEAST_WORK_PER_THREAD)) return task(context, whole);
+  const int threads = (int)fmin(ow_get_num_threads(), work / LEAST_WORK_PER_THREAD);
+  pool_job job = {task, context, shares, rank, {0}, 1, 0, OW_OK};
+  for (int axis = 0; axis < rank; axis++) {
+    /* An innermost loop is cut as little as will occupy every thread, because each cut repeats the outer ones. */
+    const int64_t wanted = shares[axis].grain > 1 ? threads : threads * TASKS_PER_THREAD;
+    job.pieces[axis] = ow_min_int64(grains_of(shares[axis]), (wanted - 1) / job.total + 1);
+    job.total *= job.pieces[axis];
+  }
+  if (threads == 1 || job.total == 1) return task(context, whole);
+  used_pool->run(&job, (int)ow_min_int64(threads, job.total) - 1);
+  return job.code;
+}

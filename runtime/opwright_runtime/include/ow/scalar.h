@@ -1,0 +1,155 @@
+/* The body language's numbers. Everything here is total: generated code checks what can go wrong first. */
+#ifndef OW_SCALAR_H
+#define OW_SCALAR_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define OW_INLINE static inline __attribute__((always_inline, unused))
+#define OW_UNUSED __attribute__((unused))
+#define OW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define OW_PASTE(a, b) a##b
+#define OW_JOIN(a, b) OW_PASTE(a, b)
+
+/* ---- Integers. They wrap, because everything is compiled with -fwrapv. */
+
+OW_INLINE int64_t ow_min_int64(int64_t a, int64_t b) { return b < a ? b : a; }
+OW_INLINE int64_t ow_max_int64(int64_t a, int64_t b) { return b > a ? b : a; }
+OW_INLINE int64_t ow_abs_int64(int64_t a) { return a < 0 ? -a : a; }
+OW_INLINE bool ow_within(int64_t index, int64_t length) { return (index >= 0) & (index < length); }
+
+OW_INLINE int64_t ow_floordiv_int64(int64_t a, int64_t b) {
+  if (b == 0 || b == -1) return a * b;
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+OW_INLINE int64_t ow_mod_int64(int64_t a, int64_t b) { return b ? a - ow_floordiv_int64(a, b) * b : 0; }
+
+OW_INLINE int64_t ow_exact_add(bool *over, int64_t a, int64_t b) { *over |= __builtin_add_overflow(a, b, &a); return a; }
+OW_INLINE int64_t ow_exact_sub(bool *over, int64_t a, int64_t b) { *over |= __builtin_sub_overflow(a, b, &a); return a; }
+OW_INLINE int64_t ow_exact_mul(bool *over, int64_t a, int64_t b) { *over |= __builtin_mul_overflow(a, b, &a); return a; }
+OW_INLINE int64_t ow_exact_neg(bool *over, int64_t a) { return ow_exact_sub(over, 0, a); }
+OW_INLINE int64_t ow_exact_abs(bool *over, int64_t a) { return a < 0 ? ow_exact_neg(over, a) : a; }
+
+OW_INLINE int64_t ow_exact_floordiv(bool *over, int64_t a, int64_t b) {
+  return b == -1 ? ow_exact_neg(over, a) : ow_floordiv_int64(a, b);
+}
+
+OW_INLINE int64_t ow_exact_pow(bool *over, int64_t base, int64_t exponent) {
+  int64_t result = 1;
+  for (; exponent > 0; exponent /= 2) {
+    if (exponent % 2) result = ow_exact_mul(over, result, base);
+    if (exponent > 1) base = ow_exact_mul(over, base, base);
+  }
+  return result;
+}
+
+OW_INLINE int64_t ow_exact_range_count(bool *over, int64_t start, int64_t stop, int64_t step) {
+  if (step == 0 || (step > 0 ? start >= stop : start <= stop)) return 0;
+  const uint64_t distance = (uint64_t)(step > 0 ? stop - start : start - stop);
+  const int64_t count = (int64_t)((distance - 1) / (uint64_t)ow_abs_int64(step) + 1);
+  *over |= count < 0;
+  return ow_max_int64(count, 0);
+}
+
+OW_INLINE int64_t ow_pow_int64(int64_t base, int64_t exponent) { return ow_exact_pow(&(bool){false}, base, exponent); }
+
+OW_INLINE int64_t ow_range_count(int64_t start, int64_t stop, int64_t step) {
+  return ow_exact_range_count(&(bool){false}, start, stop, step);
+}
+
+/* Whether `arithmetic`, written with ow_exact_… or ow_hull_… and `&over`, stays within int64. */
+#define OW_FITS(arithmetic) __extension__({ bool ow_over = false; (void)(arithmetic); !ow_over; })
+
+/* ---- Hulls: the least and the greatest value that a size takes over a loop nest. */
+
+typedef struct { int64_t low, high; } ow_hull;
+
+OW_INLINE ow_hull ow_hull_of(int64_t value) { return (ow_hull){value, value}; }
+ow_hull ow_hull_between(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_add(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_sub(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_mul(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_floordiv(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_mod(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_min(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_max(bool *over, ow_hull a, ow_hull b);
+ow_hull ow_hull_neg(bool *over, ow_hull a);
+ow_hull ow_hull_abs(bool *over, ow_hull a);
+
+/* ---- Windows: those of `start + k * step`, for k below `size`, that lie in [0, limit). */
+
+typedef struct { int64_t first, count; } ow_span;
+
+OW_INLINE int64_t ow_window_first(int64_t start, int64_t step) {
+  return start >= 0 ? start : step <= 1 ? 0 : ow_mod_int64(start, step);
+}
+
+OW_INLINE int64_t ow_window_count(int64_t start, int64_t size, int64_t limit, int64_t step) {
+  const int64_t first = ow_window_first(start, step);
+  if (size <= 0 || first >= limit) return 0;
+  const uint64_t gap = (uint64_t)(first - start), skipped = step <= 1 ? gap : gap / (uint64_t)step;
+  const int64_t room = step <= 1 ? limit - first : (limit - first - 1) / step + 1;
+  return skipped >= (uint64_t)size ? 0 : ow_min_int64(size - (int64_t)skipped, room);
+}
+
+OW_INLINE ow_span ow_window(int64_t start, int64_t size, int64_t limit, int64_t step) {
+  return (ow_span){ow_window_first(start, step), ow_window_count(start, size, limit, step)};
+}
+
+/* ---- Floats */
+
+#define OW_DEFINE_FLOATS(name, type, f) \
+  OW_INLINE type ow_max_##name(type a, type b) { return b > a || b != b ? b : a; } \
+  OW_INLINE type ow_min_##name(type a, type b) { return b < a || b != b ? b : a; } \
+  OW_INLINE type ow_square_##name(type a) { return a * a; } \
+  OW_INLINE type ow_abs_##name(type a) { return fabs##f(a); } \
+  OW_INLINE type ow_sqrt_##name(type a) { return sqrt##f(a); } \
+  OW_INLINE type ow_exp_##name(type a) { return exp##f(a); } \
+  OW_INLINE type ow_log_##name(type a) { return log##f(a); } \
+  OW_INLINE type ow_log1p_##name(type a) { return log1p##f(a); } \
+  OW_INLINE type ow_tanh_##name(type a) { return tanh##f(a); } \
+  OW_INLINE type ow_erf_##name(type a) { return erf##f(a); } \
+  OW_INLINE type ow_sin_##name(type a) { return sin##f(a); } \
+  OW_INLINE type ow_cos_##name(type a) { return cos##f(a); } \
+  OW_INLINE type ow_floor_##name(type a) { return floor##f(a); } \
+  OW_INLINE type ow_ceil_##name(type a) { return ceil##f(a); } \
+  OW_INLINE type ow_round_##name(type a) { return rint##f(a); } \
+  OW_INLINE type ow_pow_##name(type a, type b) { return pow##f(a, b); } \
+  OW_INLINE type ow_float32_##name(type a) { return (type)(float)a; } \
+  OW_INLINE type ow_mod_##name(type a, type b) { \
+    const type rest = fmod##f(a, b); \
+    return rest == 0 ? copysign##f(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
+  } \
+  OW_INLINE type ow_floordiv_##name(type a, type b) { \
+    if (b == 0) return a / b; \
+    const type rest = fmod##f(a, b); \
+    return rint##f((a - rest) / b - (type)(rest != 0 && (rest < 0) != (b < 0))); \
+  } \
+  OW_INLINE type _Complex ow_complex_##name(type real, type imag) { \
+    type _Complex z; \
+    __real__ z = real; \
+    __imag__ z = imag; \
+    return z; \
+  } \
+  OW_INLINE type _Complex ow_conj_##name(type _Complex z) { return ow_complex_##name(__real__ z, -__imag__ z); } \
+  OW_INLINE type _Complex ow_complex_square_##name(type _Complex z) { return z * z; } \
+  OW_INLINE type ow_complex_abs_##name(type _Complex z) { return hypot##f(__real__ z, __imag__ z); }
+
+OW_DEFINE_FLOATS(float32, float, f)
+OW_DEFINE_FLOATS(float64, double, )
+
+OW_INLINE bool ow_isnan(double a) { return a != a; }
+OW_INLINE bool ow_convertible(double a) { return (a >= -0x1p63) & (a < 0x1p63); }
+OW_INLINE int64_t ow_truncate(double a) { return ow_convertible(a) ? (int64_t)a : 0; }
+
+/* ---- Strings */
+
+typedef const char *ow_text;
+
+OW_INLINE bool ow_same_text(const char *a, const char *b) { return a[0] == b[0] && strcmp(a, b) == 0; }
+OW_INLINE bool ow_substring(const char *part, const char *whole) { return strstr(whole, part) != NULL; }
+
+#endif

@@ -1,0 +1,88 @@
+/* What the window pass compiles to: a fold over windows, done one axis at a time, and its transpose.
+ *
+ * The array is [planes, depth, height, width, inner], and the result has each of the three middle axes replaced by
+ * its window positions. It is worked through in boxes that fit the first-level cache. */
+#ifndef OW_SLIDE_H
+#define OW_SLIDE_H
+
+#include "kernel.h"
+
+enum { OW_DEPTH, OW_HEIGHT, OW_WIDTH };
+
+/* Position i of `count` covers `size` cells, `step` apart, from `offset + i * stride` on: those below `limit`.
+ * Where windows are uneven, `cells` gives each one's start and size. */
+typedef struct {
+  int64_t length, count, limit, step, offset, stride, size;
+  ow_span (*cells)(const void *context, int64_t position);
+} ow_axis;
+
+#define OW_UNIT_AXIS {1, 1, 1, 1, 0, 1, 1, NULL}
+
+/* `along` is the box's part of the planes and of the three axes; `pitch` the strides of `values` along them. */
+typedef struct {
+  ow_span along[4];
+  int64_t pitch[3];
+  void *values;
+  ow_index positions;
+} ow_box;
+
+typedef enum { OW_SPLIT_NONE, OW_SPLIT_PLANES, OW_SPLIT_ALL } ow_split;
+
+/* A fold reads `array`, or has `map` compute the values of a run of its cells. It writes to `out` and
+ * `positions`, or hands each box to `visit`. A spread has `visit` fill each box, and adds to `array`. */
+typedef struct {
+  ow_call *call;
+  const void *context;
+  ow_dtype dtype;
+  void *array;
+  int64_t planes, inner;
+  ow_axis axes[3];
+  ow_split split;
+  int (*map)(const void *context, int64_t first, int64_t count, void *values);
+  int (*visit)(const void *context, const ow_box *box);
+  void *out;
+  ow_index positions;
+} ow_slide;
+
+typedef int ow_slider(const ow_slide *slide);
+
+/* ---- For the implementations */
+
+typedef enum {
+  OW_PADDED,  /* even windows, over rows bordered with the identity */
+  OW_CLIPPED, /* each window by itself, cut to the row */
+  OW_CAREFUL, /* cell by cell, for what fits no buffer */
+} ow_method;
+
+/* A box has up to `planes` whole planes, or `rows` rows of one, of up to `columns` positions each.
+ * A row of cells takes `pitch` lanes in the buffer. Positions in [even[a].first, +count) have whole windows. */
+typedef struct {
+  ow_slide slide;
+  ow_span *tables[3], even[3];
+  ow_method method;
+  bool flat; /* each plane is a single row */
+  int64_t plane_size, planes, rows, columns, pitch, row_blocks, column_blocks, boxes_per_group;
+  bool whole_planes;
+} ow_plan;
+
+typedef struct { int lanes, item_size; bool positions, reads_in_place; } ow_abilities;
+
+/* Plans the slide, and runs `task` with the plan as its context on boxes of {groups of planes, boxes in a group}. */
+int ow_slide_run(const ow_slide *slide, ow_abilities abilities, ow_task *task);
+void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box);
+
+/* The cells that a run of positions along the width covers. With OW_PADDED they may reach beyond the row. */
+ow_span ow_slide_reach(const ow_plan *plan, ow_span columns);
+
+/* A position's cells. Where the step is not positive, some may lie outside the axis. */
+OW_INLINE ow_span ow_cells(const ow_plan *plan, int along, int64_t position) {
+  const ow_axis *axis = &plan->slide.axes[along];
+  if (plan->tables[along]) return plan->tables[along][position];
+  const int64_t start = axis->offset + position * axis->stride;
+  if ((uint64_t)(position - plan->even[along].first) < (uint64_t)plan->even[along].count) return (ow_span){start, axis->size};
+  return axis->step < 1 ? (ow_span){start, axis->size} : ow_window(start, axis->size, axis->limit, axis->step);
+}
+
+OW_INLINE int64_t ow_round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
+#endif

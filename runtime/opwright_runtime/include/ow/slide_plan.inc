@@ -1,0 +1,159 @@
+/* Cuts a slide into boxes. The cuts depend on its shape alone, so that results do not depend on the threads. */
+#include "slide.h"
+
+enum {
+  BOX_BYTES = 12 * 1024,
+  LONGEST_PADDED = 1024,   /* cells in one window, and between two */
+  LONGEST_ROW = 256 * 1024 /* cells that a buffer will hold */
+};
+
+static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
+
+static bool is_modest(int64_t value) { return ow_abs_int64(value) < ((int64_t)1 << 30) && value != INT64_MIN; }
+
+static bool is_unit(const ow_axis *axis) {
+  return axis->length == 1 && axis->count == 1 && !axis->cells && axis->offset == 0 && axis->size == 1 && axis->limit >= 1;
+}
+
+static bool is_all(const ow_axis *axis) {
+  return axis->count == 1 && !axis->cells && axis->step == 1 && axis->limit >= axis->length && axis->length > 0 &&
+         ow_window_count(axis->offset, axis->size, axis->length, 1) == axis->length;
+}
+
+/* Windows that take whole rows of whole planes are one long window. */
+static void merge_whole_axes(ow_slide *slide, int64_t longest) {
+  ow_axis *width = &slide->axes[OW_WIDTH];
+  for (int along = OW_HEIGHT; along >= OW_DEPTH && slide->inner == 1 && is_all(width); along--) {
+    const int64_t length = width->length * slide->axes[along].length;
+    if (!is_all(&slide->axes[along]) || length > longest) return;
+    *width = (ow_axis){length, 1, length, 1, 0, length, length, NULL};
+    slide->axes[along] = (ow_axis)OW_UNIT_AXIS;
+  }
+}
+
+static int prepare_axis(ow_plan *plan, int along) {
+  ow_axis *axis = &plan->slide.axes[along];
+  axis->limit = ow_min_int64(axis->limit, axis->length);
+  if (axis->step < 1) plan->method = OW_CAREFUL;
+  if (axis->cells) {
+    ow_span *table = plan->tables[along] = calloc((size_t)axis->count, sizeof *table);
+    if (!table) return ow_no_memory(plan->slide.call);
+    for (int64_t at = 0; at < axis->count; at++) {
+      const ow_span cells = axis->cells(plan->slide.context, at);
+      table[at] = axis->step < 1 ? cells : ow_window(cells.first, cells.count, axis->limit, axis->step);
+    }
+    return OW_OK;
+  }
+  if (axis->count == 1) axis->stride = ow_max_int64(axis->size, 1);
+  if (axis->size == 1) axis->step = 1;
+  if (axis->stride >= 1 && axis->size >= 1 && axis->step >= 1 && is_modest(axis->stride) && is_modest(axis->size) &&
+      is_modest(axis->step) && is_modest(axis->offset)) {
+    const int64_t room = axis->limit - 1 - (axis->size - 1) * axis->step - axis->offset;
+    const int64_t first = axis->offset >= 0 ? 0 : divide_up(-axis->offset, axis->stride);
+    const int64_t end = room < 0 ? 0 : ow_min_int64(room / axis->stride + 1, axis->count);
+    plan->even[along] = (ow_span){first, ow_max_int64(end - first, 0)};
+  }
+  return OW_OK;
+}
+
+/* Bordered rows pay where neighbouring windows share vectors. */
+static bool suits_padding(const ow_plan *plan, ow_abilities abilities) {
+  const ow_axis *width = &plan->slide.axes[OW_WIDTH];
+  if (width->cells || !ow_within(width->stride - 1, LONGEST_PADDED) || !ow_within(width->size - 1, LONGEST_PADDED) ||
+      !ow_within(width->step - 1, LONGEST_PADDED) || !is_modest(width->offset))
+    return false;
+  if (plan->slide.inner > 1) return width->stride == 1 && !abilities.positions && plan->slide.inner < 4 * abilities.lanes;
+  return width->stride <= 2 || width->size * width->stride <= 8 * abilities.lanes;
+}
+
+ow_span ow_slide_reach(const ow_plan *plan, ow_span columns) {
+  const ow_axis *width = &plan->slide.axes[OW_WIDTH];
+  if (plan->method == OW_PADDED) {
+    const int64_t count = (columns.count - 1) * width->stride + (width->size - 1) * width->step + 1;
+    return (ow_span){width->offset + columns.first * width->stride, count};
+  }
+  int64_t low = INT64_MAX, high = 0;
+  for (int64_t at = columns.first; at < columns.first + columns.count; at++) {
+    const ow_span cells = ow_cells(plan, OW_WIDTH, at);
+    if (cells.count <= 0) continue;
+    low = ow_min_int64(low, cells.first);
+    high = ow_max_int64(high, cells.first + (cells.count - 1) * width->step + 1);
+  }
+  return high ? (ow_span){low, high - low} : (ow_span){0, 0};
+}
+
+static ow_span block_of(int64_t index, int64_t size, int64_t count) {
+  return (ow_span){index * size, ow_min_int64(size, count - index * size)};
+}
+
+static void choose_boxes(ow_plan *plan, ow_abilities abilities) {
+  const ow_axis *axes = plan->slide.axes, *width = &axes[OW_WIDTH];
+  const int64_t inner = plan->slide.inner, room = BOX_BYTES / abilities.item_size / (abilities.positions ? 2 : 1);
+  const int64_t apart = ow_max_int64(plan->method == OW_PADDED ? width->stride : width->length / width->count, 1);
+  /* Windows at the edge of a box fold their cells again, so a box has several windows even if they are wide. */
+  const int64_t fewest = inner > 1 && !width->cells ? 4 * ow_min_int64(ow_max_int64(width->size, 1), 16) : 1;
+  const int64_t fitting = room / inner / apart;
+  plan->columns = ow_min_int64(width->count, ow_max_int64(fitting > 64 ? fitting / 64 * 64 : fitting, fewest));
+  plan->column_blocks = divide_up(width->count, plan->columns);
+  int64_t cells = 0;
+  for (int64_t block = 0; plan->method != OW_CAREFUL && block < (plan->method == OW_PADDED ? 1 : plan->column_blocks); block++)
+    cells = ow_max_int64(cells, ow_slide_reach(plan, block_of(block, plan->columns, width->count)).count);
+  if (abilities.reads_in_place && plan->flat && plan->method == OW_CLIPPED) cells = 0;
+  if (cells > LONGEST_ROW) plan->method = OW_CAREFUL;
+  plan->pitch = plan->method == OW_CAREFUL ? 0 : ow_round_up(cells * inner, abilities.lanes);
+  const int64_t rows = ow_max_int64(room / ow_max_int64(ow_max_int64(plan->pitch, plan->columns * inner), 8), 1);
+  const int64_t plane_rows = axes[OW_DEPTH].count * axes[OW_HEIGHT].count;
+  plan->whole_planes = plan->column_blocks == 1 && plane_rows <= rows;
+  plan->planes = plan->whole_planes ? ow_min_int64(rows / plane_rows, divide_up(LONGEST_ROW / 4, plan->plane_size * inner + 1)) : 1;
+  plan->planes = ow_min_int64(plan->planes, plan->slide.planes);
+  plan->row_blocks = divide_up(axes[OW_HEIGHT].count, rows);
+  plan->rows = plan->whole_planes ? plan->planes * plane_rows : divide_up(axes[OW_HEIGHT].count, plan->row_blocks);
+  plan->row_blocks = divide_up(axes[OW_HEIGHT].count, plan->rows);
+  plan->boxes_per_group = plan->whole_planes ? 1 : axes[OW_DEPTH].count * plan->row_blocks * plan->column_blocks;
+}
+
+void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box) {
+  const ow_axis *axes = plan->slide.axes;
+  box->along[0] = block_of(group, plan->planes, plan->slide.planes);
+  if (plan->whole_planes) {
+    for (int along = 0; along < 3; along++) box->along[1 + along] = (ow_span){0, axes[along].count};
+  } else {
+    box->along[1 + OW_WIDTH] = block_of(index % plan->column_blocks, plan->columns, axes[OW_WIDTH].count);
+    index /= plan->column_blocks;
+    box->along[1 + OW_HEIGHT] = block_of(index % plan->row_blocks, plan->rows, axes[OW_HEIGHT].count);
+    box->along[1 + OW_DEPTH] = (ow_span){index / plan->row_blocks, 1};
+  }
+  box->pitch[2] = box->along[3].count * plan->slide.inner;
+  box->pitch[1] = box->along[2].count * box->pitch[2];
+  box->pitch[0] = box->along[1].count * box->pitch[1];
+}
+
+static int run_plan(ow_plan *plan, ow_abilities abilities, ow_task *task) {
+  const ow_slide *slide = &plan->slide;
+  double positions = (double)slide->planes * (double)slide->inner, taps = 0;
+  for (int along = 0; along < 3; along++) {
+    OW_TRY(prepare_axis(plan, along));
+    positions *= (double)slide->axes[along].count;
+    taps += (double)ow_max_int64(ow_min_int64(slide->axes[along].size, slide->axes[along].length), 1);
+  }
+  if (abilities.positions && abilities.item_size == 4 && plan->plane_size >= INT32_MAX) plan->method = OW_CAREFUL;
+  if (plan->method != OW_CAREFUL && suits_padding(plan, abilities)) plan->method = OW_PADDED;
+  choose_boxes(plan, abilities);
+  const int64_t groups = divide_up(slide->planes, plan->planes);
+  const ow_share shares[] = {{groups, slide->split == OW_SPLIT_NONE ? groups : 1},
+                             {plan->boxes_per_group, slide->split == OW_SPLIT_ALL ? 1 : plan->boxes_per_group}};
+  const double cells = (double)slide->planes * (double)plan->plane_size * (double)slide->inner;
+  return ow_parallel(task, plan, 2, shares, cells / 8 + positions * taps / (abilities.positions ? 8 : 32));
+}
+
+int ow_slide_run(const ow_slide *slide, ow_abilities abilities, ow_task *task) {
+  ow_plan plan = {.slide = *slide, .method = OW_CLIPPED};
+  const ow_axis *axes = plan.slide.axes;
+  if (slide->planes <= 0 || slide->inner <= 0 || axes[0].count <= 0 || axes[1].count <= 0 || axes[2].count <= 0) return OW_OK;
+  merge_whole_axes(&plan.slide, abilities.reads_in_place ? INT64_MAX : LONGEST_ROW / 16);
+  plan.flat = is_unit(&axes[OW_DEPTH]) && is_unit(&axes[OW_HEIGHT]);
+  plan.plane_size = axes[0].length * axes[1].length * axes[2].length;
+  const int code = run_plan(&plan, abilities, task);
+  for (int along = 0; along < 3; along++) free(plan.tables[along]);
+  return code;
+}

@@ -1,0 +1,116 @@
+/* Checks of the tensors that a caller passes, and memory that kernels need beside them. */
+#include "kernel.h"
+
+const char *const ow_dtype_names[] = {"bool",    "uint8",    "int8",    "int16",   "int32",     "int64",
+                                      "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
+
+int64_t ow_item_size(ow_dtype dtype) {
+  static const int8_t sizes[] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  return sizes[dtype];
+}
+
+int ow_check_tensor(ow_call *ow_call_, const char *name, const ow_tensor *tensor, unsigned dtypes, int64_t *size) {
+  OW_CHECK(ow_rank(tensor) >= 0, OW_TYPE_ERROR, "%s is required", name);
+  OW_CHECK(tensor->rank <= OW_MAX_RANK, OW_VALUE_ERROR, "%s has %d dimensions; the limit is %d", name, tensor->rank, OW_MAX_RANK);
+  OW_CHECK((unsigned)tensor->dtype <= OW_COMPLEX128, OW_TYPE_ERROR, "%s has no valid dtype", name);
+  OW_CHECK(dtypes & OW_TYPES(tensor->dtype), OW_TYPE_ERROR, "%s cannot have dtype %s", name, ow_dtype_names[tensor->dtype]);
+  /* As in NumPy, even an empty array's other axes must multiply without overflow. Kernels rely on it. */
+  bool over = false;
+  int64_t bytes = ow_item_size(tensor->dtype);
+  *size = 1;
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    OW_CHECK(tensor->shape[axis] >= 0, OW_VALUE_ERROR, "%s cannot have shape %s", name, ow_spell_shape(ow_shape(tensor)).text);
+    bytes = ow_exact_mul(&over, bytes, ow_max_int64(tensor->shape[axis], 1));
+    *size *= tensor->shape[axis];
+  }
+  OW_CHECK(!over, OW_NO_MEMORY, "%s is too large, with shape %s", name, ow_spell_shape(ow_shape(tensor)).text);
+  return OW_OK;
+}
+
+int ow_check_data(ow_call *ow_call_, const char *name, const ow_tensor *tensor, int64_t size) {
+  if (size == 0) return OW_OK;
+  const int64_t alignment = ow_item_size(tensor->dtype) / (tensor->dtype >= OW_COMPLEX64 ? 2 : 1);
+  OW_CHECK(tensor->data, OW_VALUE_ERROR, "%s has no data", name);
+  OW_CHECK(!((uintptr_t)tensor->data & (uintptr_t)(alignment - 1)), OW_MISALIGNED, "the data of %s is not aligned", name);
+  return OW_OK;
+}
+
+int ow_settle_output(ow_call *ow_call_, const char *name, ow_tensor *output, bool describing, const char *dtype,
+                     ow_ints shape, int64_t *size) {
+  if (shape.length < 0) {
+    if (describing && output) output->rank = -1;
+    return OW_OK;
+  }
+  OW_CHECK(output, OW_TYPE_ERROR, "%s is required", name);
+  if (describing) {
+    for (output->dtype = OW_BOOL; output->dtype < OW_COMPLEX128; output->dtype++)
+      if (ow_same_text(ow_dtype_names[output->dtype], dtype)) break;
+    output->rank = (int32_t)shape.length;
+    for (int axis = 0; axis < shape.length; axis++) output->shape[axis] = shape.items[axis];
+  }
+  OW_TRY(ow_check_tensor(ow_call_, name, output, ~0u, size));
+  const char *given = ow_dtype_names[output->dtype];
+  OW_CHECK(given == dtype || ow_same_text(given, dtype), OW_TYPE_ERROR, "%s must have dtype %s, got %s", name, dtype, given);
+  bool same = output->rank == shape.length;
+  for (int axis = 0; same && axis < shape.length; axis++) same = output->shape[axis] == shape.items[axis];
+  OW_CHECK(same, OW_VALUE_ERROR, "%s must have shape %s, got %s", name, ow_spell_shape(shape).text,
+           ow_spell_shape(ow_shape(output)).text);
+  return describing ? OW_OK : ow_check_data(ow_call_, name, output, *size);
+}
+
+static int zero_part(const void *data, const ow_span *bytes) {
+  memset((char *)data + bytes->first, 0, (size_t)bytes->count);
+  return OW_OK;
+}
+
+void ow_zero(void *data, int64_t first, int64_t count, int64_t item_size) {
+  if (count <= 0) return;
+  const ow_share bytes = {count * item_size, 4096};
+  ow_parallel(zero_part, (char *)data + first * item_size, 1, &bytes, (double)bytes.extent / 32);
+}
+
+bool ow_journal_note(ow_journal *journal, int64_t at, void *place, size_t size) {
+  if (at >= journal->room) {
+    ow_note *notes = realloc(journal->notes, (size_t)(2 * at + 256) * sizeof *notes);
+    if (!notes) return false;
+    *journal = (ow_journal){notes, 2 * at + 256};
+  }
+  ow_note *note = &journal->notes[at];
+  note->place = place;
+  note->size = size;
+  memcpy(note->value, place, size);
+  return true;
+}
+
+void ow_journal_rewind(ow_journal *journal, int64_t from, int64_t to) {
+  while (from-- > to) memcpy(journal->notes[from].place, journal->notes[from].value, journal->notes[from].size);
+}
+
+static int64_t size_of(const ow_tensor *tensor) {
+  int64_t size = 1;
+  for (int axis = 0; axis < tensor->rank; axis++) size *= tensor->shape[axis];
+  return size;
+}
+
+int ow_widen(ow_call *call, const ow_tensor *tensor, ow_dtype narrow, bool copy, ow_tensor *wide) {
+  *wide = *tensor;
+  if (tensor->dtype != narrow) return OW_OK;
+  const int64_t size = size_of(tensor);
+  const uint16_t *from = tensor->data;
+  float *to = wide->data = calloc((size_t)ow_max_int64(size, 1), sizeof *to);
+  if (!to) return ow_no_memory(call);
+  wide->dtype = OW_FLOAT32;
+  if (copy && narrow == OW_FLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_get_float16(from[at]);
+  if (copy && narrow == OW_BFLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_get_bfloat16(from[at]);
+  return OW_OK;
+}
+
+void ow_narrow(const ow_tensor *tensor, ow_tensor *wide, bool copy) {
+  if (wide->dtype != OW_FLOAT32 || tensor->dtype == OW_FLOAT32) return;
+  const int64_t size = size_of(tensor);
+  const float *from = wide->data;
+  uint16_t *to = tensor->data;
+  if (copy && tensor->dtype == OW_FLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_put_float16(from[at]);
+  if (copy && tensor->dtype == OW_BFLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_put_bfloat16(from[at]);
+  free(wide->data);
+}

@@ -1,0 +1,214 @@
+/* Vectors as wide as the instruction set being compiled. */
+#ifndef OW_VECTOR_H
+#define OW_VECTOR_H
+
+#include "kernel.h"
+
+#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#include <immintrin.h>
+#define OW_VECTOR_BYTES 64
+#define OW_X86(name) _mm512_##name
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#include <immintrin.h>
+#define OW_VECTOR_BYTES 32
+#define OW_X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define OW_VECTOR_BYTES 16
+#define OW_X86(name) _mm_##name
+#else
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+#define OW_VECTOR_BYTES 16
+#endif
+
+#define OW_VECTOR(type, lanes) type __attribute__((vector_size(sizeof(type) * (lanes))))
+
+enum {
+  OW_LANES_float32 = OW_VECTOR_BYTES / 4, OW_LANES_int32 = OW_VECTOR_BYTES / 4,
+  OW_LANES_float64 = OW_VECTOR_BYTES / 8, OW_LANES_int64 = OW_VECTOR_BYTES / 8,
+};
+
+typedef OW_VECTOR(float, OW_LANES_float32) ow_v_float32;
+typedef OW_VECTOR(double, OW_LANES_float64) ow_v_float64;
+typedef OW_VECTOR(int32_t, OW_LANES_int32) ow_v_int32;
+typedef OW_VECTOR(int64_t, OW_LANES_int64) ow_v_int64;
+typedef OW_VECTOR(uint32_t, OW_LANES_int32) ow_v_bits;
+typedef OW_VECTOR(uint16_t, OW_LANES_int32) ow_v_halves;
+typedef OW_VECTOR(long long, OW_LANES_int64) ow_v_raw; /* what x86's integer intrinsics take */
+
+/* A mask has integers as wide as the values, with all bits set or none. */
+typedef ow_v_int32 ow_vmask_float32, ow_vmask_int32;
+typedef ow_v_int64 ow_vmask_float64, ow_vmask_int64;
+
+#if OW_VECTOR_BYTES == 64
+#define OW_EACH_32(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#define OW_EACH_64(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif OW_VECTOR_BYTES == 32
+#define OW_EACH_32(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#define OW_EACH_64(f) f(0), f(1), f(2), f(3)
+#else
+#define OW_EACH_32(f) f(0), f(1), f(2), f(3)
+#define OW_EACH_64(f) f(0), f(1)
+#endif
+
+#ifdef __clang__
+#define OW_SHUFFLE(mask_type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define OW_SHUFFLE(mask_type, a, b, ...) __builtin_shuffle(a, b, (mask_type){__VA_ARGS__})
+#endif
+
+/* ---- Whole and partial vectors of bytes. `count` bytes are touched, and the rest of a load is zero. */
+
+OW_INLINE void ow_copy_short(void *to, const void *from, int64_t count) {
+  int64_t done = 0;
+#pragma GCC unroll 8
+  for (int64_t part = OW_VECTOR_BYTES / 2; part; part /= 2)
+    if (count & part) {
+      memcpy((char *)to + done, (const char *)from + done, (size_t)part);
+      done += part;
+    }
+}
+
+OW_INLINE ow_v_raw ow_load_bytes(const void *from, int64_t count, int item_size OW_UNUSED) {
+#if OW_VECTOR_BYTES == 64
+  return _mm512_maskz_loadu_epi8(((uint64_t)1 << count) - 1, from);
+#else
+#if OW_VECTOR_BYTES == 32
+  if (item_size >= 4) return _mm256_maskload_epi32(from, (ow_v_raw)((ow_v_int32){0, 4, 8, 12, 16, 20, 24, 28} < (int)count));
+#endif
+  ow_v_raw bytes = {0};
+  ow_copy_short(&bytes, from, count);
+  return bytes;
+#endif
+}
+
+OW_INLINE void ow_store_bytes(void *to, ow_v_raw bytes, int64_t count) {
+#if OW_VECTOR_BYTES == 64
+  _mm512_mask_storeu_epi8(to, ((uint64_t)1 << count) - 1, bytes);
+#else
+  ow_copy_short(to, &bytes, count);
+#endif
+}
+
+/* Gives `name(from, n)` and `name(to, vector, n)`: the first n lanes, or all if n is more. */
+#define OW_DEFINE_MOVES(load, store, type, vector) \
+  OW_INLINE vector load(const type *from, int64_t n) { \
+    vector lanes; \
+    if (n * (int64_t)sizeof(type) >= (int64_t)sizeof lanes) { \
+      memcpy(&lanes, from, sizeof lanes); \
+    } else { \
+      const ow_v_raw bytes = ow_load_bytes(from, n * (int64_t)sizeof(type), sizeof(type)); \
+      memcpy(&lanes, &bytes, sizeof lanes); \
+    } \
+    return lanes; \
+  } \
+  OW_INLINE void store(type *to, vector lanes, int64_t n) { \
+    if (n * (int64_t)sizeof(type) >= (int64_t)sizeof lanes) { \
+      memcpy(to, &lanes, sizeof lanes); \
+    } else { \
+      ow_v_raw bytes = {0}; \
+      memcpy(&bytes, &lanes, sizeof lanes); \
+      ow_store_bytes(to, bytes, n * (int64_t)sizeof(type)); \
+    } \
+  }
+
+OW_INLINE bool ow_any_bits(ow_v_raw bits) {
+#if OW_VECTOR_BYTES == 64
+  return _mm512_test_epi32_mask(bits, bits) != 0;
+#elif OW_VECTOR_BYTES == 32
+  return !_mm256_testz_si256(bits, bits);
+#elif defined(OW_X86)
+  return _mm_movemask_epi8(bits) != 0;
+#else
+  return (bits[0] | bits[1]) != 0;
+#endif
+}
+
+/* ---- What each lane type can do */
+
+#define OW_LANE_TYPE int32
+#define OW_LANE_BITS 32
+#include "lanes.inc"
+#define OW_LANE_TYPE int64
+#define OW_LANE_BITS 64
+#include "lanes.inc"
+#define OW_LANE_TYPE float32
+#define OW_LANE_BITS 32
+#define OW_LANE_SUFFIX ps
+#define OW_LANE_NEON f32
+#include "lanes.inc"
+#define OW_LANE_TYPE float64
+#define OW_LANE_BITS 64
+#define OW_LANE_SUFFIX pd
+#define OW_LANE_NEON f64
+#include "lanes.inc"
+
+#include "narrow.inc"
+
+/* ---- The names that a kernel's vector loops use */
+
+#define OW_LANES OW_FOR_REAL(OW_LANES)
+#define ow_vreal OW_FOR_REAL(ow_v)
+#define ow_vmask OW_FOR_REAL(ow_vmask)
+#define ow_vint OW_FOR_REAL(ow_vint)
+#define ow_vsplat OW_FOR_REAL(ow_vsplat)
+#define ow_vtruth OW_FOR_REAL(ow_vtruth)
+#define ow_vselect OW_FOR_REAL(ow_vselect)
+#define ow_vbelow OW_FOR_REAL(ow_vbelow)
+#define ow_vfirst OW_FOR_REAL(ow_vfirst)
+#define ow_vmax OW_FOR_REAL(ow_vmax)
+#define ow_vmin OW_FOR_REAL(ow_vmin)
+#define ow_vsquare OW_FOR_REAL(ow_vsquare)
+#define ow_vabs OW_FOR_REAL(ow_vabs)
+#define ow_vsqrt OW_FOR_REAL(ow_vsqrt)
+#define ow_vexp OW_FOR_REAL(ow_vexp)
+#define ow_vlog OW_FOR_REAL(ow_vlog)
+#define ow_vtanh OW_FOR_REAL(ow_vtanh)
+#define ow_vfold_add OW_FOR_REAL(ow_vfold_add)
+#define ow_vfold_mul OW_FOR_REAL(ow_vfold_mul)
+#define ow_vfold_max OW_FOR_REAL(ow_vfold_max)
+#define ow_vfold_min OW_FOR_REAL(ow_vfold_min)
+#define ow_vwinners OW_FOR_REAL(ow_vwinners)
+#define ow_vcompete OW_FOR_REAL(ow_vcompete)
+#define ow_vwinner OW_FOR_REAL(ow_vwinner)
+#define ow_vany(mask) ow_any_bits((ow_v_raw)(mask))
+#define ow_vload OW_FOR_ELEMENT(ow_vload)
+#define ow_vstore OW_FOR_ELEMENT(ow_vstore)
+#define ow_vload_every OW_FOR_ELEMENT(ow_vload_every)
+#define ow_vload_where OW_FOR_ELEMENT(ow_vload_where)
+#define ow_vstore_where OW_FOR_ELEMENT(ow_vstore_where)
+
+/* Runs the body for `index` = first, first + OW_LANES, …, with `ow_n` lanes in use. */
+#define OW_VECTOR_LOOP(index, first, count, ...) \
+  do { \
+    int64_t index = (first), ow_left = (count); \
+    for (; ow_left >= OW_LANES; index += OW_LANES, ow_left -= OW_LANES) { \
+      const int64_t ow_n OW_UNUSED = OW_LANES; \
+      __VA_ARGS__ \
+    } \
+    if (ow_left > 0) { \
+      const int64_t ow_n OW_UNUSED = ow_left & (OW_LANES - 1); \
+      __VA_ARGS__ \
+    } \
+  } while (0)
+
+#define OW_EACH_LANE for (int ow_l = 0; ow_l < OW_LANES; ow_l++)
+
+/* A vector of `type` whose lane `ow_l` is `value`. */
+#define OW_BY_LANE(type, value) __extension__({ type ow_lanes = {0}; OW_EACH_LANE ow_lanes[ow_l] = (value); ow_lanes; })
+
+/* The first tap from `tap` on at which some lane's window has a cell, or at least no later one. */
+OW_INLINE int64_t ow_next_tap(int64_t tap, int64_t start, int64_t slope, int64_t lanes, int64_t size, int64_t limit, int64_t step) {
+  if (size <= 256) return tap;
+  int64_t next = size;
+  for (int64_t lane = 0; lane < lanes; lane++, start += slope) {
+    const ow_span cells = ow_window(start, size, limit, step);
+    const int64_t skipped = (int64_t)((uint64_t)(cells.first - start) / (uint64_t)step);
+    if (cells.count && tap < skipped + cells.count) next = ow_min_int64(next, ow_max_int64(tap, skipped));
+  }
+  return next;
+}
+
+#endif
