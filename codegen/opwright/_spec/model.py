@@ -216,7 +216,10 @@ class Operator:
         return tuple(arg for arg in self.args if not arg.type.is_tensor)
 
     def is_optional(self, name: str) -> bool:
-        return any(listed.text == name for listed in self.optional)
+        """The gradient of an optional input is optional too, without being listed."""
+        is_gradient = self.forward is not None and any(output.name == name for output in self.outputs)
+        names = (name, name.removesuffix("_grad")) if is_gradient else (name,)
+        return any(listed.text in names for listed in self.optional)
 
     def gives(self, part: Literal["infer_meta", "kernel"]) -> bool:
         """Whether the entry itself writes that part out, even with mistakes, in place of naming a `func`."""

@@ -130,7 +130,7 @@ def _attribute(arg: Argument, used: bool) -> str:
 
 def _output(op: Operator, output: Output) -> str:
     fields = [literal(output.name)]
-    if op.is_optional(output.name) or (op.forward and op.is_optional(output.name.removesuffix("_grad"))):
+    if op.is_optional(output.name):
         fields.append("optional=True")
     if any(name.text == output.name for name in op.intermediate):
         fields.append("intermediate=True")

@@ -124,11 +124,8 @@ class _Writer:
         return self.runtime(self.takes) + (" | None" if op.is_optional(arg.name) else "")
 
     def output_hint(self, op: Operator, output: Output) -> str:
-        absent = op.is_optional(output.name) or (
-            op.forward and op.is_optional(output.name.removesuffix("_grad"))
-        )
         hint = self.runtime(self.gives if op.inputs or self.gives == "Meta" else "Array")
-        return f"{hint} | None" if absent else hint
+        return f"{hint} | None" if op.is_optional(output.name) else hint
 
 
 def _doc(op: Operator, outputs: list[Output]) -> str:
