@@ -69,7 +69,7 @@ def test_other_flags_compile_again_and_both_results_are_kept(pack, opwright, mon
 
 
 def test_a_damaged_cache_or_library_is_made_again(pack, opwright):
-    for pattern in ("toys/*.so", ".build/toys/*.so", ".build/toys/*.json", ".build/toys/objects/lift*.o"):
+    for pattern in ("toys/*.so", ".build/toys/*.so", ".build/toys/*.json", ".build/toys/objects/*lift*.o"):
         for path in (pack.folder / "generated").glob(pattern):
             path.write_bytes(b"")
     assert "opwright build" in pack.call()

@@ -97,13 +97,13 @@ def test_libraries_that_do_not_match_the_sources_cannot_be_used(pack, opwright):
 
 
 def test_only_generated_files_are_removed(pack, opwright):
-    mine = {"notes.txt": b"mine", "c/lift_by_hand.c": b"mine too"}
+    mine = {"notes.txt": b"mine", "c/ops/lift_by_hand.c": b"mine too"}
     for name, content in mine.items():
         (pack.package / name).write_bytes(content)
     pack.edit("op : lift", "op : hoist")
     opwright("build", pack.folder)
     after = pack.snapshot()
-    assert [name for name in after if "lift" in name] == ["c/lift_by_hand.c"]
+    assert [name for name in after if "lift" in name] == ["c/ops/lift_by_hand.c"]
     assert mine.items() <= after.items()
 
 

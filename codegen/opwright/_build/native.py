@@ -21,8 +21,9 @@ from .toolchain import Toolchain, python_include_flags, run
 EXTENSION = "_native.abi3.so"
 
 _STAMP_DECLARATIONS = "const char *ow_fingerprint(void);\nconst char *ow_runtime_fingerprint(void);\n"
-# -iquote, so that a header named after the pack cannot hide a system header.
-_COMMON_FLAGS = ["-fPIC", "-pthread", "-iquote", "c", f"-I{INCLUDE}"]
+# -iquote, so that a header named after the pack cannot hide a system header. Hidden symbols, so that a
+# function of the same name in libc or in another pack cannot stand in for one of this pack's.
+_COMMON_FLAGS = ["-fPIC", "-fvisibility=hidden", "-pthread", "-iquote", "c", f"-I{INCLUDE}"]
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,10 @@ def _kernel_units(project: Project, sources: Sources, isas: list[str]) -> list[U
         for unit in sources.units
         if unit.isa is None or unit.isa in isas
     ]
+    # With the pack's header forced in, a function whose parameters are wrong does not compile.
+    declarations = ["-include", f"c/{project.package}.h", "-iquote", str(project.folder)]
     for unit in sources.handwritten:
-        flags = [*unit.flags, *_COMMON_FLAGS, "-iquote", str(project.folder)]
+        flags = [*unit.flags, *_COMMON_FLAGS, *declarations]
         units.append(replace(unit, source=str(project.folder / unit.source), flags=flags))
     return units
 
@@ -89,8 +92,7 @@ def _glue_units(project: Project, sources: Sources) -> list[Unit]:
     write(project.cache / "fingerprint.c", stamp.encode())
     _write_binding(project, sources)
     return [
-        # Hidden, so that another pack's functions of the same names cannot stand in for these.
-        Unit("fingerprint", "fingerprint.c", ["-fPIC", "-fvisibility=hidden"]),
+        Unit("fingerprint", "fingerprint.c", _COMMON_FLAGS),
         Unit("binding", "binding.c", ["-O2", *_COMMON_FLAGS, *python]),
     ]
 
