@@ -180,7 +180,8 @@ class _Composer:
         start = event.start_mark.index
         if isinstance(event, yaml.ScalarEvent):
             self.count(start, 1, len(event.value), depth)
-            return Scalar(self.source, start, event.end_mark.index, event.value, event.style or "")
+            end = event.end_mark.index if event.end_mark else start
+            return Scalar(self.source, start, end, event.value, event.style or "")
         self.count(start, 1, 0, depth)
         children = []
         while not isinstance(last := self.loader.get_event(), yaml.CollectionEndEvent):
