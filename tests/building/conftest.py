@@ -77,6 +77,8 @@ class Workshop:
 @pytest.fixture(scope="session")
 def _prebuilt(write_pack):
     folder = write_pack({"ops.yaml": OPS, "pyproject.toml": '[tool.opwright]\npackage = "toys"\n'})
+    # As deep as the copies will be, because ccache may record the headers by relative paths.
+    folder = shutil.copytree(folder, folder / "built")
     command = [sys.executable, "-m", "opwright", "build", str(folder)]
     subprocess.run(command, env={**os.environ, "OPWRIGHT_ISA": "baseline"}, check=True)
     return folder

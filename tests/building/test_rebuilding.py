@@ -32,6 +32,12 @@ def test_an_edit_compiles_that_operator_alone(pack, opwright):
     assert pack.call("lift") == "[21.0, 22.0]"
 
 
+def test_a_new_attribute_or_doc_leaves_the_other_operators(pack, opwright):
+    pack.edit("Multiplies", "Scales")
+    pack.edit("2.0f)", "2.0f, bool spare = false)")
+    assert not [unit for unit in compiled(opwright("build", pack.folder)) if "lift" in unit]
+
+
 def test_an_edit_within_a_second_is_not_hidden_by_bytecode(pack, opwright, monkeypatch):
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     assert pack.call() == "[2.0, 4.0]"
