@@ -6,7 +6,7 @@
 #include "slide.h"
 #include "vector.h"
 
-#define LANE(name) OW_FOR_ELEMENT(name)
+#define LANE(name) OW_JOIN(name##_, OW_ELEMENT)
 #define LANES OW_FOR_ELEMENT(OW_LANES)
 #define FOLDED(name) OW_JOIN(name, OW_JOIN(OW_FOLD, OW_JOIN(_, OW_ELEMENT)))
 
