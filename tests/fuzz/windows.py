@@ -69,9 +69,10 @@ class Geometry:
         lines.append(f'assert len(K) == len(S) == len(P) == len(D) == {self.rank}, "wrong length"')
         for axis in range(self.rank):
             reach = f"(K[{axis}] - 1) * {self.step(axis)} + 1"
+            room = f"L{axis} + 2 * P[{axis}] - ({reach}) + (S[{axis}] - 1 if up else 0)"
             lines += [
                 f'assert min(K[{axis}], S[{axis}], D[{axis}]) >= 1 and P[{axis}] >= 0, "out of range"',
-                f"O{axis} = (L{axis} + 2 * P[{axis}] - ({reach}) + (S[{axis}] - 1 if up else 0)) // S[{axis}] + 1",
+                f"O{axis} = ({room}) // S[{axis}] + 1",
                 f'assert O{axis} >= 1, "the window does not fit"',
             ]
         return lines

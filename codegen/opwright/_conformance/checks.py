@@ -18,7 +18,8 @@ Check = Callable[[Subject, Call], bool]
 # Loop iterations of the reference for one call: a few seconds.
 BUDGET = 400_000
 _THREAD_COUNTS = (2, 3, 8)
-_ENOUGH_FOR_THREADS = 2**19
+# Either wakes the pool. Time counts too, because the work may grow much faster than the input.
+_ENOUGH_ELEMENTS, _ENOUGH_SECONDS = 2**19, 0.004
 
 
 def affordable(subject: Subject, call: Call) -> bool:
@@ -165,7 +166,7 @@ def enlargements(subject: Subject, call: Call) -> Iterator[Call]:
     shapes = [array.shape for array in call.tensors.values() if array.size and array.ndim]
     for size in dict.fromkeys([shapes[0][0], shapes[0][-1]] if shapes else []):
         grown = call
-        while sum(array.size for array in grown.tensors.values()) < _ENOUGH_FOR_THREADS:
+        while sum(array.size for array in grown.tensors.values()) < _ENOUGH_ELEMENTS:
             larger = grown.changing(
                 {
                     name: np.tile(
@@ -174,11 +175,14 @@ def enlargements(subject: Subject, call: Call) -> Iterator[Call]:
                     for name, array in call.tensors.items()
                 }
             )
-            started = time.process_time()
-            if not affordable(subject, larger) or isinstance(subject.outcome(larger), Exception):
+            if not affordable(subject, larger):
                 break
+            started = time.thread_time()
+            with subject.using_threads(1):
+                if isinstance(subject.outcome(larger), Exception):
+                    break
             grown = larger
-            if time.process_time() - started > 0.05:  # the work may grow much faster than the input
+            if time.thread_time() - started > _ENOUGH_SECONDS:
                 break
         if grown is not call:
             yield grown
