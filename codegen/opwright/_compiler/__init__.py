@@ -21,7 +21,7 @@ __all__ = ["CompiledPack", "Interface", "check_bodies", "compile_pack"]
 
 
 def compile_pack(pack: Pack) -> CompiledPack:
-    compilation = _Compilation(pack)
+    compilation = _Compilation(pack, scheduled=True)
     if compilation.diagnostics:
         raise SpecError(compilation.diagnostics)
     return CompiledPack(compilation.pack, compilation.interfaces, compilation.programs)
@@ -29,14 +29,14 @@ def compile_pack(pack: Pack) -> CompiledPack:
 
 def check_bodies(pack: Pack) -> list[Diagnostic]:
     """The mistakes in the entries that have bodies."""
-    return _Compilation(pack).diagnostics
+    return _Compilation(pack, scheduled=False).diagnostics
 
 
 class _Compilation:
     """Compiles each entry after its forward operator, and goes on past mistakes."""
 
-    def __init__(self, pack: Pack) -> None:
-        self.pack = pack
+    def __init__(self, pack: Pack, scheduled: bool) -> None:
+        self.pack, self._scheduled = pack, scheduled
         self.interfaces: dict[str, Interface] = {}
         self.programs: dict[str, Program] = {}
         self._cases: dict[str, list[LoweredCase]] = {}
@@ -74,7 +74,7 @@ class _Compilation:
     def _lower(self, entry: Operator, interface: Interface) -> None:
         cases = Explorer(self.pack, entry, interface).cases()
         if interface.native:
-            self.programs[entry.name] = assemble(entry, cases)
+            self.programs[entry.name] = assemble(entry, cases, self._scheduled)
         self._cases[entry.name] = cases
         self.interfaces[entry.name] = replace(interface, ranks=_ranks(entry, cases))
 

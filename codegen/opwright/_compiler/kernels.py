@@ -8,7 +8,7 @@ from .._spec.model import Operator
 from .gradient.entries import refuse
 from .gradient.reverse import differentiate
 from .ir import walk
-from .ir.nodes import Block, Buffer, Kind, Slide, Store, Var
+from .ir.nodes import Block, Buffer, Check, Kind, Slide, Stmt, Store, Var
 from .lower.cases import Lowered, LoweredCase
 from .lower.values import field
 from .passes.bounds import check_less
@@ -17,48 +17,53 @@ from .passes.pipeline import schedule
 from .program import Case, Family, Kernel, Program, Variant
 
 
-def assemble(entry: Operator, cases: list[LoweredCase]) -> Program:
+def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Program:
+    """Without `scheduled`, this goes only as far as it takes to find mistakes."""
     sizes = {item.name: field(item.name, "size") for item in (*entry.inputs, *entry.outputs)}
     kernels: dict[object, tuple[int, Kernel]] = {}
     done: list[Case] = []
     read: set[str] = set()
-    revisits = False
     for case in cases:
         variants: dict[Family, tuple[Variant, ...]] = {}
         for family, group in case.variants.items():
-            plain = [(lowered, _derived(entry, lowered)) for lowered in group]
+            plain = [(lowered, _derived(entry, lowered, scheduled)) for lowered in group]
             read.update(load.buffer.name for _, body in plain for load in walk.loads(body))
             variants[family] = tuple(
                 schedule(Variant(lowered.conditions, body), family, lowered.outputs, sizes)
                 for lowered, body in plain
-            )
-            revisits |= family is Family.FLOAT and any(
-                _revisits(variant.body) for variant in variants[family]
+                if scheduled
             )
         index: int | None = None
         arguments: tuple[Var | Buffer, ...] = ()
         if variants:
             kernel = Kernel(_parameters(variants), variants, case.aliases)
-            index, arguments = (
-                kernels.setdefault(_likeness(kernel), (len(kernels), kernel))[0],
-                kernel.parameters,
-            )
+            index, _ = kernels.setdefault(_likeness(kernel), (len(kernels), kernel))
+            arguments = kernel.parameters
         live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
-        shapes = tidy(check_less(case.shapes, {}, ()), live)
+        shapes = tidy(_once(case.shapes), live) if scheduled else ()
         done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments))
-    unread = tuple(arg.name for arg in entry.inputs if kernels and arg.name not in read)
     for name in entry.no_need_buffer:
         if name.text in read:
-            refuse(
-                name.position,
-                f"the kernel reads the elements of `{name.text}`",
-                "take it off `no_need_buffer`",
-            )
-    return Program(tuple(done), tuple(kernel for _, kernel in kernels.values()), unread, revisits)
+            message = f"the kernel reads the elements of `{name.text}`"
+            refuse(name.position, message, "take it off `no_need_buffer`")
+    distinct = tuple(kernel for _, kernel in kernels.values())
+    unread = tuple(arg.name for arg in entry.inputs if kernels and arg.name not in read)
+    floats = (variant for kernel in distinct for variant in kernel.variants.get(Family.FLOAT, ()))
+    return Program(tuple(done), distinct, unread, any(_revisits(variant.body) for variant in floats))
 
 
-def _derived(entry: Operator, lowered: Lowered) -> Block:
-    body = tidy(check_less(lowered.body, lowered.definitions or {}, lowered.assumed))
+def _once(block: Block) -> Block:
+    """The block without the checks that it repeats."""
+    kept: dict[object, Stmt] = {}
+    for place, stmt in enumerate(block):
+        steady = isinstance(stmt, Check) and not any(var.is_cell for var in walk.variables(stmt))
+        kept.setdefault(stmt if steady else place, walk.map_blocks(stmt, _once))
+    return tuple(kept.values())
+
+
+def _derived(entry: Operator, lowered: Lowered, scheduled: bool) -> Block:
+    body = check_less(lowered.body, lowered.definitions or {}, lowered.assumed) if scheduled else lowered.body
+    body = tidy(body)
     for derivation in lowered.derivations:
         body = differentiate(body, derivation, entry.position)
     own = {item.name for item in (*entry.inputs, *entry.outputs)}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from ..._spec.diagnostics import Position
@@ -53,6 +54,9 @@ class Var:
     kind: Kind
     is_cell: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 @dataclass(frozen=True)
 class Field(Var):
@@ -61,12 +65,22 @@ class Field(Var):
     tensor: str = ""
     what: str | int = ""
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 @dataclass(frozen=True)
 class Op:
     name: str
     args: tuple[Expr, ...]
     kind: Kind
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.name, self.args))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 @dataclass(frozen=True)

@@ -46,11 +46,11 @@ class Polynomial:
         return _sum([*self.terms.items(), *other.terms.items()])
 
     def __sub__(self, other: Polynomial) -> Polynomial:
-        return self + other.scaled(-1)
+        return _sum([*self.terms.items(), *((monomial, -c) for monomial, c in other.terms.items())])
 
     def __mul__(self, other: Polynomial) -> Polynomial:
         return _sum(
-            (tuple(sorted(left + right, key=show)), c * d)
+            (tuple(sorted(left + right, key=show)) if left and right else left + right, c * d)
             for left, c in self.terms.items()
             for right, d in other.terms.items()
         )

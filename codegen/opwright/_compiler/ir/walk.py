@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -37,9 +38,39 @@ Node = TypeVar("Node")
 
 @cache
 def _field_names(node_type: type) -> tuple[str, ...]:
-    if not hasattr(node_type, "__dataclass_fields__") or node_type in (Const, Buffer):
+    if not hasattr(node_type, "__dataclass_fields__") or issubclass(node_type, Const | Buffer | Var):
         return ()
     return tuple(item.name for item in fields(node_type) if item.compare)
+
+
+def _children(node: Any) -> Sequence[Any]:
+    if isinstance(node, Op):
+        return node.args
+    if isinstance(node, tuple | list):
+        return node
+    return [getattr(node, name) for name in _field_names(type(node))]
+
+
+def _summary(node: Any) -> tuple[frozenset[Var], frozenset[type]]:
+    """The variables and the classes of node under this one. Passes ask so often that each node keeps them."""
+    if isinstance(node, Var):
+        return frozenset([node]), _classes(type(node))
+    kept = _field_names(type(node))
+    if kept and "_summary" in node.__dict__:
+        return node._summary  # type: ignore[no-any-return]
+    used: frozenset[Var] = frozenset()
+    classes = _classes(type(node))
+    for child in _children(node):
+        more_used, more_classes = _summary(child)
+        used, classes = used | more_used, classes | more_classes
+    if kept:
+        node.__dict__["_summary"] = used, classes
+    return used, classes
+
+
+@cache
+def _classes(node_type: type) -> frozenset[type]:
+    return frozenset(node_type.__mro__[:-1])
 
 
 def nodes(root: object) -> Iterator[Any]:
@@ -47,52 +78,61 @@ def nodes(root: object) -> Iterator[Any]:
     stack = [root]
     while stack:
         node = stack.pop()
-        if isinstance(node, tuple | list):
-            stack.extend(reversed(node))
-            continue
-        yield node
-        if isinstance(node, Op):
-            stack.extend(reversed(node.args))
-        elif not isinstance(node, Var):
-            stack.extend(getattr(node, name) for name in reversed(_field_names(type(node))))
+        if not isinstance(node, tuple | list):
+            yield node
+        stack.extend(reversed(_children(node)))
 
 
 def find(root: object, wanted: type[Node]) -> list[Node]:
-    return [node for node in nodes(root) if isinstance(node, wanted)]
+    found, stack = [], [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, wanted):
+            found.append(node)
+        if isinstance(node, tuple | list) or (_field_names(type(node)) and wanted in _summary(node)[1]):
+            stack.extend(reversed(_children(node)))
+    return found
 
 
 def contains(root: object, *wanted: type) -> bool:
-    return any(isinstance(node, wanted) for node in nodes(root))
+    return not _summary(root)[1].isdisjoint(wanted)
 
 
 def variables(root: object) -> set[Var]:
-    return set(find(root, Var))
+    return set(_summary(root)[0])
 
 
 def mentions(root: object, wanted: Iterable[Var]) -> bool:
-    return not variables(root).isdisjoint(wanted)
+    return not _summary(root)[0].isdisjoint(wanted)
 
 
-def rewrite(root: Node, change: Callable[[Expr], Expr | None]) -> Node:
-    """Replaces each outermost expression for which `change` gives one, and folds what that allows."""
+def rewrite(root: Node, change: Callable[[Expr], Expr | None], only: Collection[Var] | None = None) -> Node:
+    """Replaces each outermost expression for which `change` gives one, and folds what that allows.
+
+    With `only`, it looks at nothing that mentions none of those variables.
+    """
 
     def visit(node: Any) -> Any:
-        if isinstance(node, tuple):
-            return tuple(visit(item) for item in node)
         if isinstance(node, Const | Var | Op | Load) and (changed := change(node)) is not None:
             return changed
-        if isinstance(node, Op):
-            return build(node.name, visit(node.args), node.kind)
-        if isinstance(node, Var) or not (names := _field_names(type(node))):
+        names = _field_names(type(node))
+        if not (names or isinstance(node, tuple)) or (names and only and not mentions(node, only)):
             return node
-        return replace(node, **{name: visit(getattr(node, name)) for name in names})
+        old = _children(node)
+        new = tuple(map(visit, old))
+        if all(map(operator.is_, old, new)):
+            return node
+        if isinstance(node, Op):
+            return build(node.name, new, node.kind)
+        return replace(node, **dict(zip(names, new, strict=True))) if names else new
 
     result: Node = visit(root)
     return result
 
 
 def substitute(root: Node, values: Mapping[Any, Expr]) -> Node:
-    return rewrite(root, values.get) if values else root
+    only = set(values) if all(isinstance(key, Var) for key in values) else None
+    return rewrite(root, values.get, only) if values else root
 
 
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
@@ -107,14 +147,12 @@ def blocks(stmt: Stmt) -> tuple[Block, ...]:
 
 
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
-    match stmt:
-        case If():
-            return replace(stmt, then=change(stmt.then), otherwise=change(stmt.otherwise))
-        case For() | Parallel():
-            return replace(stmt, body=change(stmt.body))
-        case Slide():
-            return replace(stmt, body=change(stmt.body), mapping=change(stmt.mapping))
-    return stmt
+    old = blocks(stmt)
+    new = tuple(map(change, old))
+    if all(len(x) == len(y) and all(map(operator.is_, x, y)) for x, y in zip(old, new, strict=True)):
+        return stmt
+    names = ("then", "otherwise") if isinstance(stmt, If) else ("body", "mapping")
+    return replace(stmt, **dict(zip(names, new, strict=False)))  # type: ignore[arg-type]
 
 
 def header(stmt: Stmt) -> Stmt:
@@ -186,7 +224,9 @@ def operands(stmt: Stmt) -> tuple[object, ...]:
         case Journal():
             return stmt.target.shape, stmt.target.indices, stmt.top
         case For():
-            return (stmt.range,)
+            return stmt.range, stmt.taps_of
+        case If():
+            return (stmt.condition,)
     return (header(stmt),)
 
 
@@ -239,7 +279,7 @@ class Names:
 
     @classmethod
     def around(cls, root: object) -> Names:
-        return cls(node.name for node in nodes(root) if isinstance(node, Var | Buffer))
+        return cls([*(var.name for var in variables(root)), *(buffer.name for buffer in find(root, Buffer))])
 
     def copy(self) -> Names:
         return Names(self._taken)

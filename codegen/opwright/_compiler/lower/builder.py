@@ -153,10 +153,7 @@ class Builder:
         key = self.known.settle(self.known.expand(self.known.settle(condition), self._given))
         if isinstance(key, Const):
             return bool(key.value)
-        if any(
-            isinstance(node, Load) or (type(node) is Var and node not in self._given)
-            for node in walk.nodes(key)
-        ):
+        if not self.known.is_fixed(key, self._given):
             return None
         raise Fork(key, (a.TRUE, a.FALSE), outer=self.family is None)
 

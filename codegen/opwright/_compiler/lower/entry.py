@@ -135,6 +135,7 @@ def _run_forward(e: Interpreter, pack: Pack, entry: Operator, given: Mapping[str
     for index, result in enumerate(results):
         seed = passed.get(("output_grad", index))
         if (shape := tensors.declared_shape(b, result)) is not None:
+            b.meta[result.name, "size"] = b.let("size", numbers.product(b, shape))
             if isinstance(seed, Tensor):
                 _require_shape(b, seed, shape)
                 _require_dtype(b, seed, tensors.dtype_of(b, result))
@@ -192,7 +193,7 @@ def output_metas(b: Builder, entry: Operator) -> tuple[OutputMeta, ...]:
 
 def derivation(b: Builder, link: Link) -> Derivation:
     def array(tensor: Tensor) -> Array:
-        return Array(tensors.buffer_of(b, tensor), numbers.product(b, tensors.shape_of(b, tensor)))
+        return Array(tensors.buffer_of(b, tensor), tensors.size_of(b, tensor))
 
     return Derivation(
         gradients={source.name: tensors.buffer_of(b, gradient) for source, gradient in link.inputs},

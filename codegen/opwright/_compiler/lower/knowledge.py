@@ -32,11 +32,9 @@ class Knowledge:
             _settled={},
         )
 
-    def is_fixed(self, expr: Expr) -> bool:
-        return not any(
-            isinstance(node, Load) or (type(node) is Var and node not in self.fixed)
-            for node in walk.nodes(expr)
-        )
+    def is_fixed(self, expr: Expr, fixed: set[Var] | None = None) -> bool:
+        others = walk.variables(expr) - (self.fixed if fixed is None else fixed)
+        return not walk.contains(expr, Load) and all(isinstance(var, Field) for var in others)
 
     def settle(self, expr: Expr) -> Expr:
         """The expression, simplified by the facts."""

@@ -176,7 +176,7 @@ def _nest(
     if len(indices) == len(ranges):
         return body(indices)
     position = b.position
-    var = b.fresh(hints[min(len(indices), len(hints) - 1)], Kind.SIZE)
+    var = b.fresh(hints[min(len(indices), len(hints) - 1)] if hints else "index", Kind.SIZE)
     block: list[Stmt] = []
     with b.nested(block), contextlib.suppress(Unreachable):
         _nest(b, ranges, hints, (*indices, var), body)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..ir import algebra as a
 from ..ir.nodes import Expr, Field, Kind, Op, Range, Var
@@ -61,15 +62,12 @@ class Prover:
         if test.args[0].kind is not Kind.SIZE:
             return None
         low, high = map(self._of, test.args)
-        forms = {
-            ("lt", True): [high - low - _ONE],
-            ("le", True): [high - low],
-            ("lt", False): [low - high],
-            ("le", False): [low - high - _ONE],
-            ("eq", True): [high - low, low - high],
-            ("within", True): [low, high - low - _ONE],
-        }
-        return forms.get((test.name, holds))
+        if test.name in ("lt", "le"):
+            gap = high - low if holds else low - high
+            return [gap - _ONE if (test.name == "lt") == holds else gap]
+        if not holds:
+            return None
+        return [high - low, low - high] if test.name == "eq" else [low, high - low - _ONE]
 
     def _is_plainly_natural(self, p: Polynomial) -> bool:
         return all(c > 0 and all(map(self._is_natural_atom, atoms)) for atoms, c in p.terms.items())
@@ -79,10 +77,17 @@ class Prover:
             return not (isinstance(atom, Field) and atom.what == "rank")
         if isinstance(atom, Var) and (span := self.loops.get(atom)):
             return span.limit is not None or (span.start == a.ZERO and span.step == a.ONE)
-        alone = Polynomial({(atom,): 1})
-        return any(
-            (margin := (alone - known).constant) is not None and margin >= 0 for known in self.naturals
-        )
+        return atom in self._natural_atoms
+
+    @cached_property
+    def _natural_atoms(self) -> set[Expr]:
+        alone = (known.terms for known in self.naturals if len(known.terms.keys() - {()}) == 1)
+        return {
+            atoms[0]
+            for terms in alone
+            for atoms, c in terms.items()
+            if len(atoms) == 1 and c > 0 and terms.get((), 0) <= 0
+        }
 
     def _is_natural(self, p: Polynomial, depth: int) -> bool:
         if p.constant is not None:
