@@ -6,4 +6,4 @@ class SizeOverflowError(OverflowError, ValueError, IndexError):
 
 
 class MissingItemError(ValueError, IndexError):
-    """A body asked for an item that a list attribute or a shape does not have."""
+    """A list attribute or a shape does not have the items that a body asks for."""

@@ -252,7 +252,9 @@ def unpack(items: Iterable[Any], count: builtins.int, text: str, starred: builti
     values = tuple(items)
     if builtins.len(values) < count or (builtins.len(values) > count and not starred):
         name = items.name if isinstance(items, Named) else text
-        raise ValueError(f"{name} must have length {count}{' or more' if starred else ''}, got {values}")
+        raise MissingItemError(
+            f"{name} must have length {count}{' or more' if starred else ''}, got {values}"
+        )
     return values
 
 

@@ -65,11 +65,14 @@ def infer(
     present = [(arg, meta) for arg, meta in zip(operator.inputs, metas, strict=True) if meta is not None]
     try:
         element = _check_dtypes(present, dtypes)
-        _check_ranks(present)
     except (TypeError, ValueError) as error:
         raise operator.blame(error) from None
     views = list(map(_view, operator.inputs, metas))
     values = list(map(_body_value, operator.attributes, attributes))
+    try:
+        _check_ranks(present)
+    except ValueError as error:
+        raise operator.blame(_failed_assert(run) or error) from None
     try:
         if any(size is None for _, meta in present for size in meta.shape):
             return _merge(operator, *explore(run))
@@ -106,6 +109,15 @@ def _check_ranks(present: list[tuple[Input, Meta]]) -> None:
             raise ValueError(
                 f"{arg.name} must have {wanted} {noun}, got rank {meta.ndim}, shape {meta.shape}"
             )
+
+
+def _failed_assert(run: Callable[[], Inferred]) -> Exception | None:
+    """What the body itself says against a rank, if its author wrote an assert for that."""
+    try:
+        explore(run)
+    except Exception as error:  # the body was never meant to run on this rank
+        return error if type(error) is ValueError else None
+    return None
 
 
 def _choices(values: Sequence[object]) -> str:

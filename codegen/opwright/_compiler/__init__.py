@@ -20,8 +20,9 @@ from .program import MAX_RANK, CompiledPack, Interface, Program
 __all__ = ["CompiledPack", "Interface", "check_bodies", "compile_pack"]
 
 
-def compile_pack(pack: Pack) -> CompiledPack:
-    compilation = _Compilation(pack, scheduled=True)
+def compile_pack(pack: Pack, only: str | None = None) -> CompiledPack:
+    """With `only`, the result need hold nothing but that entry's program."""
+    compilation = _Compilation(pack, scheduled=True, only=only)
     if compilation.diagnostics:
         raise SpecError(compilation.diagnostics)
     return CompiledPack(compilation.pack, compilation.interfaces, compilation.programs)
@@ -35,7 +36,7 @@ def check_bodies(pack: Pack) -> list[Diagnostic]:
 class _Compilation:
     """Compiles each entry after its forward operator, and goes on past mistakes."""
 
-    def __init__(self, pack: Pack, scheduled: bool) -> None:
+    def __init__(self, pack: Pack, scheduled: bool, only: str | None = None) -> None:
         self.pack, self._scheduled = pack, scheduled
         self.interfaces: dict[str, Interface] = {}
         self.programs: dict[str, Program] = {}
@@ -43,7 +44,9 @@ class _Compilation:
         self._tried: set[str] = set()
         self._found: list[Diagnostic] = []
         for name in pack.entries:
-            self._compile(name)
+            # A made-up entry comes with the operator whose name its own starts with.
+            if only is None or name == only or (only not in pack.entries and only.startswith(name)):
+                self._compile(name)
         self.diagnostics = sorted(set(self._found), key=lambda found: (found.position, found.message))
 
     def _compile(self, name: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import algebra as a
 from . import walk
-from .nodes import Block, Declare, Expr, For, Let, Load, Var
+from .nodes import Block, Declare, Expr, For, Let, Load
 from .polynomial import slope
 
 

@@ -10,11 +10,13 @@ import jinja2
 from ..._compiler import CompiledPack
 from ..._compiler.ir import walk
 from ..._compiler.ir.nodes import Slide
-from ..._compiler.program import Family
-from .entries import EntryWriter, compiled_dtypes, has_vectors
-from .kernels import Slider, frame_fields, write_kernel
+from ..._compiler.program import Family, Program
+from .entries import EntryWriter, compiled_dtypes
+from .functions import Piece
+from .kernels import frame_fields, write_kernel
 from .names import dtype_code, dtype_token, identifier, string
 from .signatures import Signature, signature
+from .slides import Slider
 
 Isa = Literal["baseline", "avx2", "avx512"]
 
@@ -90,12 +92,13 @@ class _Package:
         for each in signatures:
             self._entry(each)
         for (slider, lane), dtypes in self.sliders.items():
-            name = f"{slider.name(self.package)}_{lane}"
+            stem = f"{slider.stem}_{lane}"
             stored = " | ".join(f"OW_TYPES({dtype_code(dtype)})" for dtype in sorted(dtypes))
-            stem = name.removeprefix(f"ow_{self.package}_")
             self._add(
                 f"support/{stem}",
-                _render("slider.c", name=name, slider=slider, lane=lane, dtypes=stored),
+                _render(
+                    "slider.c", name=f"ow_{self.package}_{stem}", slider=slider, lane=lane, dtypes=stored
+                ),
                 plain=False,
                 vectors=True,
             )
@@ -115,49 +118,48 @@ class _Package:
         self.units += [Unit(path, f"{name}-{isa}", (f"OW_ISA={isa}",), isa) for isa in _TARGETS if vectors]
 
     def _entry(self, signature: Signature) -> None:
-        name = signature.name
+        name, compiled = signature.name, self.compiled
         entry, interface, program = (
-            self.compiled.pack.entries[name],
-            self.compiled.interfaces[name],
-            self.compiled.programs[name],
+            compiled.pack.entries[name],
+            compiled.interfaces[name],
+            compiled.programs[name],
         )
         names = [f"ow_{signature.function}_kernel{number or ''}" for number in range(len(program.kernels))]
         writer = EntryWriter(entry, interface, program, signature, names)
         dtypes = compiled_dtypes(interface, program)
-        kernels, parts, sliders = [], [], {}
+        kernels = []
+        families: dict[str, list[Piece]] = {}
         for kernel_name, kernel in zip(names, program.kernels, strict=True):
-            versions = [
-                (f"{kernel_name}_{dtype_token(dtype)}", has_vectors(kernel, Family.of(dtype)))
-                for dtype in dtypes
-            ]
-            kernels.append(
-                {
-                    "name": kernel_name,
-                    "fields": frame_fields(kernel),
-                    "versions": versions,
-                    "dispatch": writer.dispatch(kernel_name, kernel),
-                }
-            )
+            dispatch = writer.dispatch(kernel_name, kernel)
+            kernels.append({"name": kernel_name, "fields": frame_fields(kernel), "dispatch": dispatch})
             for family in kernel.variants:
-                text = write_kernel(self.package, kernel_name, kernel, family)
-                parts.append({"family": family.name, "vectors": has_vectors(kernel, family), "text": text})
-                for slider in dict.fromkeys(map(Slider.of, walk.find(kernel.variants[family], Slide))):
-                    for dtype in (dtype for dtype in dtypes if dtype in family.value):
-                        lane = _LANES.get(dtype, "int32")
-                        self.sliders.setdefault((slider, lane), set()).add(dtype)
-                        sliders[f"{slider.name(self.package)}_{lane}"] = None
+                families.setdefault(family.name, []).extend(
+                    write_kernel(self.package, kernel_name, kernel, family)
+                )
         source = "backward.yaml" if entry.forward else "ops.yaml"
-        if parts:
-            self.files[f"c/ops/{name}.inc"] = _render("kernels.inc", name=name, source=source, parts=parts)
+        if families:
+            self.files[f"c/ops/{name}.inc"] = _render(
+                "kernels.inc", name=name, source=source, families=families
+            )
         text = _render(
             "entry.c",
-            package=self.package,
             entry=signature,
             label=string(name),
             source=source,
             kernels=kernels,
-            sliders=list(sliders),
-            elements=[(dtype_token(dtype), Family.of(dtype).name) for dtype in dtypes] if parts else [],
+            sliders=self._sliders_of(program, dtypes),
+            elements=[(dtype_token(dtype), Family.of(dtype).name) for dtype in dtypes if families],
             body=writer.body(),
         )
-        self._add(f"ops/{name}", text, plain=True, vectors=any(part["vectors"] for part in parts))
+        vectors = any(piece.vectors for pieces in families.values() for piece in pieces)
+        self._add(f"ops/{name}", text, plain=True, vectors=vectors)
+
+    def _sliders_of(self, program: Program, dtypes: tuple[str, ...]) -> list[str]:
+        """The names of the window code that the program calls, which is noted as needed."""
+        names = []
+        for dtype in dtypes:
+            lane = _LANES.get(dtype, "int32")
+            for slide in walk.find([kernel.variants[Family.of(dtype)] for kernel in program.kernels], Slide):
+                self.sliders.setdefault((Slider.of(slide), lane), set()).add(dtype)
+                names.append(f"ow_{self.package}_{Slider.of(slide).stem}_{lane}")
+        return list(dict.fromkeys(names))

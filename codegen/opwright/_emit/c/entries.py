@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..._compiler.ir import algebra as a
 from ..._compiler.ir import walk
-from ..._compiler.ir.nodes import Buffer, Field, For, Var
-from ..._compiler.program import Case, Family, Interface, Kernel, Program
+from ..._compiler.ir.nodes import Buffer, Field, Var
+from ..._compiler.program import Case, Interface, Kernel, Program
 from ..._spec.model import Operator
 from .kernels import parameter_scope
 from .names import dtype_code, dtype_token, string
@@ -22,10 +22,6 @@ def compiled_dtypes(interface: Interface, program: Program) -> tuple[str, ...]:
         ("float32" if program.revisits and dtype in SIXTEEN_BITS else dtype) for dtype in interface.dtypes
     )
     return tuple(dict.fromkeys(widened))
-
-
-def has_vectors(kernel: Kernel, family: Family) -> bool:
-    return any(loop.vector for loop in walk.find(kernel.variants[family], For))
 
 
 def _dtype_set(dtypes: tuple[str, ...]) -> str:
@@ -137,14 +133,9 @@ class EntryWriter:
     def dispatch(self, name: str, kernel: Kernel) -> str:
         """The body of the function that takes a frame to the kernel for its element type."""
         out = Lines()
-
-        def version(dtype: str) -> str:
-            function = f"{name}_{dtype_token(dtype)}"
-            return f"OW_BEST({function})" if has_vectors(kernel, Family.of(dtype)) else function
-
         dtypes = compiled_dtypes(self.interface, self.program)
         for dtype in (dtype for dtype in self.interface.dtypes if dtype in dtypes):
-            out.add(f"if (dtype == {dtype_code(dtype)}) return {version(dtype)}(&frame, call);")
+            out.add(f"if (dtype == {dtype_code(dtype)}) return {name}_{dtype_token(dtype)}(&frame, call);")
         if set(self.interface.dtypes) <= set(dtypes):
             out.add("__builtin_unreachable();")
             return out.text()
@@ -162,7 +153,7 @@ class EntryWriter:
                 f"if (!code) code = ow_widen(call, given.{field}, dtype, {str(not is_output).lower()}, &wide[{place}]);"
             )
             out.add(f"frame.{field} = &wide[{place}];")
-        out.add(f"if (!code) code = {version('float32')}(&frame, call);")
+        out.add(f"if (!code) code = {name}_float32(&frame, call);")
         for place, (field, is_output) in enumerate(tensors):
             out.add(f"ow_narrow(given.{field}, &wide[{place}], {'!code' if is_output else 'false'});")
         out.add("return code;")

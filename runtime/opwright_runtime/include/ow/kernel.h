@@ -120,9 +120,9 @@ int ow_isa(void);
 #define OW_FOR_ISA(name) OW_JOIN(name, OW_JOIN(_, OW_ISA))
 #define OW_BEST(name) OW_FOR_ISA(name)
 #else
-#define OW_FOR_ISA(name) name
 #define OW_BEST(name) (OW_IF_AVX512(name) OW_IF_AVX2(name) OW_JOIN(name, _baseline))
 #endif
-#define OW_EVERY_ISA(name) OW_JOIN(name, _baseline), OW_JOIN(name, _avx2), OW_JOIN(name, _avx512)
+#define OW_DECLARE_EVERY_ISA(result, name, ...) \
+  result OW_JOIN(name, _baseline)(__VA_ARGS__), OW_JOIN(name, _avx2)(__VA_ARGS__), OW_JOIN(name, _avx512)(__VA_ARGS__)
 
 #endif

@@ -12,6 +12,7 @@
 
 #define SAME(lane) value
 #define OWN(lane) lane
+#define OWNER(part) part * 32 / OW_LANE_BITS
 #define EVEN(lane) 2 * lane
 #define ACROSS_8(lane) (lane ^ 8) % LANES
 #define ACROSS_4(lane) (lane ^ 4) % LANES
@@ -22,8 +23,19 @@ OW_DEFINE_MOVES(F(ow_vload), F(ow_vstore), T, V)
 
 OW_INLINE V F(ow_vsplat)(T value) { return (V){EACH(SAME)}; }
 OW_INLINE M F(ow_vcounting)(void) { return (M){EACH(OWN)}; }
-OW_INLINE M F(ow_vfirst)(int64_t n) { return n >= LANES ? ~(M){0} : (M)(F(ow_vcounting)() < (BITS)n); }
-OW_INLINE V F(ow_vselect)(M mask, V a, V b) { return (V)(((M)a & mask) | ((M)b & ~mask)); }
+/* Always in 32-bit lanes: SSE2 cannot compare wider ones. */
+OW_INLINE M F(ow_vfirst)(int64_t n) { return n >= LANES ? ~(M){0} : (M)((ow_v_int32){OW_EACH_32(OWNER)} < (int32_t)n); }
+OW_INLINE V F(ow_vselect)(M mask, V a, V b) {
+#if defined(OW_X86) && OW_VECTOR_BYTES == 32
+  return (V)_mm256_blendv_ps((__m256)b, (__m256)a, (__m256)mask);
+#else
+#if defined(OW_X86) && OW_VECTOR_BYTES == 16 && OW_LANE_BITS == 64
+  __asm__("" : "+x"(mask)); /* gcc 12 crashes where it sees that such a mask comes from a comparison */
+#endif
+  return (V)(((M)a & mask) | ((M)b & ~mask));
+#endif
+}
+
 OW_INLINE V F(ow_vevens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN)); }
 
 /* Max and min pass NaN on. x86's give their second operand if either is NaN, so only the first needs care. */
@@ -31,8 +43,8 @@ OW_INLINE V F(ow_vevens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN)); }
 OW_INLINE V F(ow_vmax)(V a, V b) { return X86(mask_max)(a, OW_JOIN(X86(cmp), _mask)(a, a, _CMP_ORD_Q), a, b); }
 OW_INLINE V F(ow_vmin)(V a, V b) { return X86(mask_min)(a, OW_JOIN(X86(cmp), _mask)(a, a, _CMP_ORD_Q), a, b); }
 #elif defined(OW_LANE_SUFFIX) && defined(OW_X86)
-OW_INLINE V F(ow_vmax)(V a, V b) { return (V)((M)X86(max)(a, b) | (M)(a != a)); }
-OW_INLINE V F(ow_vmin)(V a, V b) { return (V)((M)X86(min)(a, b) | (M)(a != a)); }
+OW_INLINE V F(ow_vmax)(V a, V b) { return X86(or)(X86(max)(a, b), (V)(a != a)); }
+OW_INLINE V F(ow_vmin)(V a, V b) { return X86(or)(X86(min)(a, b), (V)(a != a)); }
 #elif defined(OW_LANE_SUFFIX) && defined(__aarch64__)
 OW_INLINE V F(ow_vmax)(V a, V b) { return NEON(vmax)(a, b); }
 OW_INLINE V F(ow_vmin)(V a, V b) { return NEON(vmin)(a, b); }
@@ -86,6 +98,7 @@ OW_INLINE M F(ow_vbeats)(bool most, V later, V best) {
 #undef NEON
 #undef SAME
 #undef OWN
+#undef OWNER
 #undef EVEN
 #undef ACROSS_8
 #undef ACROSS_4
