@@ -66,7 +66,7 @@ def tiny_function() -> Case:
 
 def tiny_operator() -> Case:
     inputs = TINY.inputs()
-    ours = Contender(partial(ow.ops.pool2d, *inputs, [2, 2], [2, 2], pooling_type="max"))
+    ours = Contender(partial(ow.ops.pool2d, inputs[0], [2, 2], [2, 2], pooling_type="max"))
     return Case("ops.pool2d max 2/2/0, 1×1×4×4", ours, {"torch": peers.torch_forward(TINY, inputs, 1)})
 
 

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import opwright_ops
 import pytest
 from fenced import fenced
-
-import opwright_ops
 from opwright._conformance.cases import Cases
 from opwright._conformance.compare import unequal
 from opwright._conformance.gradients import backward_call

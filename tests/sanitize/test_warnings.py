@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from fuzz.bodies import as_yaml, random_operator
-
 from opwright._build import Options, Project, build
 
 ROOT = Path(__file__).parents[2]

@@ -1,4 +1,4 @@
-"""From an entry's lowered cases to its program: gradients, passes, and one kernel for cases that are alike."""
+"""From an entry's lowered cases to its program: gradients, passes, and one kernel for like cases."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .program import Case, Family, Kernel, Program, Variant
 
 def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Program:
     """Without `scheduled`, this goes only as far as it takes to find mistakes."""
-    sizes = {item.name: field(item.name, "size") for item in (*entry.inputs, *entry.outputs)}
+    sizes = {name: field(name, "size") for name in entry.tensor_names}
     kernels: dict[object, tuple[int, Kernel]] = {}
     done: list[Case] = []
     read: set[str] = set()
@@ -66,9 +66,8 @@ def _derived(entry: Operator, lowered: Lowered, scheduled: bool) -> Block:
     body = tidy(body)
     for derivation in lowered.derivations:
         body = differentiate(body, derivation, entry.position)
-    own = {item.name for item in (*entry.inputs, *entry.outputs)}
     for needed in walk.free(body):
-        if isinstance(needed, Buffer) and needed.name not in own:
+        if isinstance(needed, Buffer) and needed.name not in entry.tensor_names:
             refuse(entry.position, f"the gradient needs `{needed.name}`, which is not among the entry's args")
     return body
 

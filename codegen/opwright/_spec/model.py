@@ -215,6 +215,15 @@ class Operator:
     def attributes(self) -> tuple[Argument, ...]:
         return tuple(arg for arg in self.args if not arg.type.is_tensor)
 
+    @property
+    def tensor_names(self) -> tuple[str, ...]:
+        return *(arg.name for arg in self.inputs), *(output.name for output in self.outputs)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of the arguments, then of the outputs."""
+        return *(arg.name for arg in self.args), *(output.name for output in self.outputs)
+
     def is_optional(self, name: str) -> bool:
         """The gradient of an optional input is optional too, without being listed."""
         is_gradient = self.forward is not None and any(output.name == name for output in self.outputs)

@@ -254,7 +254,7 @@ class _Reversal:
         return self._backwards(loop, body, taped)
 
     def _backwards(self, loop: For, body: Block, taped: list[Var]) -> Block:
-        """Runs the loop once more to note what each iteration starts with, then its iterations last to first."""
+        """Runs the loop again to note what each iteration starts with, then the iterations last to first."""
         count, first = (self._fresh(f"{loop.var.name}_{part}", Kind.SIZE) for part in ("count", "first"))
         ahead, back = (self._fresh(f"{loop.var.name}_{part}", Kind.SIZE) for part in ("ahead", "back"))
         tapes = {var: Buffer(self.names.fresh(f"{var.name}_tape"), "value", var.kind) for var in taped}

@@ -20,7 +20,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from .nodes import Const, Expr, Fold, Kind, Op, Range
@@ -168,8 +168,12 @@ def mul(left: Expr, right: Expr) -> Expr:
     return binary("mul", left, right)
 
 
+def _folded(combine: Callable[[Expr, Expr], Expr], operands: Iterable[Expr], start: Expr) -> Expr:
+    return reduce(combine, operands, start)
+
+
 def product(factors: Iterable[Expr]) -> Expr:
-    return reduce(mul, factors, ONE)
+    return _folded(mul, factors, ONE)
 
 
 def compare(name: str, left: Expr, right: Expr) -> Expr:
@@ -186,11 +190,11 @@ def negate(condition: Expr) -> Expr:
 
 
 def both(*conditions: Expr) -> Expr:
-    return reduce(lambda a, b: test("and", a, b), conditions, TRUE)
+    return _folded(partial(test, "and"), conditions, TRUE)
 
 
 def either(*conditions: Expr) -> Expr:
-    return reduce(lambda a, b: test("or", a, b), conditions, FALSE)
+    return _folded(partial(test, "or"), conditions, FALSE)
 
 
 def conjuncts(condition: Expr) -> list[Expr]:

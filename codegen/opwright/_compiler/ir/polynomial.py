@@ -64,7 +64,8 @@ class Polynomial:
 
     def linear_in(self, var: Var) -> tuple[Polynomial, Polynomial] | None:
         """(slope, rest) such that this is `slope * var + rest`, if there are such."""
-        slope, rest = [], []
+        slope: list[tuple[Monomial, int]] = []
+        rest: list[tuple[Monomial, int]] = []
         for monomial, c in self.terms.items():
             others = tuple(atom for atom in monomial if atom != var)
             if len(monomial) - len(others) > 1 or mentions(others, [var]):

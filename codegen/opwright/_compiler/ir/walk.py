@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
-from functools import cache
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 from .algebra import build
@@ -36,11 +35,23 @@ from .nodes import (
 Node = TypeVar("Node")
 
 
-@cache
-def _field_names(node_type: type) -> tuple[str, ...]:
-    if not hasattr(node_type, "__dataclass_fields__") or issubclass(node_type, Const | Buffer | Var):
-        return ()
-    return tuple(item.name for item in fields(node_type) if item.compare)
+class _FieldNames(dict[type, tuple[str, ...]]):
+    """For each class of node, the fields that can hold other nodes."""
+
+    def __missing__(self, node_type: type) -> tuple[str, ...]:
+        is_leaf = issubclass(node_type, Const | Buffer | Var)
+        own = fields(node_type) if is_dataclass(node_type) and not is_leaf else ()
+        names = self[node_type] = tuple(item.name for item in own if item.compare)
+        return names
+
+
+class _Classes(dict[type, frozenset[type]]):
+    def __missing__(self, node_type: type) -> frozenset[type]:
+        classes = self[node_type] = frozenset(node_type.__mro__[:-1])
+        return classes
+
+
+_FIELD_NAMES, _CLASSES = _FieldNames(), _Classes()
 
 
 def _children(node: Any) -> Sequence[Any]:
@@ -48,29 +59,24 @@ def _children(node: Any) -> Sequence[Any]:
         return node.args
     if isinstance(node, tuple | list):
         return node
-    return [getattr(node, name) for name in _field_names(type(node))]
+    return [getattr(node, name) for name in _FIELD_NAMES[type(node)]]
 
 
 def _summary(node: Any) -> tuple[frozenset[Var], frozenset[type]]:
     """The variables and the classes of node under this one. Passes ask so often that each node keeps them."""
     if isinstance(node, Var):
-        return frozenset([node]), _classes(type(node))
-    kept = _field_names(type(node))
+        return frozenset([node]), _CLASSES[type(node)]
+    kept = _FIELD_NAMES[type(node)]
     if kept and "_summary" in node.__dict__:
         return node._summary  # type: ignore[no-any-return]
     used: frozenset[Var] = frozenset()
-    classes = _classes(type(node))
+    classes = _CLASSES[type(node)]
     for child in _children(node):
         more_used, more_classes = _summary(child)
         used, classes = used | more_used, classes | more_classes
     if kept:
         node.__dict__["_summary"] = used, classes
     return used, classes
-
-
-@cache
-def _classes(node_type: type) -> frozenset[type]:
-    return frozenset(node_type.__mro__[:-1])
 
 
 def nodes(root: object) -> Iterator[Any]:
@@ -89,7 +95,7 @@ def find(root: object, wanted: type[Node]) -> list[Node]:
         node = stack.pop()
         if isinstance(node, wanted):
             found.append(node)
-        if isinstance(node, tuple | list) or (_field_names(type(node)) and wanted in _summary(node)[1]):
+        if isinstance(node, tuple | list) or (_FIELD_NAMES[type(node)] and wanted in _summary(node)[1]):
             stack.extend(reversed(_children(node)))
     return found
 
@@ -115,7 +121,7 @@ def rewrite(root: Node, change: Callable[[Expr], Expr | None], only: Collection[
     def visit(node: Any) -> Any:
         if isinstance(node, Const | Var | Op | Load) and (changed := change(node)) is not None:
             return changed
-        names = _field_names(type(node))
+        names = _FIELD_NAMES[type(node)]
         if not (names or isinstance(node, tuple)) or (names and only and not mentions(node, only)):
             return node
         old = _children(node)

@@ -107,7 +107,7 @@ class Explorer:
         known = Knowledge(self.interface.dtypes, fixed={entries.attribute(arg) for arg in entry.attributes})
         for key, value in decisions:
             known.learn(key, value)
-        names = walk.Names(item.name for item in (*entry.args, *entry.outputs))
+        names = walk.Names(entry.names)
         b = Builder(known, names, self.memory, None, entry.position)
         try:
             e = Interpreter(b, self.pack.functions)

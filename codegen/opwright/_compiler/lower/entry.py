@@ -32,7 +32,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Plan:
-    """The entry whose kernel.body runs, its arguments and variables, and the derivations to apply, innermost first."""
+    """The entry whose kernel.body runs, its arguments and variables, and what to derive, innermost first."""
 
     entry: Operator
     given: Mapping[str, Value]
@@ -122,8 +122,8 @@ def _run_forward(e: Interpreter, pack: Pack, entry: Operator, given: Mapping[str
     for index, arg in enumerate(forward.inputs):
         scope[arg.name] = passed.get(("input", index), Tensor(b.names.fresh(arg.name), "missing"))
     pairs = []
-    for output, index in zip(entry.outputs, wiring.gradients, strict=True):
-        source, gradient = scope[forward.inputs[index or 0].name], given[output.name]
+    for output, place in zip(entry.outputs, wiring.gradients, strict=True):
+        source, gradient = scope[forward.inputs[place or 0].name], given[output.name]
         assert isinstance(gradient, Tensor)
         if isinstance(source, Tensor) and (shape := tensors.declared_shape(b, gradient)) is not None:
             _require_shape(b, source, shape)
@@ -197,5 +197,7 @@ def derivation(b: Builder, link: Link) -> Derivation:
 
     return Derivation(
         gradients={source.name: tensors.buffer_of(b, gradient) for source, gradient in link.inputs},
-        results=tuple((array(result), seed and tensors.buffer_of(b, seed)) for result, seed in link.outputs),
+        results=tuple(
+            (array(result), tensors.buffer_of(b, seed) if seed else None) for result, seed in link.outputs
+        ),
     )

@@ -107,7 +107,8 @@ class Knowledge:
                 return True
             if node not in seen:
                 seen.add(node)
-                pending.extend(walk.variables((self.definitions.get(node), self.facts.get(node))))  # type: ignore[call-overload]
+                defined = self.definitions.get(node) if isinstance(node, Var) else None
+                pending.extend(walk.variables((defined, self.facts.get(node))))
         return False
 
     def _record(self, key: Expr, value: Expr) -> None:

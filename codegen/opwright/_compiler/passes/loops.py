@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from ..ir import algebra as a
 from ..ir import walk
@@ -28,9 +29,8 @@ from ..ir.nodes import (
 
 # What the C compiler will not move out of a loop by itself, because it might trap or is a call.
 COSTLY = frozenset(
-    "floordiv mod div pow sqrt exp log log1p tanh erf sin cos item substring "
-    "range_count window_first window_count".split()
-)
+    ("floordiv", "mod", "div", "item", "substring", "range_count", "window_first", "window_count")
+) | {"pow", "sqrt", "exp", "log", "log1p", "tanh", "erf", "sin", "cos"}
 
 
 def coalesce(block: Block, sizes: Mapping[str, Field]) -> Block:
@@ -87,10 +87,7 @@ def promote_sums(block: Block, names: walk.Names, loops: Mapping[Var, Range] | N
                     after.append(Store(target, total, adds=True))
                     stmt = replace(stmt, body=_redirected(stmt.body, buffer, total))
             inside[stmt.var] = stmt.range
-        result += [
-            walk.map_blocks(stmt, lambda body, inside=inside: promote_sums(body, names, inside)),
-            *after,
-        ]  # type: ignore[misc]
+        result += [walk.map_blocks(stmt, partial(promote_sums, names=names, loops=inside)), *after]
     return tuple(result)
 
 
@@ -126,7 +123,7 @@ def _hoisted(loop: For, names: walk.Names) -> Block:
         if not isinstance(expr, Op) or walk.mentions(expr, varying) or walk.contains(expr, Load):
             return None
         if not any(
-            op.name in COSTLY or op.args[:1] and op.args[0].kind is Kind.TEXT for op in walk.find(expr, Op)
+            op.name in COSTLY or (op.args and op.args[0].kind is Kind.TEXT) for op in walk.find(expr, Op)
         ):
             return expr
         if expr not in lets:

@@ -105,7 +105,8 @@ class Prover:
     def _lower_bounds(self, p: Polynomial, depth: int) -> Iterator[list[Polynomial]]:
         """Lists of polynomials, such that `p` is at least the least of each list."""
         for atoms, c in p.terms.items():
-            atom = self.definitions.get(atoms[0], atoms[0]) if len(atoms) == 1 else None  # type: ignore[call-overload]
+            atom = atoms[0] if len(atoms) == 1 else None
+            atom = self.definitions.get(atom) if isinstance(atom, Var) else atom
             if isinstance(atom, Op) and (options := self._bounds_of(atom, c > 0, depth)):
                 rest = p - Polynomial({atoms: c})
                 yield from ([rest + self._of(bound).scaled(c) for bound in option] for option in options)

@@ -28,7 +28,7 @@ from ..program import Note
 from .loops import COSTLY
 
 MAX_SHARES = 8
-# Tasks that split an innermost loop take this many iterations at a time, to stay off each other's cache lines.
+# Tasks that split an innermost loop take this many iterations at a time, so as not to share cache lines.
 _INNERMOST_GRAIN = 64
 # What one iteration costs, roughly in nanoseconds, and how often a loop of unknown length is taken to run.
 _SCALAR_COST, _VECTOR_COST, _COSTLY_FACTOR, _GUESSED_COUNT = 0.75, 0.125, 4.0, 4.0

@@ -57,7 +57,7 @@ def _chosen(stmt: Stmt, names: walk.Names, notes: list[Note]) -> Stmt:
 
 
 def _in_step(body: Block, lane: Var, names: walk.Names) -> Block:
-    """Has inner loops that start at a different place in each lane count from zero, so that they keep step."""
+    """Has inner loops that start at a different place in each lane count from zero, to keep step."""
 
     def counted(stmt: Stmt) -> Block | None:
         if not isinstance(stmt, For) or not walk.mentions(stmt.range.start, [lane]):

@@ -154,9 +154,9 @@ class _Separation:
             raise NoMatch("the nest writes to the array that it reduces")
         apart = {var for var in nest.loops if all(separates(var, (self.loop,), buffer) for buffer in written)}
         for buffer in written:
-            if not all(separates(var, nest.body, buffer, nest.loops) for var in nest.loops):
-                if not only_added_to(nest.body, buffer):
-                    raise NoMatch(f"the order of the writes to `{buffer.name}` matters")
+            disjoint = all(separates(var, nest.body, buffer, nest.loops) for var in nest.loops)
+            if not disjoint and not only_added_to(nest.body, buffer):
+                raise NoMatch(f"the order of the writes to `{buffer.name}` matters")
         if apart == set(nest.loops) and not nest.fills and isinstance(core, Accumulate):
             return "all"
         return "planes" if apart >= set(self.window.planes) else "none"
@@ -243,7 +243,7 @@ class _Separation:
         )
         here = flatten((var if var in self.nest.loops else a.ZERO for var in order), counts)
         lets = {stmt.var: stmt.value for stmt in body if isinstance(stmt, Let)}
-        wanted = {self._slot(self.values): ("element",)}
+        wanted: dict[Expr, tuple[str, ...]] = {self._slot(self.values): ("element",)}
         wanted |= {self._slot(self.positions): ("int32", "int64")} if self.positions else {}
         found: dict[Expr, Buffer] = {}
         for stmt in body:
@@ -254,7 +254,7 @@ class _Separation:
             value = walk.substitute(stmt.value, lets)
             value = value.args[0] if isinstance(value, Op) and value.name == "cast" else value
             aligned = same(flatten(stmt.target.indices, stmt.target.shape), here)
-            if value in found or not aligned or stmt.target.buffer.storage not in wanted.get(value, ()):  # type: ignore[call-overload]
+            if value in found or not aligned or stmt.target.buffer.storage not in wanted.get(value, ()):
                 return ()
             found[value] = stmt.target.buffer
         return tuple(found[slot] for slot in wanted) if len(found) == len(wanted) else ()

@@ -61,8 +61,8 @@ class EntryWriter:
 
     def _check_inputs(self) -> None:
         out, interface = self.out, self.interface
-        tensors = (*self.entry.inputs, *self.entry.outputs)
-        out.add(f"int64_t {', '.join(f'ow_size_{self.scope.of(item.name)} = 0' for item in tensors)};")
+        sizes = (f"ow_size_{self.scope.of(name)} = 0" for name in self.entry.tensor_names)
+        out.add(f"int64_t {', '.join(sizes)};")
         out.add(f"ow_dtype ow_dtype_ = {dtype_code(interface.dtypes[0])};")
         for name in map(self.scope.of, reversed(interface.element)):
             out.add(f"if (ow_rank({name}) >= 0) ow_dtype_ = {name}->dtype;")
@@ -107,9 +107,8 @@ class EntryWriter:
             name = c.scope.of(meta.name)
             lengths = f"(const int64_t[]){{{', '.join(map(c, meta.shape))}}}" if meta.shape else "NULL"
             shape = f"(ow_ints){{{lengths}, {-1 if meta.shape is None else len(meta.shape)}}}"
-            out.add(
-                f"OW_TRY(ow_settle_output(ow_call_, {string(meta.name)}, {name}, ow_describing, {c(meta.dtype)}, {shape}, &ow_size_{name}));"
-            )
+            given = f"{string(meta.name)}, {name}, ow_describing, {c(meta.dtype)}, {shape}, &ow_size_{name}"
+            out.add(f"OW_TRY(ow_settle_output(ow_call_, {given}));")
         out.add("if (ow_describing) return OW_OK;")
         if case.kernel is None:
             return self._call_handwritten(case)
@@ -117,9 +116,8 @@ class EntryWriter:
             direct(item) if isinstance(item, Field) and item.tensor in outputs else c.scope.of(item)
             for item in case.arguments
         )
-        out.add(
-            f"return {self.kernels[case.kernel]}(({self.kernels[case.kernel]}_frame){{{', '.join(values) or 0}}}, ow_dtype_, ow_call_);"
-        )
+        kernel = self.kernels[case.kernel]
+        out.add(f"return {kernel}(({kernel}_frame){{{', '.join(values) or 0}}}, ow_dtype_, ow_call_);")
 
     def _call_handwritten(self, case: Case) -> None:
         for name in (self.scope.of(meta.name) for meta in case.outputs if meta.shape is not None):
@@ -149,9 +147,8 @@ class EntryWriter:
             "int code = OW_OK;",
         )
         for place, (field, is_output) in enumerate(tensors):
-            out.add(
-                f"if (!code) code = ow_widen(call, given.{field}, dtype, {str(not is_output).lower()}, &wide[{place}]);"
-            )
+            copied = "false" if is_output else "true"
+            out.add(f"if (!code) code = ow_widen(call, given.{field}, dtype, {copied}, &wide[{place}]);")
             out.add(f"frame.{field} = &wide[{place}];")
         out.add(f"if (!code) code = {name}_float32(&frame, call);")
         for place, (field, is_output) in enumerate(tensors):

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Mapping
 
 from ..._compiler.ir.nodes import Buffer, Field, Var
 
-_RESERVED = frozenset(
-    """alignas alignof asm auto bool break case char const constexpr continue default do double else enum
-    extern false float for goto if inline int long nullptr register restrict return short signed sizeof static
-    static_assert struct switch thread_local true typedef typeof typeof_unqual union unsigned void volatile while
-    assert calloc complex errno i386 imaginary linux math_errhandling memset offsetof stderr stdin stdout unix
-    and bitand bitor catch class compl delete explicit export friend mutable namespace new noexcept not operator
-    or private protected public template this throw try typeid typename using virtual xor""".split()
-)
+_WORDS = """
+alignas alignof asm auto bool break case char const constexpr continue default do double else enum extern
+false float for goto if inline int long nullptr register restrict return short signed sizeof static
+static_assert struct switch thread_local true typedef typeof typeof_unqual union unsigned void volatile
+while assert calloc complex errno i386 imaginary linux math_errhandling memset offsetof stderr stdin stdout
+unix and bitand bitor catch class compl delete explicit export friend mutable namespace new noexcept not
+operator or private protected public template this throw try typeid typename using virtual xor
+"""
+_RESERVED = frozenset(_WORDS.split())
 # What could be a macro or a type of the C library, or is ours.
 _RISKY = re.compile(r"_.*|(ow|OW)_.*|.*_t|[A-Z][A-Z0-9_]{2,}[a-z0-9]*|(PRI|SCN|M_)\w+")
 

@@ -143,7 +143,8 @@ class Scalars:
         value = f"{self(target)} + ({value})" if adds else value
         if storage == "index":
             return f"ow_index_put({self.scope.of(target.buffer)}, {self(offset(target))}, {value});"
-        return f"{self.place(target)} = ow_put{'' if storage == 'element' else '_' + dtype_token(storage)}({value});"
+        put = "ow_put" if storage == "element" else f"ow_put_{dtype_token(storage)}"
+        return f"{self.place(target)} = {put}({value});"
 
     def message(self, message: Message) -> str:
         """The arguments of a printf. Users' text is never part of a conversion."""

@@ -46,8 +46,8 @@ class Signature:
 
 def argument_scope(entry: Operator, aliases: Mapping[Var, str]) -> Scope:
     scope = Scope(aliases)
-    for item in (*entry.args, *entry.outputs):
-        scope.of(item.name)
+    for name in entry.names:
+        scope.of(name)
     return scope
 
 

@@ -56,7 +56,8 @@ def write_slide(f: Functions, slide: Slide, package: str) -> None:
     if slide.direct:
         out, *positions = slide.direct
         fields["out"] = scope.of(out)
-        fields |= {"positions": f"{{{scope.of(mask)}, sizeof *{scope.of(mask)} == 8}}" for mask in positions}
+        for mask in map(scope.of, positions):
+            fields["positions"] = f"{{{mask}, sizeof *{mask} == 8}}"
     else:
         fields["visit"] = f.callback(
             part, "visit", "const ow_box *ow_box_", {**shared, **_box(slide)}, slide.body

@@ -115,14 +115,15 @@ class Statements:
                 out.add(f"OW_SCRATCH({element_type(buffer)}, {self.scope.of(buffer)}, {c(size)});")
             case Fill(first, count):
                 name = self.scope.of(first.buffer)
-                data, size = (
+                data, width = (
                     (f"{name}.data", f"{name}.wide ? 8 : 4")
                     if first.buffer.storage == "index"
                     else (name, f"sizeof *{name}")
                 )
-                out.add(f"ow_zero({data}, {c(offset(first))}, {c(count)}, {size});")
+                out.add(f"ow_zero({data}, {c(offset(first))}, {c(count)}, {width});")
             case Journal(target, top):
-                note = f"ow_journal_note(&ow_journal_, {c(top)}++, &{c.place(target)}, sizeof({element_type(target.buffer)}))"
+                element = f"&{c.place(target)}, sizeof({element_type(target.buffer)})"
+                note = f"ow_journal_note(&ow_journal_, {c(top)}++, {element})"
                 out.add(f"if (!{note}) return ow_no_memory(ow_call_);")
             case Rewind(top, to):
                 out.add(f"ow_journal_rewind(&ow_journal_, {c(top)}, {c(to)});", f"{c(top)} = {c(to)};")
@@ -151,4 +152,5 @@ class Statements:
             return f"for (int64_t {var} = 0; {var} < {c(span.count)}; {var}++)"
         left = f"ow_{var}_left"
         step = f"{var}++" if span.step == a.ONE else f"{var} += {c(span.step)}"
-        return f"for (int64_t {var} = {c(a.first_of(span))}, {left} = {c(a.count_of(span))}; {left} > 0; {step}, {left}--)"
+        start = f"int64_t {var} = {c(a.first_of(span))}, {left} = {c(a.count_of(span))}"
+        return f"for ({start}; {left} > 0; {step}, {left}--)"

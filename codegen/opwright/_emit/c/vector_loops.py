@@ -132,9 +132,8 @@ class VectorLoop(Statements):
         if stride == a.ONE and mover("vstore", target.buffer):
             value = self.v(a.add(target, stmt.value) if stmt.adds else stmt.value, mask)
             if mask:
-                out.add(
-                    f"{mover('vstore_where', target.buffer)}({self.scope.of(target.buffer)}, {c(offset(target))}, {value}, {mask});"
-                )
+                place = f"{self.scope.of(target.buffer)}, {c(offset(target))}"
+                out.add(f"{mover('vstore_where', target.buffer)}({place}, {value}, {mask});")
             else:
                 out.add(f"{mover('vstore', target.buffer)}(&{c.place(target)}, {value}, ow_n);")
         elif not self.lanes.varies(target) and target.kind is Kind.REAL:
@@ -150,9 +149,11 @@ class VectorLoop(Statements):
         failing = within_mask(
             self.mask, self.v(a.both(check.when, a.negate(check.condition)), self.mask, TIGHT)
         )
-        with self.out.block(f"if (OW_UNLIKELY(ow_vany({failing})))"):
-            with self.out.block(f"OW_EACH_LANE if ({lane_is_active(self.mask)})"):
-                self.out.add(check_line(self.v.lane, check))
+        with (
+            self.out.block(f"if (OW_UNLIKELY(ow_vany({failing})))"),
+            self.out.block(f"OW_EACH_LANE if ({lane_is_active(self.mask)})"),
+        ):
+            self.out.add(check_line(self.v.lane, check))
 
     def conditional(self, stmt: If) -> None:
         if not self.lanes.varies(stmt.condition):

@@ -84,7 +84,8 @@ class Vectors:
             return None
         array, at = self.scope.of(load.buffer), offset(load)
         if mask:
-            return f"{mover('vload_where', load.buffer)}({array}, {self.first(at)}, {self.first(stride)}, {mask})"
+            where = f"{array}, {self.first(at)}, {self.first(stride)}, {mask}"
+            return f"{mover('vload_where', load.buffer)}({where})"
         if stride == a.ONE:
             return f"{mover('vload', load.buffer)}(&{self.first.place(load)}, ow_n)"
         return f"{mover('vload_every', load.buffer)}({array}, {self.first(at)}, {self.first(stride)}, ow_n)"
