@@ -74,7 +74,7 @@ def _run_generator(project: Project, inputs: str) -> Sources:
     files = {
         **native.files,
         "c/opwright.h": (INCLUDE / "opwright.h").read_text("utf-8"),
-        **python.emit(compiled, project.package, fingerprint, api.top_modules(compiled.pack)),
+        **python.emit(compiled, project.package, fingerprint, api.module_names(compiled.pack)),
         **api.emit(compiled, project.package),
     }
     units = [

@@ -17,9 +17,9 @@ _TEMPLATES = environment(Path(__file__).parent / "templates")
 _TEMPLATES.filters.update(cell=markdown.cell, fenced=markdown.fenced, prose=markdown.prose)
 
 
-def top_modules(pack: Pack) -> list[str]:
-    """The modules that api.yaml adds to the package itself."""
-    return [name for name in modules.module_names(pack.api) if "." not in name]
+def module_names(pack: Pack) -> list[str]:
+    """The dotted names of the modules that api.yaml adds to the package, parents first."""
+    return modules.module_names(pack.api)
 
 
 def emit(compiled: CompiledPack, package: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 import opwright_runtime
+from opwright_runtime._adapters import FRAMEWORKS
 from opwright_runtime._library import INTERFACE
 
 from . import descriptions, kernels, shapes, wrappers
@@ -37,10 +38,10 @@ def emit(
 ) -> dict[str, str]:
     """Files by their path under the package.
 
-    `modules` are other emitters' top-level modules, which the package imports when they are first used.
+    `modules` are the dotted names of api.yaml's modules, which are imported when they are first used.
     """
     pack = compiled.pack
-    lazy = sorted({"infer_meta", "static", *modules})
+    lazy = sorted({"infer_meta", "static", *(name for name in modules if "." not in name)})
     exported = opwright_runtime.__all__
     files = {
         "__init__.py": _render(
@@ -48,6 +49,7 @@ def emit(
             package=package,
             exported=exported,
             lazy=lazy,
+            frameworks=FRAMEWORKS,
             public=sorted([*exported, "ops", *lazy]),
         ),
         "_library.py": _render("_library.py", fingerprint=fingerprint, interface=INTERFACE),
@@ -59,6 +61,10 @@ def emit(
         "static.py": _render("static.py"),
         "py.typed": "",
     }
+    for name in FRAMEWORKS:
+        files[f"{name}.py"] = _render(
+            "adapter.py", package=package, framework=name, api_modules=tuple(modules)
+        )
     if (python_kernels := kernels.module(pack)).functions:
         files["_kernels.py"] = _render("bodies.py", module=python_kernels)
     return files

@@ -1,0 +1,72 @@
+"""What every adapter has."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._api import Layer
+from .._dtypes import Array
+from .._operator import Operator, Values, register_handler
+
+Function: TypeAlias = Callable[..., Any]
+
+
+class Adapter(ABC):
+    """Once it exists, `apply` gets every call of an operator that has an input of one of `kinds`.
+
+    So the Python of api.yaml serves the framework as it stands.
+    """
+
+    #: What messages call the framework's tensor.
+    tensor_name: str
+
+    def __init__(self, *kinds: type) -> None:
+        self.kinds = kinds
+        for kind in kinds:
+            register_handler(kind, self.apply)
+
+    @abstractmethod
+    def apply(self, operator: Operator, inputs: Values, attributes: Values) -> Values:
+        """Every output, for arguments that have not been checked."""
+
+    @abstractmethod
+    def from_numpy(self, array: Array) -> Any:
+        """The framework's tensor with these elements."""
+
+    def operator(self, operator: Operator, wrapper: Function) -> Function:
+        """What `PACK.FRAMEWORK.ops` holds in place of `wrapper`, a function of `PACK.ops`."""
+        if operator.inputs:
+            return self.function(wrapper)
+        signature = inspect.signature(wrapper)
+
+        @wraps(wrapper)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            return operator.returned(self.apply(operator, (), bound.args))
+
+        return self.function(call)
+
+    def function(self, function: Function) -> Function:
+        """The same function, whose results are the framework's even where it was given NumPy arrays."""
+
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return self._adopted(function(*args, **kwargs))
+
+        return call
+
+    def layer(self, layer: type[Layer]) -> type:
+        members = {"forward": self.function(layer.forward), "__doc__": layer.__doc__}
+        return type(layer.__name__, (layer,), members)
+
+    def _adopted(self, result: Any) -> Any:
+        if type(result) in (tuple, list):
+            return type(result)(map(self._adopted, result))
+        return self.from_numpy(result) if isinstance(result, np.ndarray) else result
