@@ -291,6 +291,9 @@ class Slide:
     spread asks `body` for the box's values and adds each to its window. `box` is the first index and the
     count for the planes and for each axis; `pitches` are the strides of `values` along them. `mapping`
     puts a function of `map_count` elements from `map_first` on into `values`.
+
+    A `direct` spread reads its values there, and may be one that `zeroes` the array first. A `direct` slide
+    that `divides` has `body` put a box's divisors, the same for every plane, into `values`.
     """
 
     fold: Fold
@@ -309,6 +312,8 @@ class Slide:
     map_first: Var
     map_count: Var
     mapping: Block
+    divides: bool = False
+    zeroes: bool = False
 
 
 Stmt: TypeAlias = (

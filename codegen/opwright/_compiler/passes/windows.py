@@ -34,6 +34,7 @@ from ..ir.polynomial import Polynomial, flatten, same, unflatten
 from ..program import Family, Note
 from .cleanup import tidy
 from .loops import COSTLY
+from .window_direct import direct_buffers
 from .window_match import Nest, NoMatch, Window, find_window, pure_lets, read_nest
 
 
@@ -101,7 +102,9 @@ class _Separation:
         mapped = self._is_mapped()
         split = self._split()
         checks, body = self._checks_apart(self._finish())
-        direct = self._direct(body)
+        direct, divisor = direct_buffers(body, self.nest, window, self._slots())
+        if divisor is not None:
+            body = (Store(self._slot(self.values), divisor),)
         first, count = self._size("map_first"), self._size("map_count")
         slide = Slide(
             fold=core.fold if isinstance(core, Accumulate) else "add",
@@ -116,12 +119,14 @@ class _Separation:
             pitches=self.pitches,
             split=split,
             direct=direct,
-            body=() if direct else self._over_box(body),
+            body=self._over_box(body, () if direct else self.nest.fills) if divisor or not direct else (),
             map_first=first,
             map_count=count,
             mapping=self._mapping(first, count) if mapped else (),
+            divides=divisor is not None,
+            zeroes=bool(direct and self.nest.fills),
         )
-        return *checks, *self._fills_if_empty(), slide
+        return *checks, *(() if direct else self._fills_if_empty()), slide
 
     def _is_mapped(self) -> bool:
         """Whether the values are other than the array's own elements. Refuses types that have no lanes."""
@@ -169,6 +174,9 @@ class _Separation:
             row = a.add(row, a.mul(a.sub(var, first), pitch))
         column = flatten((a.sub(self.walked[-1], self.box[-1][0]), *self.window.inner), (a.ONE, *counts))
         return Load(buffer, (a.ZERO,), (a.add(row, column),))
+
+    def _slots(self) -> tuple[Load, ...]:
+        return tuple(self._slot(buffer) for buffer in (self.values, self.positions) if buffer)
 
     def _finish(self) -> Block:
         """The nest's body, with the window's loops replaced by their result."""
@@ -232,42 +240,15 @@ class _Separation:
         own = tuple(For(var, loops[var], tuple(checks)) for var, checks in apart.items())
         return (If(runs, own),) if own else (), tidy(tuple(kept))
 
-    def _direct(self, body: Block) -> tuple[Buffer, ...]:
-        """The outputs that take the values and the positions just as they are, if the body does no more."""
-        window = self.window
-        order = (*window.planes, *(axis.var for axis in window.axes), *window.inner)
-        counts = (
-            *self._counts(window.planes),
-            *(axis.count for axis in window.axes),
-            *self._counts(window.inner),
-        )
-        here = flatten((var if var in self.nest.loops else a.ZERO for var in order), counts)
-        lets = {stmt.var: stmt.value for stmt in body if isinstance(stmt, Let)}
-        wanted: dict[Expr, tuple[str, ...]] = {self._slot(self.values): ("element",)}
-        wanted |= {self._slot(self.positions): ("int32", "int64")} if self.positions else {}
-        found: dict[Expr, Buffer] = {}
-        for stmt in body:
-            if isinstance(stmt, Let):
-                continue
-            if not isinstance(stmt, Store) or stmt.adds or self.nest.fills:
-                return ()
-            value = walk.substitute(stmt.value, lets)
-            value = value.args[0] if isinstance(value, Op) and value.name == "cast" else value
-            aligned = same(flatten(stmt.target.indices, stmt.target.shape), here)
-            if value in found or not aligned or stmt.target.buffer.storage not in wanted.get(value, ()):
-                return ()
-            found[value] = stmt.target.buffer
-        return tuple(found[slot] for slot in wanted) if len(found) == len(wanted) else ()
-
-    def _over_box(self, body: Block) -> Block:
+    def _over_box(self, body: Block, fills: Block) -> Block:
         window = self.window
         tables, body = self._tabulated(body) if not window.inner else ((), body)
         for var in reversed(window.inner):
             body = (For(var, self.nest.loops[var], body, self.loop.position),)
         for var, (first, count) in reversed(list(zip(self.walked, self.box, strict=True))):
-            if var == self.plane and self.nest.fills:
+            if var == self.plane and fills:
                 starts = a.both(*(a.compare("eq", start, a.ZERO) for start, _ in self.box[1:]))
-                body = (If(starts, self.nest.fills), *body)
+                body = (If(starts, fills), *body)
             body = (For(var, Range(first, count, a.ONE), body, self.loop.position),)
         planes = dict(zip(window.planes, unflatten(self.plane, self._counts(window.planes)), strict=True))
         return *tables, *walk.substitute(body, planes)

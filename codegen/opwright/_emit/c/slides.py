@@ -33,8 +33,10 @@ def write_slide(f: Functions, slide: Slide, package: str) -> None:
     users = (slide.body, slide.mapping, [axis.cells for axis in slide.axes if axis.stride is None])
     used = {*walk.variables(users), *walk.find(users, Buffer)}
     fields = {"call": "ow_call_", "dtype": "OW_DTYPE", "planes": c(slide.planes), "inner": c(slide.inner)}
-    part, shared = f.share([item for item in walk.free((slide,)) if item in used]) if used else ("", {})
-    fields |= {"context": "&ow_shared"} if used else {}
+    part, shared = (
+        f.share([item for item in walk.free((slide,)) if item in used]) if used or slide.body else ("", {})
+    )
+    fields |= {"context": "&ow_shared"} if part else {}
     axes = ["OW_UNIT_AXIS"] * (_AXES - len(slide.axes)) + [
         _axis(f, part, shared, axis) for axis in slide.axes
     ]
@@ -55,13 +57,13 @@ def write_slide(f: Functions, slide: Slide, package: str) -> None:
         fields["array"] = f"(void *){scope.of(slide.array)}"
     if slide.direct:
         out, *positions = slide.direct
-        fields["out"] = scope.of(out)
+        fields["out"] = f"(void *){scope.of(out)}" if slide.spreads else scope.of(out)
+        fields |= {"zeroes": "true"} if slide.zeroes else {}
         for mask in map(scope.of, positions):
             fields["positions"] = f"{{{mask}, sizeof *{mask} == 8}}"
-    else:
-        fields["visit"] = f.callback(
-            part, "visit", "const ow_box *ow_box_", {**shared, **_box(slide)}, slide.body
-        )
+    if slide.divides or not slide.direct:
+        role = "divisors" if slide.divides else "visit"
+        fields[role] = f.callback(part, role, "const ow_box *ow_box_", {**shared, **_box(slide)}, slide.body)
     with f.out.block("const ow_slide ow_slide_ =", "};"):
         f.out.add(*(f".{key} = {value}," for key, value in fields.items()))
     f.out.add(f"OW_TRY(OW_BEST(OW_FOR_LANE(ow_{package}_{Slider.of(slide).stem}))(&ow_slide_));")

@@ -13,7 +13,15 @@
 #define SAME(lane) value
 #define OWN(lane) lane
 #define OWNER(part) part * 32 / OW_LANE_BITS
+#define NEAR (16 / (int)sizeof(T)) /* the lanes in 128 bits, which are cheaper to shuffle among */
 #define EVEN(lane) 2 * lane
+#define NEAR_EVEN(lane) lane / NEAR * NEAR + 2 * lane % NEAR + (lane % NEAR >= NEAR / 2 ? LANES : 0)
+#define NEAR_ODD(lane) NEAR_EVEN(lane) + 1
+#define FAR_EVEN(lane) 2 * (lane / NEAR) * NEAR + lane % NEAR
+#define FAR_ODD(lane) FAR_EVEN(lane) + NEAR
+#define THIRD(lane) 3 * lane % LANES
+#define THIRD_OF_SECOND(lane) lane + ((LANES + lane) % 3 ? 0 : LANES)
+#define THIRD_OF_THIRD(lane) lane + ((2 * LANES + lane) % 3 ? 0 : LANES)
 #define ACROSS_8(lane) (lane ^ 8) % LANES
 #define ACROSS_4(lane) (lane ^ 4) % LANES
 #define ACROSS_2(lane) (lane ^ 2) % LANES
@@ -36,7 +44,23 @@ OW_INLINE V F(ow_vselect)(M mask, V a, V b) {
 #endif
 }
 
+/* Every second lane of a and b within each 128 bits, and every second 128 bits. */
+OW_INLINE V F(ow_vnear_evens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(NEAR_EVEN)); }
+OW_INLINE V F(ow_vnear_odds)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(NEAR_ODD)); }
+OW_INLINE V F(ow_vfar_evens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(FAR_EVEN)); }
+OW_INLINE V F(ow_vfar_odds)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(FAR_ODD)); }
+
+#if defined(OW_X86) && OW_VECTOR_BYTES == 32
+OW_INLINE V F(ow_vevens)(V a, V b) { return (V)_mm256_permute4x64_pd((__m256d)F(ow_vnear_evens)(a, b), 0xd8); }
+#else
 OW_INLINE V F(ow_vevens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN)); }
+#endif
+
+/* Every third lane of a, b and c. No two of those have the same place, so they are blended first. */
+OW_INLINE V F(ow_vthirds)(V a, V b, V c) {
+  const V blend = OW_SHUFFLE(M, OW_SHUFFLE(M, a, b, EACH(THIRD_OF_SECOND)), c, EACH(THIRD_OF_THIRD));
+  return OW_SHUFFLE(M, blend, blend, EACH(THIRD));
+}
 
 /* Max and min pass NaN on. x86's give their second operand if either is NaN, so only the first needs care. */
 #if defined(OW_LANE_SUFFIX) && OW_VECTOR_BYTES == 64
@@ -57,6 +81,13 @@ OW_INLINE V F(ow_vmin)(V a, V b) { return (V)OW_JOIN(OW_X86(min_epi), OW_LANE_BI
 #else
 OW_INLINE V F(ow_vmax)(V a, V b) { return F(ow_vselect)((M)(b > a), b, a); }
 OW_INLINE V F(ow_vmin)(V a, V b) { return F(ow_vselect)((M)(b < a), b, a); }
+#endif
+
+/* The quickest max or min. See OW_HASTY_DROPS_NAN. */
+#if defined(OW_LANE_SUFFIX) && defined(OW_X86)
+OW_INLINE V F(ow_vhasty)(bool most, V a, V b) { return most ? X86(max)(a, b) : X86(min)(a, b); }
+#else
+OW_INLINE V F(ow_vhasty)(bool most, V a, V b) { return most ? F(ow_vmax)(a, b) : F(ow_vmin)(a, b); }
 #endif
 
 OW_INLINE V F(ow_vadd)(V a, V b) { return a + b; }
@@ -99,7 +130,15 @@ OW_INLINE M F(ow_vbeats)(bool most, V later, V best) {
 #undef SAME
 #undef OWN
 #undef OWNER
+#undef NEAR
 #undef EVEN
+#undef NEAR_EVEN
+#undef NEAR_ODD
+#undef FAR_EVEN
+#undef FAR_ODD
+#undef THIRD
+#undef THIRD_OF_SECOND
+#undef THIRD_OF_THIRD
 #undef ACROSS_8
 #undef ACROSS_4
 #undef ACROSS_2

@@ -29,7 +29,8 @@ typedef struct {
 typedef enum { OW_SPLIT_NONE, OW_SPLIT_PLANES, OW_SPLIT_ALL } ow_split;
 
 /* A fold reads `array`, or has `map` compute the values of a run of its cells. It writes to `out` and
- * `positions`, or hands each box to `visit`. A spread has `visit` fill each box, and adds to `array`. */
+ * `positions`, or hands each box to `visit`. A spread reads `out`, or has `visit` fill each box, and adds to `array`,
+ * each plane of which it first `zeroes`. `divisors` fills a box with what to divide by, the same for every plane. */
 typedef struct {
   ow_call *call;
   const void *context;
@@ -40,8 +41,10 @@ typedef struct {
   ow_split split;
   int (*map)(const void *context, int64_t first, int64_t count, void *values);
   int (*visit)(const void *context, const ow_box *box);
+  int (*divisors)(const void *context, const ow_box *box);
   void *out;
   ow_index positions;
+  bool zeroes;
 } ow_slide;
 
 typedef int ow_slider(const ow_slide *slide);
@@ -54,22 +57,42 @@ typedef enum {
   OW_CAREFUL, /* cell by cell, for what fits no buffer */
 } ow_method;
 
-/* A box has up to `planes` whole planes, or `rows` rows of one, of up to `columns` positions each.
+/* A box has up to `planes` whole planes, or `rows` whole rows of one, or `columns` positions of one row.
  * A row of cells takes `pitch` lanes in the buffer. Positions in [even[a].first, +count) have whole windows. */
 typedef struct {
   ow_slide slide;
   ow_span *tables[3], even[3];
   ow_method method;
-  bool flat; /* each plane is a single row */
-  int64_t plane_size, planes, rows, columns, pitch, row_blocks, column_blocks, boxes_per_group;
+  bool in_place; /* each plane is a single row, which needs no converting */
   bool whole_planes;
+  int64_t size, plane_size, planes, rows, columns, box_size, pitch, row_blocks, column_blocks, boxes_per_group;
+  int64_t part;            /* the cells of a long window that are folded first */
+  int64_t divisor_boxes;   /* how many boxes of divisors a task keeps */
+  int64_t box_bytes, lead; /* of the array: what a box uses up, and how far beyond that the next one reads */
 } ow_plan;
 
-typedef struct { int lanes, item_size; bool positions, reads_in_place; } ow_abilities;
+typedef struct { int lanes, item_size; bool positions, reads_in_place, spreads; } ow_abilities;
+
+/* Fetches the next box's part of the array into the cache, a `step` at a time, while this one is computed.
+ * The step is set so that the last box's loops would just have got through it. */
+typedef struct { uintptr_t start, next; int64_t step; } ow_lookahead;
+
+/* A loop calls this once in each turn, with the most bytes that the turn could use up. */
+OW_INLINE uintptr_t ow_look_ahead(uintptr_t next, int64_t step, int bytes) {
+#pragma GCC unroll 16
+  for (int line = 0; line < bytes; line += 64, next += (uintptr_t)step) __builtin_prefetch((const void *)next, 0, 2);
+  return next;
+}
 
 /* Plans the slide, and runs `task` with the plan as its context on boxes of {groups of planes, boxes in a group}. */
 int ow_slide_run(const ow_slide *slide, ow_abilities abilities, ow_task *task);
-void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box);
+void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box, ow_lookahead *ahead);
+
+/* Where the box starts among all the positions. It is one run of them. */
+int64_t ow_slide_first(const ow_plan *plan, const ow_box *box);
+
+/* Finds the box's divisors among the `tables`, or has them computed there. */
+int ow_slide_divisors(const ow_plan *plan, const ow_box *box, int64_t index, bool first_group, void *tables, int64_t table_bytes, const void **found);
 
 /* The cells that a run of positions along the width covers. With OW_PADDED they may reach beyond the row. */
 ow_span ow_slide_reach(const ow_plan *plan, ow_span columns);
@@ -81,6 +104,13 @@ OW_INLINE ow_span ow_cells(const ow_plan *plan, int along, int64_t position) {
   const int64_t start = axis->offset + position * axis->stride;
   if ((uint64_t)(position - plan->even[along].first) < (uint64_t)plan->even[along].count) return (ow_span){start, axis->size};
   return axis->step < 1 ? (ow_span){start, axis->size} : ow_window(start, axis->size, axis->limit, axis->step);
+}
+
+/* How many of the `positions`, from the one at `at` on, have windows alike. */
+OW_INLINE int64_t ow_even_run(const ow_plan *plan, int along, ow_span positions, int64_t at) {
+  const ow_span even = plan->even[along];
+  const int64_t past = positions.first + at - even.first;
+  return ow_within(past, even.count) ? ow_min_int64(even.count - past, positions.count - at) : 1;
 }
 
 OW_INLINE int64_t ow_round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }

@@ -1,170 +1,111 @@
-/* The second half of slide_fold.inc: folds each row of the buffer along its length. */
+/* The second half of slide_fold.inc, where each lane of a vector has a window of its own. */
 
-/* `rows` rows of `length` results. Whole vectors may be stored below `room`, and later rows overwrite the excess. */
+/* A window takes `count` cells, `step` apart, and `extra` more that start at `extra_first`. */
+typedef struct { int64_t count, step, extra, extra_first, extra_step; } tap_set;
+
 typedef struct {
-  lanes_in_memory memory;
-  int64_t pitch, rows, length, room;
-} destination;
+  lanes_in_memory from, to;
+  loop outer, inner;
+  uintptr_t divisors;
+} sweep;
 
-OW_INLINE cells finished(cells a) { return (cells){a.value, a.at | (places)(a.at == NOWHERE)}; }
-
-OW_INLINE void deliver(destination to, int64_t row, int64_t at, int64_t end, cells a) {
-  const int64_t target = row * to.pitch + at;
-  store(to.memory, target, finished(a), target + LANES <= to.room ? LANES : end - at);
+OW_INLINE int64_t tap_offset(const tap_set *taps, int64_t tap) {
+  return tap < taps->count ? tap * taps->step : taps->extra_first + (tap - taps->count) * taps->extra_step;
 }
 
-OW_INLINE cells evens(cells a, cells b) {
-  return (cells){LANE(ow_vevens)(a.value, b.value), (places)LANE(ow_vevens)((items)a.at, (items)b.at)};
-}
-
-OW_INLINE cells load_every(lanes_in_memory from, int64_t at, int stride) {
-  if (stride == 1) return load(from, at, LANES);
-  const cells low = evens(load(from, at, LANES), load(from, at + LANES, LANES));
-  return stride == 2 ? low : evens(low, evens(load(from, at + 2 * LANES, LANES), load(from, at + 3 * LANES, LANES)));
-}
-
-OW_INLINE void fold_padded_as(lanes_in_memory from, int64_t pitch, destination to, int stride, int64_t size, int64_t step) {
-  for (int64_t row = 0; row < to.rows; row++, from = moved(from, pitch))
-    for (int64_t at = 0; at < to.length; at += LANES) {
-      cells so_far = load_every(from, at * stride, stride);
-#pragma GCC unroll 4
-      for (int64_t tap = 1; tap < size; tap++) so_far = with(so_far, load_every(from, at * stride + tap * step, stride));
-      deliver(to, row, at, to.length, so_far);
-    }
-}
-
-static __attribute__((noinline)) void fold_padded(lanes_in_memory from, int64_t pitch, const destination *to, int64_t stride, int64_t size, int64_t step) {
-  if (stride == 1 && size == 3) fold_padded_as(from, pitch, *to, 1, 3, step);
-  else if (stride == 1 && size == 5) fold_padded_as(from, pitch, *to, 1, 5, step);
-  else if (stride == 1) fold_padded_as(from, pitch, *to, 1, size, step);
-  else if (stride == 2 && size == 2 && step == 1) fold_padded_as(from, pitch, *to, 2, 2, 1);
-  else if (stride == 2 && size == 3 && step == 1) fold_padded_as(from, pitch, *to, 2, 3, 1);
-  else if (stride == 2) fold_padded_as(from, pitch, *to, 2, size, step);
-  else fold_padded_as(from, pitch, *to, 4, size, step);
-}
-
-static bool needs_dense(const ow_plan *plan) {
-  const int64_t stride = plan->slide.axes[OW_WIDTH].stride;
-  return plan->method == OW_PADDED && stride != 1 && stride != 2 && stride != 4;
-}
-
-/* For a stride that no shuffle serves, this folds at every cell and then picks. */
-static void fold_dense(const workspace *work, lanes_in_memory from, destination to) {
-  const ow_axis *axis = &work->plan->slide.axes[OW_WIDTH];
-  const int64_t pitch = work->plan->pitch, stride = axis->stride;
-  const destination dense = {work->dense, pitch, to.rows, (to.length - 1) * stride + 1, INT64_MAX};
-  fold_padded(from, pitch, &dense, 1, axis->size, axis->step);
-  for (int64_t row = 0; row < to.rows; row++) {
-    const lanes_in_memory picked = moved(to.memory, row * to.pitch), all = moved(dense.memory, row * pitch);
-#pragma GCC unroll 4
-    for (int64_t at = 0; at < to.length; at++) {
-      picked.values[at] = all.values[at * stride];
-      if (OW_POSITIONS) picked.at[at] = all.at[at * stride];
-    }
+/* `size` is the number of taps, or 0 for any. */
+OW_INLINE cells fold_taps(lanes_in_memory from, const tap_set *taps, const int64_t *offsets, int size) {
+  cells so_far = load(from, 0, LANES);
+  if (!size) {
+    for (int64_t tap = 1; tap < taps->count; tap++) so_far = with(so_far, load(from, tap * taps->step, LANES));
+    for (int64_t tap = 0; tap < taps->extra; tap++) so_far = with(so_far, load(from, taps->extra_first + tap * taps->extra_step, LANES));
+    return so_far;
   }
-}
-
-/* Folds `count` adjacent cells into lanes. A sum's error grows only with the logarithm of a long run. */
-static cells fold_long(lanes_in_memory from, int64_t count, item identity) {
-  if (count > 64 * LANES) {
-    const int64_t half = count / 2 / LANES * LANES;
-    return with(fold_long(from, half, identity), fold_long(moved(from, half), count - half, identity));
-  }
-  cells a = nothing(identity), b = a;
-  int64_t at = 0;
-  for (; at + 2 * LANES <= count; at += 2 * LANES) {
-    a = with(a, load(from, at, LANES));
-    b = with(b, load(from, at + LANES, LANES));
-  }
-  for (; at < count; at += LANES) a = with(a, chosen(LANE(ow_vfirst)(count - at), load(from, at, count - at), nothing(identity)));
-  return with(a, b);
-}
-
-OW_INLINE void fold_window(lanes_in_memory from, int64_t count, int64_t step, item identity, lanes_in_memory to) {
-  item values[LANES];
-  place positions[LANES];
-  if (step == 1 && count > (OW_POSITIONS ? 2 * LANES : 3)) {
-    const cells all = count <= LANES ? chosen(LANE(ow_vfirst)(count), load(from, 0, count), nothing(identity))
-                                     : fold_long(from, count, identity);
-    if (!OW_POSITIONS) {
-      *to.values = FOLDED(ow_vfold_)(all.value);
-      return;
-    }
-    from = (lanes_in_memory){values, positions};
-    store(from, 0, all, count = LANES);
-  }
-  item best = identity;
-  place where = NOWHERE;
-  for (int64_t at = 0; count-- > 0; at += step) {
-    const item next = from.values[at];
-    if (!OW_POSITIONS) best = folded(best, next);
-    else if (beats(next, best) || (from.at[at] < where && !beats(best, next))) best = next, where = from.at[at];
-  }
-  *to.values = best;
-  if (OW_POSITIONS) *to.at = where == NOWHERE ? -1 : where;
-}
-
-/* `from` holds the cells from column `origin` on. */
-static void fold_clipped(const workspace *work, lanes_in_memory from, int64_t pitch, int64_t origin, ow_span columns, destination to) {
-  const int64_t step = work->plan->slide.axes[OW_WIDTH].step;
-  const item identity = work->identity;
-  for (int64_t column = 0; column < columns.count; column++) {
-    const ow_span window = ow_cells(work->plan, OW_WIDTH, columns.first + column);
-    const int64_t first = window.count ? window.first - origin : 0;
-    for (int64_t row = 0; row < to.rows; row++)
-      fold_window(moved(from, row * pitch + first), window.count, step, identity, moved(to.memory, row * to.pitch + column));
-  }
-}
-
-OW_INLINE cells load_column(lanes_in_memory from, int64_t at, int64_t n, int64_t column) {
-  const cells a = load(from, at, n);
-  return (cells){a.value, a.at + ((places)(a.at != NOWHERE) & (place)column)};
-}
-
-OW_INLINE cells fold_columns_at(lanes_in_memory from, int64_t at, int64_t n, ow_span window, int64_t step, int64_t inner) {
-  cells so_far = load_column(from, at, n, window.first);
-  for (int64_t tap = 1; tap < window.count; tap++)
-    so_far = with(so_far, load_column(from, at + tap * step * inner, n, window.first + tap * step));
+  items best = so_far.value;
+#pragma GCC unroll 8
+  for (int tap = 1; tap < size; tap++) best = best_of(best, load(from, offsets[tap], LANES).value);
+  so_far = (cells){best, claim(so_far, best)};
+#pragma GCC unroll 8
+  for (int tap = 1; tap < size; tap++) so_far.at = earlier(so_far.at, claim(load(from, offsets[tap], LANES), best));
   return so_far;
 }
 
-/* With inner axes, the vectors lie along those. */
-static void fold_across(const workspace *work, lanes_in_memory from, int64_t pitch, int64_t origin, ow_span columns, destination to) {
-  const int64_t inner = work->plan->slide.inner, step = work->plan->slide.axes[OW_WIDTH].step;
-  for (int64_t row = 0; row < to.rows; row++)
-    for (int64_t column = 0; column < columns.count; column++) {
-      const ow_span window = ow_cells(work->plan, OW_WIDTH, columns.first + column);
-      const int64_t first = row * pitch + (window.first - origin) * inner, here = column * inner;
-      int64_t at = 0;
-      for (; window.count && at + LANES <= inner; at += LANES)
-        store(to.memory, row * to.pitch + here + at, finished(fold_columns_at(from, first + at, LANES, window, step, inner)), LANES);
-      for (; at < inner; at += LANES) {
-        const int64_t n = work->plan->pitch ? LANES : inner - at; /* only the buffer has room to spare */
-        const cells rest = window.count ? fold_columns_at(from, first + at, n, window, step, inner) : nothing(work->identity);
-        deliver(to, row, here + at, here + inner, rest);
-      }
-    }
+/* Folds a window at every cell, and keeps every `stride`th. */
+OW_INLINE cells fold_every(lanes_in_memory from, const tap_set *taps, const int64_t *offsets, int stride, int size) {
+  const cells a = fold_taps(from, taps, offsets, size);
+  if (stride == 1) return a;
+  const cells b = fold_taps(moved(from, LANES), taps, offsets, size), low = MOVED_ALIKE(LANE(ow_vevens), a, b);
+  if (stride == 2) return low;
+  const cells c = fold_taps(moved(from, 2 * LANES), taps, offsets, size);
+  if (stride == 3) return (cells){LANE(ow_vthirds)(a.value, b.value, c.value), (places)LANE(ow_vthirds)((items)a.at, (items)b.at, (items)c.at)};
+  const cells d = fold_taps(moved(from, 3 * LANES), taps, offsets, size), high = MOVED_ALIKE(LANE(ow_vevens), c, d);
+  return MOVED_ALIKE(LANE(ow_vevens), low, high);
 }
 
-static void fold_both_ways(workspace *work, const ow_box *box, destination to) {
-  const ow_plan *plan = work->plan;
-  const ow_slide *slide = &plan->slide;
-  const ow_axis *axis = &slide->axes[OW_WIDTH];
-  const ow_span columns = box->along[1 + OW_WIDTH];
-  lanes_in_memory from = work->rows;
-  int64_t pitch = plan->pitch, origin = 0;
-  if (!pitch && plan->flat && !OW_POSITIONS && !slide->map && slide->dtype == OW_DTYPE) {
-    pitch = axis->length * slide->inner;
-    from.values = (item *)slide->array + box->along[0].first * pitch;
-  } else {
-    const ow_span reach = ow_slide_reach(plan, columns);
-    origin = ow_max_int64(reach.first, 0);
-    const int64_t count = ow_max_int64(ow_min_int64(reach.first + reach.count, axis->limit) - origin, 0);
-    fold_rows(work, box, (ow_span){origin, count});
-    if (plan->method == OW_PADDED && count) from = moved(from, (reach.first - origin) * slide->inner);
+OW_INLINE void sweep_as(workspace *work, const sweep *given, const tap_set *given_taps, int stride, int size) {
+  const loop outer = given->outer, inner = given->inner; /* copies, which the stores cannot be taken to change */
+  const tap_set taps = *given_taps;
+  const int64_t step = work->ahead.step;
+  const uintptr_t divisors = given->divisors;
+  int64_t offsets[MOST_TAPS] = {0};
+#pragma GCC unroll 8
+  for (int tap = 1; tap < size; tap++) offsets[tap] = tap_offset(&taps, tap);
+  uintptr_t ahead = work->ahead.next;
+  for (int64_t i = 0; i < outer.count; i++) {
+    lanes_in_memory from = moved(given->from, i * outer.from), to = moved(given->to, i * outer.to);
+    for (int64_t left = inner.count; left; left--, from = moved(from, inner.from), to = moved(to, inner.to)) {
+      ahead = ow_look_ahead(ahead, step, OW_VECTOR_BYTES * (stride > 2 ? 4 : 2));
+      cells result = fold_every(from, &taps, offsets, stride, size);
+      if (FOLD == FOLD_add && divisors) result.value /= LANE(ow_vload)((const item *)((uintptr_t)to.values + divisors), LANES);
+      store(to, 0, result, LANES);
+    }
   }
-  if (needs_dense(plan)) fold_dense(work, from, to);
-  else if (plan->method == OW_PADDED) fold_padded(from, pitch, &to, axis->stride, axis->size, axis->step * slide->inner);
-  else if (slide->inner == 1) fold_clipped(work, from, pitch, origin, columns, to);
-  else fold_across(work, from, pitch, origin, columns, to);
+  work->ahead.next = ahead;
+}
+
+static __attribute__((noinline)) void run_sweep(workspace *work, const sweep *part, const tap_set *taps, int64_t stride) {
+  const int64_t size = taps->count + taps->extra;
+#define SWEEP(a_stride, a_size) if (stride == a_stride && (size == a_size || !a_size)) { sweep_as(work, part, taps, a_stride, a_size); return; }
+  SWEEP(1, 2) SWEEP(1, 3) SWEEP(1, 4) SWEEP(1, 5) SWEEP(1, 0)
+  SWEEP(2, 2) SWEEP(2, 3) SWEEP(2, 0)
+  SWEEP(3, 3) SWEEP(3, 5) SWEEP(3, 0)
+  SWEEP(4, 4) SWEEP(4, 0)
+}
+
+/* A row ends with a vector that overlaps the one before. */
+static void fold_along(workspace *work, lanes_in_memory from, int64_t pitch, destination to, const tap_set *taps, int64_t stride) {
+  const loop rows = {to.rows, pitch, to.pitch, 0}, along = {to.length / LANES, stride * LANES, LANES, 0};
+  const bool wide = along.count >= ow_min_int64(rows.count, 4);
+  if (along.count) run_sweep(work, &(sweep){from, to.memory, wide ? rows : along, wide ? along : rows, to.divisors}, taps, stride);
+  const int64_t last = ow_max_int64(to.length - LANES, 0);
+  if (to.length % LANES) run_sweep(work, &(sweep){moved(from, last * stride), moved(to.memory, last), {1, 0, 0, 0}, rows, to.divisors}, taps, stride);
+}
+
+/* Even windows. A long one is folded from parts of `plan->part` cells, which its neighbours share. */
+static void fold_padded(workspace *work, lanes_in_memory from, int64_t pitch, destination to) {
+  const ow_plan *plan = work->plan;
+  const ow_axis *axis = &plan->slide.axes[OW_WIDTH];
+  const int64_t step = axis->step * plan->slide.inner, part = plan->part, parts = axis->size / part;
+  if (part == 1) return fold_along(work, from, pitch, to, &(tap_set){axis->size, step, 0, 0, 0}, axis->stride);
+  const int64_t cells = (to.length - 1) * axis->stride + (parts - 1) * part * step + 1;
+  fold_along(work, from, pitch, (destination){work->partial, pitch, to.rows, ow_round_up(cells, LANES), 0}, &(tap_set){part, step, 0, 0, 0}, 1);
+  const tap_set taps = {parts, part * step, axis->size % part, from.values - work->partial.values + parts * part * step, step};
+  fold_along(work, work->partial, pitch, to, &taps, axis->stride);
+}
+
+/* With inner axes, the vectors lie along those. `from` holds the cells from column `origin` on. */
+static void fold_across(workspace *work, lanes_in_memory from, int64_t pitch, int64_t origin, ow_span columns, destination to) {
+  const ow_plan *plan = work->plan;
+  const ow_axis *axis = &plan->slide.axes[OW_WIDTH];
+  const int64_t inner = plan->slide.inner;
+  for (int64_t row = 0; row < to.rows; row++)
+    for (int64_t column = 0, run; column < columns.count; column += run) {
+      const ow_span window = ow_cells(plan, OW_WIDTH, columns.first + column);
+      const lanes_in_memory target = moved(to.memory, row * to.pitch + column * inner);
+      run = ow_even_run(plan, OW_WIDTH, columns, column);
+      if (window.count)
+        fold_along(work, moved(from, row * pitch + (window.first - origin) * inner), run > 1 ? axis->stride * inner : 0,
+                   (destination){target, inner, run, inner, 0}, &(tap_set){window.count, axis->step * inner, 0, 0, 0}, 1);
+      for (int64_t at = 0; !window.count && at < inner; at += LANES) store(target, at, nothing(work->identity), inner - at);
+    }
 }

@@ -2,9 +2,11 @@
 #include "slide.h"
 
 enum {
-  BOX_BYTES = 12 * 1024,
-  LONGEST_PADDED = 1024,   /* cells in one window, and between two */
-  LONGEST_ROW = 256 * 1024 /* cells that a buffer will hold */
+  BOX_BYTES = 16 * 1024,
+  LONGEST_PADDED = 1024,      /* cells in one window, and between two */
+  LONGEST_ROW = 256 * 1024,   /* cells that a buffer will hold */
+  MOST_DIVISORS = 32 * 1024,  /* that are kept from one plane for the next */
+  FARTHEST_AHEAD = 128 * 1024 /* bytes that will stay in the second-level cache */
 };
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
@@ -63,7 +65,10 @@ static bool suits_padding(const ow_plan *plan, ow_abilities abilities) {
       !ow_within(width->step - 1, LONGEST_PADDED) || !is_modest(width->offset))
     return false;
   if (plan->slide.inner > 1) return width->stride == 1 && !abilities.positions && plan->slide.inner < 4 * abilities.lanes;
-  return width->stride <= 2 || width->size * width->stride <= 8 * abilities.lanes;
+  if (width->stride > 4) return false;
+  /* Roughly the loads and shuffles that one row takes in each way. */
+  const int64_t padded = divide_up(width->count, abilities.lanes) * width->stride * width->size;
+  return width->step > 1 || padded <= width->count * (divide_up(width->size, abilities.lanes) + 4);
 }
 
 ow_span ow_slide_reach(const ow_plan *plan, ow_span columns) {
@@ -98,10 +103,17 @@ static void choose_boxes(ow_plan *plan, ow_abilities abilities) {
   int64_t cells = 0;
   for (int64_t block = 0; plan->method != OW_CAREFUL && block < (plan->method == OW_PADDED ? 1 : plan->column_blocks); block++)
     cells = ow_max_int64(cells, ow_slide_reach(plan, block_of(block, plan->columns, width->count)).count);
-  if (abilities.reads_in_place && plan->flat && plan->method == OW_CLIPPED) cells = 0;
+  if (plan->method == OW_PADDED && plan->column_blocks == 1 && !abilities.spreads && width->offset < 0) {
+    /* The border after one row is also the border before the next. */
+    const int64_t before = -width->offset, after = cells - before - width->limit;
+    cells -= ow_max_int64(ow_min_int64(before, after), 0);
+  }
+  const bool unbuffered = plan->in_place && plan->method == OW_CLIPPED && (inner == 1 || inner >= abilities.lanes);
+  if (unbuffered && (abilities.spreads || cells * inner > room)) cells = 0;
   if (cells > LONGEST_ROW) plan->method = OW_CAREFUL;
   plan->pitch = plan->method == OW_CAREFUL ? 0 : ow_round_up(cells * inner, abilities.lanes);
-  const int64_t rows = ow_max_int64(room / ow_max_int64(ow_max_int64(plan->pitch, plan->columns * inner), 8), 1);
+  const int64_t busy = ow_max_int64(ow_max_int64(unbuffered ? 0 : plan->pitch, plan->columns * inner), 8);
+  const int64_t rows = plan->column_blocks > 1 ? 1 : ow_max_int64(ow_min_int64(room / busy, 8 * room / ow_max_int64(plan->pitch, 1)), 1);
   const int64_t plane_rows = axes[OW_DEPTH].count * axes[OW_HEIGHT].count;
   plan->whole_planes = plan->column_blocks == 1 && plane_rows <= rows;
   plan->planes = plan->whole_planes ? ow_min_int64(rows / plane_rows, divide_up(LONGEST_ROW / 4, plan->plane_size * inner + 1)) : 1;
@@ -110,10 +122,37 @@ static void choose_boxes(ow_plan *plan, ow_abilities abilities) {
   plan->rows = plan->whole_planes ? plan->planes * plane_rows : divide_up(axes[OW_HEIGHT].count, plan->row_blocks);
   plan->row_blocks = divide_up(axes[OW_HEIGHT].count, plan->rows);
   plan->boxes_per_group = plan->whole_planes ? 1 : axes[OW_DEPTH].count * plan->row_blocks * plan->column_blocks;
+  plan->box_size = plan->rows * plan->columns * inner;
 }
 
-void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box) {
+static void choose_extras(ow_plan *plan, ow_abilities abilities) {
+  const ow_slide *slide = &plan->slide;
+  const ow_axis *axes = slide->axes;
+  const bool shares_parts = plan->method == OW_PADDED && !abilities.spreads && axes[OW_WIDTH].size > 6;
+  plan->part = shares_parts ? (int64_t)(sqrt((double)axes[OW_WIDTH].size) + 0.5) : 1;
+  const bool keeps_all = slide->planes > plan->planes && plan->boxes_per_group <= MOST_DIVISORS / plan->box_size;
+  plan->divisor_boxes = !slide->divisors ? 0 : keeps_all ? plan->boxes_per_group : 1;
+  if (!slide->array || plan->size < FARTHEST_AHEAD / 4) return;
+  const int64_t item_size = ow_item_size(slide->dtype), row_bytes = axes[OW_WIDTH].length * slide->inner * item_size;
+  const int64_t deep = ow_min_int64(ow_max_int64(axes[OW_DEPTH].size, 1), axes[OW_DEPTH].length);
+  const int64_t high = ow_min_int64(ow_max_int64(axes[OW_HEIGHT].size, 1), axes[OW_HEIGHT].length);
+  plan->box_bytes = plan->planes * plan->plane_size * slide->inner * item_size / plan->boxes_per_group;
+  plan->lead = plan->whole_planes ? 0 : ((deep - 1) * axes[OW_HEIGHT].length + high - 1) * row_bytes;
+  if (abilities.spreads && !plan->whole_planes) plan->lead = (plan->boxes_per_group - 1) * plan->box_bytes;
+}
+
+static void aim(const ow_plan *plan, int64_t group, int64_t index, ow_lookahead *ahead) {
+  const int64_t turns = ahead->step ? (int64_t)(ahead->next - ahead->start) / ahead->step : 0;
+  ahead->step = turns ? ow_min_int64(divide_up(plan->box_bytes, turns), 64) : 32;
+  const int64_t group_bytes = plan->planes * plan->plane_size * plan->slide.inner * ow_item_size(plan->slide.dtype);
+  const int64_t lead = ow_min_int64(plan->box_bytes + plan->lead, FARTHEST_AHEAD);
+  ahead->start = ahead->next = (uintptr_t)plan->slide.array + (uintptr_t)(group * group_bytes + index * plan->box_bytes + lead);
+}
+
+void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box, ow_lookahead *ahead) {
   const ow_axis *axes = plan->slide.axes;
+  if (plan->box_bytes) aim(plan, group, index, ahead);
+  else ahead->next = (uintptr_t)plan;
   box->along[0] = block_of(group, plan->planes, plan->slide.planes);
   if (plan->whole_planes) {
     for (int along = 0; along < 3; along++) box->along[1 + along] = (ow_span){0, axes[along].count};
@@ -128,6 +167,19 @@ void ow_slide_box(const ow_plan *plan, int64_t group, int64_t index, ow_box *box
   box->pitch[0] = box->along[1].count * box->pitch[1];
 }
 
+int64_t ow_slide_first(const ow_plan *plan, const ow_box *box) {
+  int64_t first = box->along[0].first;
+  for (int along = 0; along < 3; along++) first = first * plan->slide.axes[along].count + box->along[1 + along].first;
+  return first * plan->slide.inner;
+}
+
+int ow_slide_divisors(const ow_plan *plan, const ow_box *box, int64_t index, bool first_group, void *tables, int64_t table_bytes, const void **found) {
+  const bool kept = plan->divisor_boxes == plan->boxes_per_group;
+  ow_box table = *box;
+  *found = table.values = (char *)tables + (kept ? index * table_bytes : 0);
+  return kept && !first_group ? OW_OK : plan->slide.divisors(plan->slide.context, &table);
+}
+
 static int run_plan(ow_plan *plan, ow_abilities abilities, ow_task *task) {
   const ow_slide *slide = &plan->slide;
   double positions = (double)slide->planes * (double)slide->inner, taps = 0;
@@ -136,23 +188,28 @@ static int run_plan(ow_plan *plan, ow_abilities abilities, ow_task *task) {
     positions *= (double)slide->axes[along].count;
     taps += (double)ow_max_int64(ow_min_int64(slide->axes[along].size, slide->axes[along].length), 1);
   }
-  if (abilities.positions && abilities.item_size == 4 && plan->plane_size >= INT32_MAX) plan->method = OW_CAREFUL;
+  if (abilities.positions && plan->plane_size >= INT32_MAX) plan->method = OW_CAREFUL;
   if (plan->method != OW_CAREFUL && suits_padding(plan, abilities)) plan->method = OW_PADDED;
   choose_boxes(plan, abilities);
+  choose_extras(plan, abilities);
   const int64_t groups = divide_up(slide->planes, plan->planes);
   const ow_share shares[] = {{groups, slide->split == OW_SPLIT_NONE ? groups : 1},
                              {plan->boxes_per_group, slide->split == OW_SPLIT_ALL ? 1 : plan->boxes_per_group}};
-  const double cells = (double)slide->planes * (double)plan->plane_size * (double)slide->inner;
-  return ow_parallel(task, plan, 2, shares, cells / 8 + positions * taps / (abilities.positions ? 8 : 32));
+  return ow_parallel(task, plan, 2, shares, (double)plan->size / 16 + positions * taps / (abilities.positions ? 16 : 48));
 }
 
 int ow_slide_run(const ow_slide *slide, ow_abilities abilities, ow_task *task) {
   ow_plan plan = {.slide = *slide, .method = OW_CLIPPED};
   const ow_axis *axes = plan.slide.axes;
-  if (slide->planes <= 0 || slide->inner <= 0 || axes[0].count <= 0 || axes[1].count <= 0 || axes[2].count <= 0) return OW_OK;
-  merge_whole_axes(&plan.slide, abilities.reads_in_place ? INT64_MAX : LONGEST_ROW / 16);
-  plan.flat = is_unit(&axes[OW_DEPTH]) && is_unit(&axes[OW_HEIGHT]);
+  if (slide->planes <= 0 || slide->inner <= 0) return OW_OK;
   plan.plane_size = axes[0].length * axes[1].length * axes[2].length;
+  plan.size = slide->planes * plan.plane_size * slide->inner;
+  if (axes[0].count <= 0 || axes[1].count <= 0 || axes[2].count <= 0) {
+    if (slide->zeroes) ow_zero(slide->array, 0, plan.size, abilities.item_size);
+    return OW_OK;
+  }
+  merge_whole_axes(&plan.slide, abilities.reads_in_place ? INT64_MAX : LONGEST_ROW / 16);
+  plan.in_place = abilities.reads_in_place && is_unit(&axes[OW_DEPTH]) && is_unit(&axes[OW_HEIGHT]);
   const int code = run_plan(&plan, abilities, task);
   for (int along = 0; along < 3; along++) free(plan.tables[along]);
   return code;

@@ -1,141 +1,168 @@
 /* The first half of slide_fold.inc: folds the array's rows under each output row into one row of the buffer. */
 
-enum { MOST_TAPS = 5, PREFETCH_BYTES = 2048 };
-
-/* The element types that this lane type holds, with the names of their moves. */
-#define STORED_AS_float32(f) f(OW_FLOAT16, float16) f(OW_BFLOAT16, bfloat16) f(OW_FLOAT32, float32)
-#define STORED_AS_float64(f) f(OW_FLOAT64, float64)
-#define STORED_AS_int32(f) f(OW_UINT8, uint8) f(OW_INT8, int8) f(OW_INT16, int16) f(OW_INT32, int32)
-#define STORED_AS_int64(f) f(OW_INT64, int64)
-#define EACH_STORED LANE(STORED_AS)
-
-#define IS(dtype, code) \
-  (((OW_DTYPES) & (OW_TYPES(code) | (code == OW_UINT8 ? OW_TYPES(OW_BOOL) : 0)) || code == OW_DTYPE) && \
-   (dtype == code || (code == OW_UINT8 && dtype == OW_BOOL)))
-
-OW_INLINE items load_stored(ow_dtype dtype, const char *from, int64_t at, int64_t n) {
-#define LOAD(code, name) if (IS(dtype, code)) return ow_vload_##name((const ow_##name *)from + at, n);
-  EACH_STORED(LOAD)
-  __builtin_unreachable();
-}
-
-OW_INLINE int64_t stored_size(ow_dtype dtype) {
-#define SIZE(code, name) if (IS(dtype, code)) return sizeof(ow_##name);
-  EACH_STORED(SIZE)
-  __builtin_unreachable();
-}
-
-static void convert_in(ow_dtype dtype, const void *array, int64_t at, item *value) {
-#define GET(code, name) if (IS(dtype, code)) *value = (item)ow_get_##name(((const ow_##name *)array)[at]);
-  EACH_STORED(GET)
-}
-
-static void convert_out(ow_dtype dtype, void *array, int64_t first, const item *values, int64_t count) {
-#define PUT(code, name) \
-  for (int64_t at = 0; IS(dtype, code) && at < count; at += LANES) \
-    ow_vstore_##name((ow_##name *)array + first + at, LANE(ow_vload)(values + at, LANES), count - at);
-  EACH_STORED(PUT)
-}
-
 /* `planes` × `rows` rows of `width` lanes. Each folds the rows at `taps` from its own place in the array. */
 typedef struct {
-  const char *from, *end;
-  int64_t from_plane, from_row, taps[MOST_TAPS]; /* in elements */
+  int64_t first, taps[MOST_TAPS], width;
   lanes_in_memory to;
-  int64_t to_plane, to_row;
-  int64_t planes, rows, width;
+  loop planes, rows;
   int tap_count;
   bool continues; /* the buffer holds the fold of earlier taps */
-  item identity;
-  place tap_at[MOST_TAPS], row_at, lane_at; /* positions: of each tap, and from row to row and lane to lane */
+  place first_at, tap_at[MOST_TAPS], lane_at;
 } row_run;
 
-OW_INLINE cells fold_taps(const row_run *run, ow_dtype dtype, int taps, const char *from, lanes_in_memory to, int64_t at, places here, int64_t n) {
-  cells so_far = {load_stored(dtype, from, run->taps[0] + at, n), here + run->tap_at[0]};
-  if (OW_UNLIKELY(run->continues)) so_far = then(load(to, at, LANES), so_far);
+/* Whole vectors of a run, of which `kept` lanes count. The others become border. */
+typedef struct {
+  const char *from;
+  lanes_in_memory to;
+  loop outer, middle, inner;
+  int64_t kept;
+  place first_at;
+} strips;
+
+OW_INLINE void fold_strips_as(workspace *work, const row_run *run, const strips *part, ow_dtype dtype, int taps) {
+  const loop inner = part->inner;
+  const int64_t size = stored_size(dtype), step = work->ahead.step;
+  const bool continues = run->continues, masked = part->kept < LANES;
+  const places kept = LANE(ow_vfirst)(part->kept), across = LANE(ow_vcounting)() * run->lane_at + part->first_at;
+  const cells border = nothing(work->identity);
+  int64_t offsets[MOST_TAPS];
+  places tap_at[MOST_TAPS];
 #pragma GCC unroll 8
-  for (int tap = 1; tap < taps; tap++)
-    so_far = then(so_far, (cells){load_stored(dtype, from, run->taps[tap] + at, n), here + run->tap_at[tap]});
-  return so_far;
-}
-
-OW_INLINE void fold_run_as(const row_run *given, ow_dtype dtype, int taps) {
-  const row_run run = *given; /* a copy, which the stores cannot be taken to change */
-  const int64_t size = stored_size(dtype), whole = (run.width - 1) / LANES * LANES, rest = run.width - whole;
-  const places kept = LANE(ow_vfirst)(rest), across = LANE(ow_vcounting)() * run.lane_at;
-  for (int64_t plane = 0; plane < run.planes; plane++)
-    for (int64_t row = 0; row < run.rows; row++) {
-      const char *from = run.from + (plane * run.from_plane + row * run.from_row) * size;
-      const lanes_in_memory to = moved(run.to, plane * run.to_plane + row * run.to_row);
-      places here = across + (place)row * run.row_at;
-      for (int64_t at = 0; at < whole; at += LANES, here += (place)LANES * run.lane_at)
-        store(to, at, fold_taps(&run, dtype, taps, from, to, at, here, LANES), LANES);
-      /* The last vector runs on into the next row, where there is one, and those lanes become border. */
-      const bool roomy = run.end - from >= (run.taps[taps - 1] + whole + LANES) * size;
-      const cells last = OW_UNLIKELY(!roomy) ? fold_taps(&run, dtype, taps, from, to, whole, here, rest)
-                                            : fold_taps(&run, dtype, taps, from, to, whole, here, LANES);
-      store(to, whole, chosen(kept, last, nothing(run.identity)), LANES);
+  for (int tap = 0; tap < taps; tap++) offsets[tap] = run->taps[tap], tap_at[tap] = (places){0} + run->tap_at[tap];
+  uintptr_t ahead = work->ahead.next;
+  for (int64_t i = 0; i < part->outer.count; i++)
+    for (int64_t j = 0; j < part->middle.count; j++) {
+      const char *from = part->from + (i * part->outer.from + j * part->middle.from) * size;
+      lanes_in_memory to = moved(part->to, i * part->outer.to + j * part->middle.to);
+      places here = across + (place)(i * part->outer.at + j * part->middle.at);
+      for (int64_t left = inner.count; left; left--, from += inner.from * size, to = moved(to, inner.to), here += inner.at) {
+        ahead = ow_look_ahead(ahead, step, OW_VECTOR_BYTES * (taps > 3 ? 4 : 2));
+        cells so_far = {load_stored(dtype, from, 0, LANES), {0}};
+#pragma GCC unroll 8
+        for (int tap = 1; tap < taps; tap++) so_far = then(so_far, (cells){load_stored(dtype, from, offsets[tap], LANES), tap_at[tap]});
+        so_far.at += here;
+        if (OW_UNLIKELY(continues)) so_far = then(load(to, 0, LANES), so_far);
+        store(to, 0, masked ? chosen(kept, so_far, border) : so_far, LANES);
+      }
     }
+  work->ahead.next = ahead;
 }
 
-OW_INLINE void fold_run_of(const row_run *run, ow_dtype dtype) {
+OW_INLINE void fold_strips_of(workspace *work, const row_run *run, const strips *part, ow_dtype dtype) {
   switch (run->tap_count) {
-    case 1: fold_run_as(run, dtype, 1); break;
-    case 2: fold_run_as(run, dtype, 2); break;
-    case 3: fold_run_as(run, dtype, 3); break;
-    case 4: fold_run_as(run, dtype, 4); break;
-    default: fold_run_as(run, dtype, MOST_TAPS);
+    case 1: fold_strips_as(work, run, part, dtype, 1); break;
+    case 2: fold_strips_as(work, run, part, dtype, 2); break;
+    case 3: fold_strips_as(work, run, part, dtype, 3); break;
+    case 4: fold_strips_as(work, run, part, dtype, 4); break;
+    default: fold_strips_as(work, run, part, dtype, MOST_TAPS);
   }
 }
 
-static __attribute__((noinline)) void fold_run(const row_run *run, ow_dtype dtype) {
-#define RUN(code, name) if (IS(dtype, code)) fold_run_of(run, code);
+static __attribute__((noinline)) void fold_strips(workspace *work, const row_run *run, const strips *part, ow_dtype dtype) {
+#define RUN(code, name) if (IS(dtype, code)) fold_strips_of(work, run, part, code);
   EACH_STORED(RUN)
 }
 
-/* Computes the values of one tap at a time, and folds those. */
-static void fold_mapped_run(const workspace *work, const row_run *run, int64_t first) {
+/* Short rows are walked downwards, so that the innermost loop is a long one. Reads up to a vector past each row. */
+static void fold_run(workspace *work, const row_run *run, const char *from, ow_dtype dtype) {
+  const bool tall = run->rows.count >= run->planes.count;
+  const loop along = {run->width / LANES, LANES, LANES, (place)LANES * run->lane_at};
+  const loop shorter = tall ? run->planes : run->rows, longer = tall ? run->rows : run->planes;
+  const int64_t whole = along.count * LANES;
+  if (along.count >= ow_min_int64(longer.count, 6))
+    fold_strips(work, run, &(strips){from, run->to, run->planes, run->rows, along, LANES, run->first_at}, dtype);
+  else if (whole)
+    fold_strips(work, run, &(strips){from, run->to, shorter, along, longer, LANES, run->first_at}, dtype);
+  if (whole == run->width) return;
+  const strips rest = {from + whole * stored_size(dtype), moved(run->to, whole), {1, 0, 0, 0}, shorter, longer,
+                       run->width - whole, run->first_at + (place)whole * run->lane_at};
+  fold_strips(work, run, &rest, dtype);
+}
+
+static void stage_row(const workspace *work, int64_t first, int64_t width, item *to) {
   const ow_slide *slide = &work->plan->slide;
+  if (slide->map) slide->map(slide->context, first, width, to);
+  else convert_in(slide->dtype, slide->array, first, to, width);
+  const items mark = LANE(ow_vsplat)(-work->identity), no_mark = LANE(ow_vsplat)(work->identity);
+  for (int64_t at = 0; work->marking && at < width; at += LANES) {
+    const items value = LANE(ow_vload)(to + at, LANES);
+    LANE(ow_vstore)(to + at, LANE(ow_vselect)((places)(value != value), mark, no_mark), LANES);
+  }
+}
+
+/* Puts the values of one tap at a time in a buffer, and folds those. */
+static void fold_staged_run(workspace *work, const row_run *run) {
   const int64_t pitch = work->plan->pitch;
-  for (int tap = 0; tap < run->tap_count; tap++) {
-    for (int64_t plane = 0; plane < run->planes; plane++)
-      for (int64_t row = 0; row < run->rows; row++)
-        slide->map(slide->context, first + run->taps[tap] + plane * run->from_plane + row * run->from_row, run->width,
-                   work->mapped + (plane * run->rows + row) * pitch);
-    row_run one = *run;
-    one.from = (const char *)work->mapped;
-    one.end = (const char *)(work->mapped + run->planes * run->rows * pitch);
-    one.from_plane = run->rows * pitch;
-    one.from_row = pitch;
-    one.taps[0] = 0;
-    one.tap_at[0] = run->tap_at[tap];
-    one.tap_count = 1;
-    one.continues |= tap > 0;
-    fold_run(&one, OW_DTYPE);
+  row_run one = *run;
+  one.planes.from = run->rows.count * pitch;
+  one.rows.from = pitch;
+  one.tap_count = 1;
+  for (int tap = 0; tap < run->tap_count; tap++, one.continues = true) {
+    for (int64_t plane = 0; plane < run->planes.count; plane++)
+      for (int64_t row = 0; row < run->rows.count; row++)
+        stage_row(work, run->first + run->taps[tap] + plane * run->planes.from + row * run->rows.from, run->width,
+                  work->staged + plane * one.planes.from + row * pitch);
+    one.first_at = run->first_at + run->tap_at[tap];
+    fold_run(work, &one, (const char *)work->staged, OW_DTYPE);
+  }
+}
+
+/* Stages only what must be: at the end of the array, the rows that a whole vector would overrun. */
+static void fold_run_safely(workspace *work, row_run *run) {
+  const ow_slide *slide = &work->plan->slide;
+  const int64_t last = run->first + run->taps[run->tap_count - 1] + (run->planes.count - 1) * run->planes.from +
+                       (run->rows.count - 1) * run->rows.from;
+  const bool plain = !slide->map && !work->marking;
+  if (plain && last + ow_round_up(run->width, LANES) <= work->plan->size) {
+    fold_run(work, run, (const char *)slide->array + run->first * stored_size(slide->dtype), slide->dtype);
+  } else if (plain && run->planes.count * run->rows.count > 2) {
+    row_run end = *run;
+    loop *most = run->planes.count > 1 ? &run->planes : &run->rows;
+    (run->planes.count > 1 ? &end.planes : &end.rows)->count = 1;
+    most->count--;
+    end.first += most->count * most->from;
+    end.first_at += (place)most->count * most->at;
+    end.to = moved(end.to, most->count * most->to);
+    fold_run_safely(work, run);
+    fold_run_safely(work, &end);
+    most->count++;
+  } else {
+    fold_staged_run(work, run);
   }
 }
 
 /* Fills in the run's taps from the windows `deep` and `high`, a few at a time, and folds them. */
-static void fold_windows(const workspace *work, row_run *run, int64_t first, place column, ow_span deep, ow_span high) {
+static void fold_windows(workspace *work, row_run *run, int64_t first, place column, ow_span deep, ow_span high) {
   const ow_slide *slide = &work->plan->slide;
   const ow_axis *axes = slide->axes;
-  int64_t left = deep.count * high.count;
-  for (int64_t plane = 0; !left && plane < run->planes; plane++)
-    for (int64_t row = 0; row < run->rows; row++)
-      for (int64_t at = 0; at < run->width; at += LANES)
-        store(run->to, plane * run->to_plane + row * run->to_row + at, nothing(run->identity), LANES);
+  int64_t left = deep.count * high.count, start = 0;
+  for (int64_t plane = 0; !left && plane < run->planes.count; plane++)
+    for (int64_t row = 0; row < run->rows.count; row++)
+      clear(moved(run->to, plane * run->planes.to + row * run->rows.to), run->width, work->identity);
   run->continues = false;
   run->tap_count = 0;
   for (int64_t i = 0; left && i < deep.count; i++)
     for (int64_t j = 0; j < high.count; j++) {
-      const int64_t row = (deep.first + i * axes[0].step) * axes[1].length + high.first + j * axes[1].step;
-      run->taps[run->tap_count] = row * axes[2].length * slide->inner;
-      run->tap_at[run->tap_count++] = (place)(row * axes[2].length) + column;
-      if (--left && run->tap_count < (left == 1 ? MOST_TAPS : MOST_TAPS - 1)) continue;
-      if (slide->map) fold_mapped_run(work, run, first);
-      else fold_run(run, slide->dtype);
+      const int64_t cell = ((deep.first + i * axes[0].step) * axes[1].length + high.first + j * axes[1].step) * axes[2].length;
+      if (!run->tap_count) start = cell;
+      run->taps[run->tap_count] = (cell - start) * slide->inner;
+      run->tap_at[run->tap_count++] = (place)(cell - start);
+      if (--left && run->tap_count < MOST_TAPS) continue;
+      run->first = first + start * slide->inner;
+      run->first_at = (place)start + column;
+      fold_run_safely(work, run);
       run->continues = true;
       run->tap_count = 0;
+    }
+}
+
+/* With inner axes a vector does not lie along the row, so its lanes' columns come from a table. */
+static void add_columns(const workspace *work, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < rows; row++)
+    for (int64_t at = 0; at < width; at += LANES) {
+      item *positions = (item *)work->rows.at + row * work->plan->pitch + at;
+      const places found = (places)LANE(ow_vload)(positions, LANES), columns = (places)LANE(ow_vload)((item *)work->columns + at, LANES);
+      LANE(ow_vstore)(positions, (items)(found + (columns & (places)((ow_v_int32)found != NOWHERE))), LANES);
     }
 }
 
@@ -145,32 +172,29 @@ static void fold_rows(workspace *work, const ow_box *box, ow_span columns) {
   const ow_slide *slide = &plan->slide;
   const ow_span deep = box->along[1 + OW_DEPTH], high = box->along[1 + OW_HEIGHT], even = plan->even[OW_HEIGHT];
   const int64_t width = columns.count * slide->inner, filled = ow_round_up(width, LANES);
-  if (plan->method == OW_PADDED && work->bordered != filled) {
-    for (int64_t row = 0; row < plan->rows; row++)
-      for (int64_t at = filled; at < plan->pitch; at += LANES) store(work->rows, row * plan->pitch + at, nothing(work->identity), LANES);
-    work->bordered = filled;
-  }
+  for (int64_t row = 0; plan->method == OW_PADDED && filled < work->bordered && row < plan->rows; row++)
+    clear(moved(work->rows, row * plan->pitch + filled), work->bordered - filled, work->identity);
+  work->bordered = filled;
   if (!width) return;
   const int64_t first = (box->along[0].first * plan->plane_size + columns.first) * slide->inner;
-  const int64_t row_cells = slide->axes[OW_HEIGHT].stride * slide->axes[OW_WIDTH].length;
+  const int64_t row_cells = even.count > 1 ? slide->axes[OW_HEIGHT].stride * slide->axes[OW_WIDTH].length : 0;
   row_run run;
-  run.from = slide->map ? NULL : (const char *)slide->array + first * stored_size(slide->dtype);
-  run.end = work->end;
-  run.from_plane = plan->plane_size * slide->inner;
-  run.from_row = row_cells * slide->inner;
-  run.to_plane = deep.count * high.count * plan->pitch;
-  run.to_row = plan->pitch;
-  run.planes = box->along[0].count;
+  run.planes = (loop){box->along[0].count, plan->plane_size * slide->inner, deep.count * high.count * plan->pitch, 0};
+  run.rows = (loop){0, row_cells * slide->inner, plan->pitch, (place)row_cells};
   run.width = width;
-  run.identity = work->identity;
-  run.row_at = (place)row_cells;
-  run.lane_at = slide->inner == 1; /* With inner axes, the column is added to a position later. */
-  for (int64_t d = 0; d < deep.count; d++)
-    for (int64_t h = 0; h < high.count; h += run.rows) {
-      const int64_t row = high.first + h;
-      run.rows = ow_within(row - even.first, even.count) ? ow_min_int64(even.first + even.count - row, high.count - h) : 1;
-      run.to = moved(work->rows, (d * high.count + h) * plan->pitch);
-      fold_windows(work, &run, first, (place)columns.first * run.lane_at, ow_cells(plan, OW_DEPTH, deep.first + d),
-                   ow_cells(plan, OW_HEIGHT, row));
+  run.lane_at = slide->inner == 1;
+  const bool descends = can_descend(work, box, first, width);
+  for (int64_t d = 0; d < deep.count; d++) {
+    const ow_span slices = ow_cells(plan, OW_DEPTH, deep.first + d);
+    if (descends && slices.count) {
+      fold_descending(work, box, first, width, slices, run.planes, work->rows.values + d * high.count * plan->pitch);
+      continue;
     }
+    for (int64_t h = 0; h < high.count; h += run.rows.count) {
+      run.rows.count = ow_even_run(plan, OW_HEIGHT, high, h);
+      run.to = moved(work->rows, (d * high.count + h) * plan->pitch);
+      fold_windows(work, &run, first, (place)columns.first, slices, ow_cells(plan, OW_HEIGHT, high.first + h));
+    }
+  }
+  if (OW_POSITIONS && slide->inner > 1) add_columns(work, box->along[0].count * deep.count * high.count, width);
 }

@@ -2,107 +2,141 @@
  *
  * A box's rows are first spread along their length into a buffer, and each row of that is then added to the
  * array's rows under it. The includer defines OW_NAME, and OW_ELEMENT as float32 or float64. */
-#include "slide.h"
-#include "vector.h"
-
-typedef ow_element item;
-
-OW_INLINE void add_run(item *to, const item *from, int64_t count) {
-  OW_VECTOR_LOOP(at, 0, count, { ow_vstore(to + at, ow_vload(to + at, ow_n) + ow_vload(from + at, ow_n), ow_n); });
-}
-
-OW_INLINE void add_to_run(item *to, item value, int64_t count) {
-  OW_VECTOR_LOOP(at, 0, count, { ow_vstore(to + at, ow_vload(to + at, ow_n) + value, ow_n); });
-}
-
-/* Adds one row of values to `row`, which holds the cells from column `origin` on. */
-static void spread_clipped(const ow_plan *plan, const item *values, ow_span columns, item *row, int64_t origin) {
-  const ow_axis *axis = &plan->slide.axes[OW_WIDTH];
-  const int64_t inner = plan->slide.inner;
-  for (int64_t column = 0; column < columns.count; column++) {
-    const ow_span window = ow_cells(plan, OW_WIDTH, columns.first + column);
-    if (inner == 1 && axis->step == 1 && window.count > 2 * OW_LANES) {
-      add_to_run(row + (window.first - origin), values[column], window.count);
-      continue;
-    }
-    for (int64_t tap = 0, cell = window.first; tap < window.count; tap++, cell += axis->step) {
-      if (!ow_within(cell, axis->limit)) continue;
-      if (inner == 1) row[cell - origin] += values[column];
-      else add_run(row + (cell - origin) * inner, values + column * inner, inner);
-    }
-  }
-}
-
-/* Even windows: each cell sums the taps that reach it, from rows of values with zeros between and around them. */
-static void spread_padded(const ow_plan *plan, const item *values, int64_t rows, int64_t length, item *spaced, item *buffer) {
-  const ow_axis *axis = &plan->slide.axes[OW_WIDTH];
-  const int64_t pitch = plan->pitch, stride = axis->stride, size = axis->size, step = axis->step * plan->slide.inner;
-  for (int64_t row = 0; row < rows; row++, values += length) {
-    item *to = spaced + row * pitch;
-    if (stride == 1) {
-      OW_VECTOR_LOOP(at, 0, length, { ow_vstore(to + at, ow_vselect(ow_vfirst(ow_n), ow_vload(values + at, OW_LANES), ow_vsplat(0)), OW_LANES); });
-      continue;
-    }
-#pragma GCC unroll 4
-    for (int64_t at = 0; at < length; at++) to[at * stride] = values[at];
-  }
-  for (int64_t at = 0; at < rows * pitch; at += OW_LANES) {
-    ow_vreal sum = ow_vload(spaced + at, OW_LANES);
-    for (int64_t tap = 1; tap < size; tap++) sum += ow_vload(spaced + at - tap * step, OW_LANES);
-    ow_vstore(buffer + at, sum, OW_LANES);
-  }
-}
+#include "slide_elements.inc"
 
 typedef struct {
   const ow_plan *plan;
   item *values, *spaced, *buffer;
   int64_t spaced_for; /* the row length for which `spaced` is zero wherever no value goes */
+  ow_lookahead ahead;
 } workspace;
 
-static void spread_box(workspace *work, const ow_box *box) {
+/* A row ends with a vector that overlaps the one before, and so is summed first. */
+static void add_rows(workspace *work, item *to, int64_t to_pitch, const item *from, int64_t from_pitch, int64_t rows, int64_t count) {
+  const int64_t last = ow_max_int64(count - LANES, 0), step = work->ahead.step;
+  uintptr_t ahead = work->ahead.next;
+  for (; rows; rows--, to += to_pitch, from += from_pitch) {
+    const items end = ow_vload(to + last, count) + ow_vload(from + last, count);
+    for (int64_t at = 0; at < last; at += LANES) {
+      ahead = ow_look_ahead(ahead, step, 2 * OW_VECTOR_BYTES);
+      ow_vstore(to + at, ow_vload(to + at, LANES) + ow_vload(from + at, LANES), LANES);
+    }
+    ow_vstore(to + last, end, count);
+  }
+  work->ahead.next = ahead;
+}
+
+/* Adds rows of values to rows `pitch` apart, which hold the cells from column `origin` on. */
+static void spread_clipped(workspace *work, const item *values, int64_t rows, ow_span columns, item *to, int64_t pitch, int64_t origin) {
+  const ow_axis *axis = &work->plan->slide.axes[OW_WIDTH];
+  const int64_t inner = work->plan->slide.inner, length = columns.count * inner;
+  for (int64_t column = 0; column < columns.count; column++, values += inner) {
+    const ow_span window = ow_cells(work->plan, OW_WIDTH, columns.first + column);
+    if (inner == 1 && axis->step == 1 && window.count >= (pitch ? 1 : LANES)) {
+      /* Only a buffer has a pitch, and room for the zeros that fill up a vector. */
+      const int64_t last = ow_max_int64(window.count - LANES, 0);
+      for (int64_t row = 0; row < rows; row++) {
+        item *const start = to + row * pitch + (window.first - origin);
+        const items value = ow_vsplat(values[row * length]);
+        const items end = ow_vload(start + last, LANES) + ow_vselect(ow_vfirst(window.count), value, ow_vsplat(0));
+        for (int64_t at = 0; at < last; at += LANES) ow_vstore(start + at, ow_vload(start + at, LANES) + value, LANES);
+        ow_vstore(start + last, end, LANES);
+      }
+      continue;
+    }
+    for (int64_t tap = 0, cell = window.first; tap < window.count; tap++, cell += axis->step)
+      if (ow_within(cell, axis->limit)) add_rows(work, to + (cell - origin) * inner, pitch, values, length, rows, inner);
+  }
+}
+
+OW_INLINE void sum_taps(workspace *work, int64_t count, int64_t size, int64_t step) {
+  const item *const spaced = work->spaced;
+  item *const buffer = work->buffer;
+  for (int64_t at = 0; at < count; at += LANES) {
+    items sum = ow_vload(spaced + at, LANES);
+#pragma GCC unroll 4
+    for (int64_t tap = 1; tap < size; tap++) sum += ow_vload(spaced + at - tap * step, LANES);
+    ow_vstore(buffer + at, sum, LANES);
+  }
+}
+
+/* Even windows: each cell sums the taps that reach it, from rows of values with zeros between and around them. */
+static void spread_padded(workspace *work, const item *values, int64_t rows, int64_t length) {
+  const ow_plan *plan = work->plan;
+  const ow_axis *axis = &plan->slide.axes[OW_WIDTH];
+  const int64_t pitch = plan->pitch, stride = axis->stride, step = axis->step * plan->slide.inner, last = length - LANES;
+  if (work->spaced_for != length) memset(work->spaced - pitch, 0, (size_t)((plan->rows + 1) * pitch) * sizeof(item));
+  work->spaced_for = length;
+  for (int64_t row = 0; row < rows; row++, values += length) {
+    item *const to = work->spaced + row * pitch;
+    if (stride == 1 && last >= 0) {
+      for (int64_t at = 0; at < last; at += LANES) ow_vstore(to + at, ow_vload(values + at, LANES), LANES);
+      ow_vstore(to + last, ow_vload(values + last, LANES), LANES);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < length; at++) to[at * stride] = values[at];
+  }
+  if (axis->size == 2) sum_taps(work, rows * pitch, 2, step);
+  else if (axis->size == 3) sum_taps(work, rows * pitch, 3, step);
+  else sum_taps(work, rows * pitch, axis->size, step);
+}
+
+static void spread_box(workspace *work, const ow_box *box, const item *values) {
   const ow_plan *plan = work->plan;
   const ow_axis *axes = plan->slide.axes;
   const ow_span *along = box->along, columns = along[1 + OW_WIDTH];
-  const int64_t inner = plan->slide.inner, pitch = plan->pitch, length = box->pitch[2];
+  const int64_t inner = plan->slide.inner, pitch = plan->pitch, length = box->pitch[2], row_size = axes[OW_WIDTH].length * inner;
   const int64_t rows = along[0].count * along[1].count * along[2].count;
-  const ow_span reach = plan->method == OW_CAREFUL ? (ow_span){0, 0} : ow_slide_reach(plan, columns);
+  const ow_span reach = pitch ? ow_slide_reach(plan, columns) : (ow_span){0, 0};
   const int64_t origin = ow_max_int64(reach.first, 0), count = ow_min_int64(reach.first + reach.count, axes[OW_WIDTH].limit) - origin;
   if (plan->method == OW_PADDED) {
-    if (work->spaced_for != length) memset(work->spaced - pitch, 0, (size_t)((plan->rows + 1) * pitch) * sizeof(item));
-    work->spaced_for = length;
-    spread_padded(plan, work->values, rows, length, work->spaced, work->buffer);
+    spread_padded(work, values, rows, length);
   } else if (pitch) {
-    memset(work->buffer, 0, (size_t)(rows * pitch) * sizeof(item));
-    for (int64_t row = 0; row < rows; row++) spread_clipped(plan, work->values + row * length, columns, work->buffer + row * pitch, origin);
+    memset(work->buffer, 0, (size_t)(rows * pitch + LANES) * sizeof(item));
+    spread_clipped(work, values, rows, columns, work->buffer, pitch, origin);
   }
   int64_t row = 0;
   for (int64_t plane = along[0].first; plane < along[0].first + along[0].count; plane++)
     for (int64_t d = along[1].first; d < along[1].first + along[1].count; d++)
-      for (int64_t h = along[2].first; h < along[2].first + along[2].count; h++, row++) {
-        const ow_span deep = ow_cells(plan, OW_DEPTH, d), high = ow_cells(plan, OW_HEIGHT, h);
+      for (int64_t h = 0, run; h < along[2].count; h += run, row += run) {
+        const ow_span deep = ow_cells(plan, OW_DEPTH, d), high = ow_cells(plan, OW_HEIGHT, along[2].first + h);
+        run = pitch ? ow_even_run(plan, OW_HEIGHT, along[2], h) : 1;
         for (int64_t i = 0, z = deep.first; i < deep.count; i++, z += axes[0].step)
           for (int64_t j = 0, y = high.first; j < high.count; j++, y += axes[1].step) {
             if (!ow_within(z, axes[0].limit) || !ow_within(y, axes[1].limit)) continue;
-            item *target = (item *)plan->slide.array + (plane * plan->plane_size + (z * axes[1].length + y) * axes[2].length) * inner;
-            if (!pitch) spread_clipped(plan, work->values + row * length, columns, target, 0);
-            else if (count > 0) add_run(target + origin * inner, work->buffer + row * pitch + (origin - reach.first) * inner, count * inner);
+            item *target = (item *)plan->slide.array + plane * plan->plane_size * inner + (z * axes[1].length + y) * row_size;
+            if (!pitch) spread_clipped(work, values + row * length, 1, columns, target, 0, 0);
+            else if (count > 0)
+              add_rows(work, target + origin * inner, run > 1 ? axes[1].stride * row_size : 0,
+                       work->buffer + row * pitch + (origin - reach.first) * inner, pitch, run, count * inner);
           }
       }
 }
 
 static int spread_boxes(const void *context, const ow_span *share) {
   const ow_plan *plan = context;
-  ow_call *const ow_call_ = plan->slide.call;
-  const int64_t row_lanes = (plan->rows + 1) * plan->pitch;
-  OW_SCRATCH(item, memory, 2 * row_lanes + plan->rows * plan->columns * plan->slide.inner + 2 * OW_LANES);
-  item *aligned = memory + -(uintptr_t)memory % OW_VECTOR_BYTES / sizeof(item);
-  workspace work = {plan, aligned + 2 * row_lanes, aligned + plan->pitch, aligned + row_lanes, -1};
+  const ow_slide *slide = &plan->slide;
+  ow_call *const ow_call_ = slide->call;
+  const int64_t row_lanes = (plan->rows + 1) * plan->pitch + LANES, box_lanes = ow_round_up(plan->box_size, LANES);
+  OW_SCRATCH(item, memory, 2 * row_lanes + (1 + plan->divisor_boxes) * box_lanes + LANES);
+  item *const aligned = memory + -(uintptr_t)memory % OW_VECTOR_BYTES / sizeof(item);
+  workspace work = {plan, aligned + 2 * row_lanes, aligned + plan->pitch, aligned + row_lanes, -1, {0}};
   for (int64_t group = share[0].first; group < share[0].first + share[0].count; group++)
     for (int64_t index = share[1].first; index < share[1].first + share[1].count; index++) {
       ow_box box = {.values = work.values};
-      ow_slide_box(plan, group, index, &box);
-      OW_TRY(plan->slide.visit(plan->slide.context, &box));
-      spread_box(&work, &box);
+      ow_slide_box(plan, group, index, &box, &work.ahead);
+      if (slide->zeroes && index == 0)
+        ow_zero(slide->array, box.along[0].first * plan->plane_size * slide->inner, box.along[0].count * plan->plane_size * slide->inner, sizeof(item));
+      const item *values = slide->visit ? work.values : (const item *)slide->out + ow_slide_first(plan, &box);
+      if (slide->visit) OW_TRY(slide->visit(slide->context, &box));
+      if (slide->divisors) {
+        const void *divisors;
+        OW_TRY(ow_slide_divisors(plan, &box, index, group == share[0].first, work.values + box_lanes, box_lanes * (int64_t)sizeof(item), &divisors));
+        divide(work.values, values, divisors, box.along[0].count * box.pitch[0], &work.ahead);
+        values = work.values;
+      }
+      spread_box(&work, &box, values);
     }
   return OW_OK;
 }
@@ -110,5 +144,5 @@ static int spread_boxes(const void *context, const ow_span *share) {
 ow_slider OW_FOR_ISA(OW_NAME);
 
 int OW_FOR_ISA(OW_NAME)(const ow_slide *slide) {
-  return ow_slide_run(slide, (ow_abilities){OW_LANES, sizeof(item), false, true}, spread_boxes);
+  return ow_slide_run(slide, (ow_abilities){LANES, sizeof(item), false, true, true}, spread_boxes);
 }

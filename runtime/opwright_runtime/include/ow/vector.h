@@ -126,6 +126,54 @@ OW_INLINE bool ow_any_bits(ow_v_raw bits) {
 #endif
 }
 
+OW_INLINE ow_v_bits ow_vmin_bits(ow_v_bits a, ow_v_bits b) {
+#if OW_VECTOR_BYTES > 16
+  return (ow_v_bits)OW_X86(min_epu32)((ow_v_raw)a, (ow_v_raw)b);
+#elif defined(__aarch64__)
+  return (ow_v_bits)vminq_u32((uint32x4_t)a, (uint32x4_t)b);
+#else
+  return a ^ ((a ^ b) & (ow_v_bits)(b < a));
+#endif
+}
+
+/* ---- x86's own max and min may drop a NaN, but raise the invalid flag when they meet one. So a loop can use them
+ * and look afterwards, at no cost. Some emulators keep no flags: there the answer is always yes. */
+
+#ifdef OW_X86
+#define OW_HASTY_DROPS_NAN true
+
+OW_INLINE unsigned ow_float_flags(void) {
+  unsigned flags;
+  __asm__ volatile("stmxcsr %0" : "=m"(flags) : : "memory");
+  return flags;
+}
+
+OW_INLINE void ow_set_float_flags(unsigned flags) { __asm__ volatile("ldmxcsr %0" : : "m"(flags) : "memory"); }
+OW_INLINE void ow_restore_flags(const unsigned *flags) { if (ow_float_flags() != *flags) ow_set_float_flags(ow_float_flags() | *flags); }
+
+OW_INLINE void ow_watch_for_nan(void) {
+  const unsigned flags = ow_float_flags();
+  if (flags & _MM_EXCEPT_INVALID) ow_set_float_flags(flags & ~(unsigned)_MM_EXCEPT_INVALID);
+}
+
+OW_INLINE bool ow_nan_was_dropped(void) {
+  static int keeps_flags; /* atomic; 0 until it is tried */
+  const bool raised = ow_float_flags() & _MM_EXCEPT_INVALID;
+  if (OW_UNLIKELY(!__atomic_load_n(&keeps_flags, __ATOMIC_RELAXED))) {
+    __m128 nan = _mm_set1_ps(NAN);
+    __asm__ volatile("maxps %0, %0" : "+x"(nan));
+    __atomic_store_n(&keeps_flags, ow_float_flags() & _MM_EXCEPT_INVALID ? 1 : -1, __ATOMIC_RELAXED);
+  }
+  return raised || __atomic_load_n(&keeps_flags, __ATOMIC_RELAXED) < 0;
+}
+#else
+#define OW_HASTY_DROPS_NAN false
+OW_INLINE unsigned ow_float_flags(void) { return 0; }
+OW_INLINE void ow_restore_flags(const unsigned *flags OW_UNUSED) {}
+OW_INLINE void ow_watch_for_nan(void) {}
+OW_INLINE bool ow_nan_was_dropped(void) { return false; }
+#endif
+
 /* ---- What each lane type can do */
 
 #define OW_LANE_TYPE int32
