@@ -45,13 +45,20 @@ __all__ = [
     "to_tensor",
 ]
 
+# Each of these needs its framework, so `import *` and dir() leave them out.
+_ADAPTERS = ("dask", "jax", "paddle", "torch")
+
 if _typing.TYPE_CHECKING:
     from . import infer_meta, nn, signal, static
+    from . import dask as dask
+    from . import jax as jax
+    from . import paddle as paddle
+    from . import torch as torch
 else:
 
     def __getattr__(name):
         """Imports the remaining modules when they are first used."""
-        if name in __all__:
+        if name in __all__ or name in _ADAPTERS:
             return _importlib.import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="1cad43979c4c8c42",
+    fingerprint="1b08dc04cffe2ed3",
     interface=1,
 )

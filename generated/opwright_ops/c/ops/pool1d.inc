@@ -306,11 +306,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
   int64_t axes_10;
   int64_t count;
-  ow_element *out;
   double value_12;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1);
 
@@ -324,17 +321,14 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)(const
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t count OW_UNUSED = ow_shared->count;
-  ow_element *const out OW_UNUSED = ow_shared->out;
   const double value_12 OW_UNUSED = ow_shared->value_12;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -344,15 +338,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * count, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * count), axes_10) - ow_floordiv_int64((at + ow_l) * count, axes_10), count, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_12) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * count, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * count), axes_10) - ow_floordiv_int64((at + ow_l) * count, axes_10), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal count_2 = OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n);
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      ow_vstore(&out[(fixed * axes + fixed_2) * axes_10 + at], total_2 / (ow_vsplat((ow_real)value_12) * count_2), ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -374,7 +364,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
   if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
   if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, N, axes, axes_10, count, out, value_12};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, axes_10, count, value_12};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -386,7 +376,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -426,32 +417,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
-  int64_t axes_10;
   int64_t axes_7;
+  double value_12;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
-  ow_element *out;
-  double value_12;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
+  const double value_12 OW_UNUSED = ow_shared->value_12;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_12 OW_UNUSED = ow_shared->value_12;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -460,15 +443,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_12) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal count_2 = OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n);
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      ow_vstore(&out[(fixed * axes + fixed_2) * axes_10 + at], total_2 / (ow_vsplat((ow_real)value_12) * count_2), ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -486,14 +465,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_12 OW_UNUSED = ow_frame->value_12;
+  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, N, axes, axes_10, axes_7, lo_5, k_3, size_3, out, value_12};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_12, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -505,7 +484,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }

@@ -333,12 +333,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t length;
   int64_t axes_10;
   int64_t length_2;
   double value_11;
-  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
@@ -351,18 +348,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double value_11 OW_UNUSED = ow_shared->value_11;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -371,16 +365,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_2, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_2), axes_10) - ow_floordiv_int64((at + ow_l) * length_2, axes_10), length_2, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_2, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_2), axes_10) - ow_floordiv_int64((at + ow_l) * length_2, axes_10), length_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal count = OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n);
-      const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      const ow_vreal out_grad_2_grad = total_3_grad_grad / (ow_vsplat((ow_real)value_11) * count);
-      ow_vstore(&grad_out_grad[(fixed * length + fixed_2) * axes_10 + at], out_grad_2_grad, ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -395,14 +384,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const double value_11 OW_UNUSED = ow_frame->value_11;
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)));
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10)));
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, N, length, axes_10, length_2, value_11, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_2, value_11};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -414,7 +403,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
       .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_visit)),
+      .out = grad_out_grad,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -467,32 +457,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t length;
-  int64_t axes_10;
   int64_t axes_7;
+  double value_11;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
-  double value_11;
-  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
+  const double value_11 OW_UNUSED = ow_shared->value_11;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -501,16 +483,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal count = OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n);
-      const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      const ow_vreal out_grad_2_grad = total_3_grad_grad / (ow_vsplat((ow_real)value_11) * count);
-      ow_vstore(&grad_out_grad[(fixed * length + fixed_2) * axes_10 + at], out_grad_2_grad, ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -528,14 +505,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const double value_11 OW_UNUSED = ow_frame->value_11;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, N, length, axes_10, axes_7, lo_5, k_3, size_3, value_11, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -547,7 +524,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
       .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_visit)),
+      .out = grad_out_grad,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }

@@ -597,43 +597,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
   int64_t axes_10;
   int64_t length_3;
   double value_11;
-  const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
@@ -641,19 +612,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_at_cells)(
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const double value_11 OW_UNUSED = ow_shared->value_11;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -665,14 +632,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_3, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_3), axes_10) - ow_floordiv_int64((at + ow_l) * length_3, axes_10), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3, length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * length + fixed_2) * axes_10 + at], ow_n);
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], out_grad_2 / OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -687,21 +648,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const double value_11 OW_UNUSED = ow_frame->value_11;
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)));
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10)));
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
-  if (axes_10 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_10, length_3, value_11, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_3, value_11};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -710,10 +664,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
@@ -832,61 +788,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_10;
-  int64_t length_3;
   int64_t axes_7;
   double value_11;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
-  const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const double value_11 OW_UNUSED = ow_shared->value_11;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -898,14 +817,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3, length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * length + fixed_2) * axes_10 + at], ow_n);
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], out_grad_2 / OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -923,21 +836,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
-  if (axes_10 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_10, length_3, axes_7, value_11, lo_5, k_3, size_3, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -949,7 +855,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }

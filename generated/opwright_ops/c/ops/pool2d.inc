@@ -394,13 +394,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
   int64_t axes_15;
   int64_t axes_2;
   int64_t axes_20;
   int64_t count;
-  ow_element *out;
   double value_18;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1);
 
@@ -422,19 +419,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)(con
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t count OW_UNUSED = ow_shared->count;
-  ow_element *const out OW_UNUSED = ow_shared->out;
   const double value_18 OW_UNUSED = ow_shared->value_18;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -450,14 +444,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_visit))(const v
     OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * count, axes_20), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * count), axes_20) - ow_floordiv_int64((at_2 + ow_l) * count, axes_20), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15), axes_2, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15), axes_2, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal count_2 = ow_vsplat(fixed_3) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n);
-        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
-        ow_vstore(&out[((fixed * axes + fixed_2) * axes_15 + at) * axes_20 + at_2], total_3 / (ow_vsplat((ow_real)value_18) * count_2), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_18) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -486,7 +476,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, N, axes, axes_15, axes_2, axes_20, count, out, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count, value_18};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -498,7 +488,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -544,11 +535,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
-  int64_t axes_15;
   int64_t axes_12;
-  int64_t axes_20;
   int64_t axes_17;
   int64_t lo_10;
   int64_t k_6;
@@ -556,21 +543,16 @@ typedef struct {
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  ow_element *out;
   double value_18;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
@@ -578,7 +560,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_visit))(const v
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  ow_element *const out OW_UNUSED = ow_shared->out;
   const double value_18 OW_UNUSED = ow_shared->value_18;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -594,14 +575,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_visit))(const v
     OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_17 - lo_10, k_6, size_6, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal count_2 = ow_vsplat(fixed_3) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n);
-        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
-        ow_vstore(&out[((fixed * axes + fixed_2) * axes_15 + at) * axes_20 + at_2], total_3 / (ow_vsplat((ow_real)value_18) * count_2), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_18) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -626,18 +603,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_18 OW_UNUSED = ow_frame->value_18;
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, N, axes, axes_15, axes_12, axes_20, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, out, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_18};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -649,7 +626,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }

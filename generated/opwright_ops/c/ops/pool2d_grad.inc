@@ -720,55 +720,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
   int64_t axes_15;
   int64_t length_4;
   int64_t axes_20;
   int64_t length_3;
-  const ow_element *out_grad;
   double value_17;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
@@ -776,20 +745,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_at_2_cells
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const double value_17 OW_UNUSED = ow_shared->value_17;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -805,16 +770,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_3, axes_20), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_3), axes_20) - ow_floordiv_int64((at_2 + ow_l) * length_3, axes_20), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15), length_4, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15), length_4, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2], ow_n);
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], out_grad_2 / (ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed_3) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n))), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -842,15 +801,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwrig
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
-  if (axes_15 <= 0 || axes_20 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_15, length_4, axes_20, length_3, out_grad, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_15, length_4, axes_20, length_3, value_17};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -858,11 +810,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_at_2_cells)},
+      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
@@ -998,41 +952,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_15;
-  int64_t length_4;
   int64_t axes_12;
-  int64_t axes_20;
-  int64_t length_3;
   int64_t axes_17;
   int64_t lo_10;
   int64_t k_6;
@@ -1040,24 +960,16 @@ typedef struct {
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  const ow_element *out_grad;
   double value_17;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
@@ -1065,7 +977,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2_visit))(co
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const double value_17 OW_UNUSED = ow_shared->value_17;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -1081,16 +992,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_17 - lo_10, k_6, size_6, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2], ow_n);
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], out_grad_2 / (ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed_3) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n))), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -1112,28 +1017,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_17 OW_UNUSED = ow_frame->value_17;
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
   if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
-  if (axes_15 <= 0 || axes_20 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_15, length_4, axes_12, axes_20, length_3, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, out_grad, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_17};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1145,7 +1043,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }

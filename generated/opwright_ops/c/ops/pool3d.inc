@@ -482,15 +482,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
   int64_t axes_20;
   int64_t axes_2;
   int64_t axes_25;
   int64_t axes_3;
   int64_t axes_30;
   int64_t count;
-  ow_element *out;
   double value_24;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1);
 
@@ -520,21 +517,18 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)(con
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t count OW_UNUSED = ow_shared->count;
-  ow_element *const out OW_UNUSED = ow_shared->out;
   const double value_24 OW_UNUSED = ow_shared->value_24;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -553,16 +547,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_visit))(const v
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * count, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * count), axes_30) - ow_floordiv_int64((at_3 + ow_l) * count, axes_30), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20), axes_2, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20), axes_2, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25), axes_3, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25), axes_3, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal count_2 = ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n);
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          ow_vstore(&out[(((fixed * axes + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], total_4 / (ow_vsplat((ow_real)value_24) * count_2), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_24) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -598,7 +588,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_op
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, N, axes, axes_20, axes_2, axes_25, axes_3, axes_30, count, out, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count, value_24};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -610,7 +600,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -662,13 +653,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t axes;
-  int64_t axes_20;
   int64_t axes_17;
-  int64_t axes_25;
   int64_t axes_22;
-  int64_t axes_30;
   int64_t axes_27;
   int64_t lo_15;
   int64_t k_9;
@@ -679,23 +665,17 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  ow_element *out;
   double value_24;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
@@ -706,7 +686,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_visit))(const v
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  ow_element *const out OW_UNUSED = ow_shared->out;
   const double value_24 OW_UNUSED = ow_shared->value_24;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -725,16 +704,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_visit))(const v
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal count_2 = ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n);
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          ow_vstore(&out[(((fixed * axes + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], total_4 / (ow_vsplat((ow_real)value_24) * count_2), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_24) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -766,13 +741,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_24 OW_UNUSED = ow_frame->value_24;
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
@@ -781,7 +756,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, N, axes, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, out, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_24};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -793,7 +768,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
       .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_visit)),
+      .out = out,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }

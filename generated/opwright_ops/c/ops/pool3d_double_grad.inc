@@ -473,8 +473,6 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(const ow
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t length;
   int64_t axes_20;
   int64_t length_3;
   int64_t axes_25;
@@ -482,7 +480,6 @@ typedef struct {
   int64_t axes_30;
   int64_t length_2;
   double value_23;
-  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
@@ -511,14 +508,12 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
@@ -526,7 +521,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_vis
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double value_23 OW_UNUSED = ow_shared->value_23;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -544,17 +538,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_vis
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_2, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_2), axes_30) - ow_floordiv_int64((at_3 + ow_l) * length_2, axes_30), length_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_20), -ow_floordiv_int64(-((at + 1) * length_3), axes_20) - ow_floordiv_int64(at * length_3, axes_20), length_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_20), -ow_floordiv_int64(-((at + 1) * length_3), axes_20) - ow_floordiv_int64(at * length_3, axes_20), length_3, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25), length_4, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25), length_4, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal count = ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n);
-          const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          const ow_vreal out_grad_2_grad = total_5_grad_grad / (ow_vsplat((ow_real)value_23) * count);
-          ow_vstore(&grad_out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], out_grad_2_grad, ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -575,8 +564,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const double value_23 OW_UNUSED = ow_frame->value_23;
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
@@ -590,7 +579,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) ow_shared = {ow_call_, N, length, axes_20, length_3, axes_25, length_4, axes_30, length_2, value_23, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_3, axes_25, length_4, axes_30, length_2, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -602,7 +591,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow
       .axes[2] = {.length = length_2, .count = axes_30, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_visit)),
+      .out = grad_out_grad,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -663,13 +653,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(const ow
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t N;
-  int64_t length;
-  int64_t axes_20;
   int64_t axes_17;
-  int64_t axes_25;
   int64_t axes_22;
-  int64_t axes_30;
   int64_t axes_27;
   int64_t lo_15;
   int64_t k_9;
@@ -681,22 +666,16 @@ typedef struct {
   int64_t k_8;
   int64_t size_6;
   double value_23;
-  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
@@ -708,7 +687,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_vis
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
   const double value_23 OW_UNUSED = ow_shared->value_23;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -726,17 +704,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_vis
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal count = ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n);
-          const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          const ow_vreal out_grad_2_grad = total_5_grad_grad / (ow_vsplat((ow_real)value_23) * count);
-          ow_vstore(&grad_out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], out_grad_2_grad, ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -768,6 +741,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
@@ -775,7 +749,6 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_23 OW_UNUSED = ow_frame->value_23;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
@@ -783,7 +756,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) ow_shared = {ow_call_, N, length, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -795,7 +768,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
       .axes[2] = {.length = length_2, .count = axes_30, .limit = length_2, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_visit)),
+      .out = grad_out_grad,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }

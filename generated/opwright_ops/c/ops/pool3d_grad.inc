@@ -843,67 +843,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
   int64_t axes_20;
   int64_t length_4;
   int64_t axes_25;
   int64_t length_5;
   int64_t axes_30;
   int64_t length_3;
-  const ow_element *out_grad;
   double value_23;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_3_cells)(const void *ow_context, int64_t at_3) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
@@ -911,22 +878,18 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_3_cells
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -945,18 +908,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_3, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_3), axes_30) - ow_floordiv_int64((at_3 + ow_l) * length_3, axes_30), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20), length_4, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20), length_4, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25), length_5, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25), length_5, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], ow_n);
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], out_grad_2 / (ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n))), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -991,27 +948,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwrig
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30)));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, out_grad, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_4, axes_25, length_5, axes_30, length_3, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2 * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_at_3_cells)},
+      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)},
+      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)},
+      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
@@ -1164,46 +1116,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwrig
 
 typedef struct {
   ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_20;
-  int64_t length_4;
   int64_t axes_17;
-  int64_t axes_25;
-  int64_t length_5;
   int64_t axes_22;
-  int64_t axes_30;
-  int64_t length_3;
   int64_t axes_27;
   int64_t lo_15;
   int64_t k_9;
@@ -1214,27 +1128,17 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  const ow_element *out_grad;
   double value_23;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
@@ -1245,7 +1149,6 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2_visit))(co
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -1264,18 +1167,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2_visit))(co
     OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-    }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed_3 = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_4 = fixed_3 * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3], ow_n);
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], out_grad_2 / (ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_4) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n))), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -1302,18 +1199,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_23 OW_UNUSED = ow_frame->value_23;
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
@@ -1321,15 +1218,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2) ow_shared = {ow_call_, x_grad, length_2, length, axes_20, length_4, axes_17, axes_25, length_5, axes_22, axes_30, length_3, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, out_grad, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1341,7 +1231,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_2_visit)),
+      .out = (void *)out_grad,
+      .zeroes = true,
+      .divisors = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
