@@ -236,20 +236,21 @@ class InvokeOperator(Operator):
         return self.pack.operators[self._target]
 
     def infer(self, metas: Sequence[Meta | None], attributes: Values) -> tuple[Meta | None, ...]:
-        return self._through(self.target.infer, metas, attributes)
+        return self.through(self.target.infer, metas, attributes)
 
     def compute(self, arrays: Values, attributes: Values) -> Values:
-        return self._through(self.target.run, arrays, attributes)
+        return self.through(self.target.run, arrays, attributes)
 
     def apply(self, inputs: Values, attributes: Values) -> Values:
         if self.gradient is not None:
             return super().apply(inputs, attributes)
         # With no backward of its own, the call is recorded as the target's, and so has that one's gradient.
-        return self._through(self.target.apply, inputs, self.convert(attributes))
+        return self.through(self.target.apply, inputs, self.convert(attributes))
 
-    def _through(
+    def through(
         self, run: Callable[[Values, Values], Values], inputs: Sequence[Any], values: Values
     ) -> Values:
+        """This entry's outputs, where `run` gives the target's."""
         names = [arg.name for arg in self.inputs] + [arg.name for arg in self.attributes]
         own = dict(zip(names, (*inputs, *values), strict=True))
         given = {**self.constants, **{name: own[source] for name, source in self.passes.items()}}

@@ -64,7 +64,7 @@ def _inputs_digest(project: Project) -> str:
 def _run_generator(project: Project, inputs: str) -> Sources:
     # Imported here because a build with nothing to do would spend most of its time on these lines.
     from .._compiler import compile_pack
-    from .._emit import api, c, python
+    from .._emit import api, c, loops, python
     from .._spec import load_pack
 
     compiled = compile_pack(load_pack(project.folder))
@@ -76,6 +76,7 @@ def _run_generator(project: Project, inputs: str) -> Sources:
         "c/opwright.h": (INCLUDE / "opwright.h").read_text("utf-8"),
         **python.emit(compiled, project.package, fingerprint, api.module_names(compiled.pack)),
         **api.emit(compiled, project.package),
+        **loops.emit(compiled),
     }
     units = [
         Unit(unit.name, unit.source, [*c.flags(unit.isa), *(f"-D{name}" for name in unit.defines)], unit.isa)

@@ -14,7 +14,7 @@ from .lower.values import field
 from .passes.bounds import check_less
 from .passes.cleanup import tidy
 from .passes.pipeline import schedule
-from .program import Case, Family, Kernel, Program, Variant
+from .program import Case, Family, Kernel, Program, Variant, Written
 
 
 def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Program:
@@ -25,9 +25,11 @@ def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Prog
     read: set[str] = set()
     for case in cases:
         variants: dict[Family, tuple[Variant, ...]] = {}
+        written: dict[Family, tuple[Variant, ...]] = {}
         for family, group in case.variants.items():
             plain = [(lowered, _derived(entry, lowered, scheduled)) for lowered in group]
             read.update(load.buffer.name for _, body in plain for load in walk.loads(body))
+            written[family] = tuple(Variant(lowered.conditions, body) for lowered, body in plain)
             variants[family] = tuple(
                 schedule(Variant(lowered.conditions, body), family, lowered.outputs, sizes)
                 for lowered, body in plain
@@ -41,7 +43,8 @@ def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Prog
             arguments = kernel.parameters
         live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
         shapes = tidy(_once(case.shapes), live) if scheduled else ()
-        done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments))
+        source = Written(_feeding(case.shapes, tuple(written.values())) if scheduled else (), written)
+        done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments, source))
     for name in entry.no_need_buffer:
         if name.text in read:
             message = f"the kernel reads the elements of `{name.text}`"
@@ -50,6 +53,12 @@ def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Prog
     unread = tuple(arg.name for arg in entry.inputs if kernels and arg.name not in read)
     floats = (variant for kernel in distinct for variant in kernel.variants.get(Family.FLOAT, ()))
     return Program(tuple(done), distinct, unread, any(_revisits(variant.body) for variant in floats))
+
+
+def _feeding(shapes: Block, users: object) -> Block:
+    """The shape code that computes what `users` read, without its checks."""
+    unchecked = walk.transform(shapes, lambda stmt: () if isinstance(stmt, Check) else None)
+    return tidy(unchecked, walk.variables(users))
 
 
 def _once(block: Block) -> Block:

@@ -66,6 +66,14 @@ class OutputMeta:
 
 
 @dataclass(frozen=True)
+class Written:
+    """A case's variants before they were scheduled, and as much of its shape code as they need."""
+
+    shapes: Block
+    variants: Mapping[Family, tuple[Variant, ...]]
+
+
+@dataclass(frozen=True)
 class Case:
     """One combination of ranks and optional inputs: its shape code, and the kernel that it calls."""
 
@@ -75,6 +83,7 @@ class Case:
     aliases: Mapping[Var, str]
     kernel: int | None
     arguments: tuple[Var | Buffer, ...]
+    written: Written
 
 
 @dataclass(frozen=True)
