@@ -21,8 +21,8 @@ from .views import Shape
 class Loop:
     """`counter` runs from 0 to `last`, though maybe not all the way each time.
 
-    `first + counter` is the variable itself where the loop goes `by_value`, and else the number of the iteration.
-    A `pinned` loop carries a variable, so none of its iterations can be left out.
+    `first + counter` is the variable itself where the loop goes `by_value`, and else the number of the
+    iteration. A `pinned` loop carries a variable, so none of its iterations can be left out.
     """
 
     key: Hashable
