@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
-from ._dtypes import is_differentiable
+from ._dtypes import DType, is_differentiable
 from ._meta import meta_of, shapes_agree
 from ._numpy_operators import add, cast_to
 from ._operator import Operator, Values
@@ -20,19 +20,19 @@ def gives_gradient(operator: Operator, position: int) -> bool:
 
 def takes_gradient(operator: Operator, position: int, output: Any) -> bool:
     """Whether a gradient may reach an output. One that the backward reads may, in a second derivative."""
-    if output is None or not is_differentiable(output.dtype):
+    if output is None or not is_differentiable(meta_of(output).dtype):
         return False
     gradient = operator.gradient
     return gradient is None or position in gradient.takes or position in gradient.kept_outputs
 
 
-def check_has_gradient(operator: Operator) -> None:
+def check_has_gradient(operator: Operator, remedy: str = "set stop_gradient on its result") -> None:
     if operator.gradient is not None:
         return
     problem = f"{operator.name} has no gradient, since its entry has no `backward`"
     if forward := operator.pack.forward_of.get(operator.name):
         problem = f"the gradient of {forward} cannot be differentiated: {problem}"
-    raise RuntimeError(f"{problem}. Add one, or set stop_gradient on its result.")
+    raise RuntimeError(f"{problem}. Add one, or {remedy}.")
 
 
 def pull_back(
@@ -42,6 +42,7 @@ def pull_back(
     attributes: Values,
     grads: Values,
     wanted: Sequence[bool],
+    cast: Callable[[Any, DType], Any] = cast_to,
 ) -> list[Any]:
     """The gradient of each wanted input, in that input's shape and dtype, or None."""
     assert operator.gradient is not None
@@ -61,7 +62,7 @@ def pull_back(
                 f"{operator.name}: {arg.name} has shape {expected.shape}, "
                 f"but the backward gave it a gradient of shape {got.shape}"
             )
-        results[position] = cast_to(grad, expected.dtype)
+        results[position] = cast(grad, expected.dtype)
     return results
 
 

@@ -18,6 +18,9 @@ DIFFERENTIABLE = FLOATS + COMPLEXES
 # `dtype.name` is computed in Python on each use, and costs as much as a small kernel.
 _NAMES_BY_DTYPE: dict[DType, str] = {np.dtype(name): name for name in NAMES if name != "bfloat16"}
 
+#: The classes of other frameworks' dtypes, which print as "framework.float32". Each adapter adds its own.
+FOREIGN_DTYPES: set[type] = set()
+
 
 def name_of(dtype: DType) -> str:
     return _NAMES_BY_DTYPE.get(dtype) or dtype.name
@@ -25,6 +28,8 @@ def name_of(dtype: DType) -> str:
 
 def as_dtype(value: Any) -> DType:
     """The native-endian dtype that `value` names. Raises TypeError unless it is an element type."""
+    if type(value) in FOREIGN_DTYPES:
+        value = str(value).rpartition(".")[2]
     if isinstance(value, str) and value == "bfloat16":
         import ml_dtypes  # slow to load, and few programs need it
 

@@ -18,7 +18,7 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from ._errors import MissingItemError, SizeOverflowError
-from ._unknown import Unknown, UnknownRange, skipped_loops
+from ._unknown import SYMBOLIC, Unknown, UnknownRange, skipped_loops
 
 # What a body may call or read by name, beside Python's own abs, complex, enumerate and tuple.
 __all__ = [
@@ -35,10 +35,17 @@ def _has_unknown(values: Iterable[object]) -> builtins.bool:
     return Unknown in map(type, values)
 
 
-def _absorbing(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
+def _lacks_value(values: Iterable[object]) -> builtins.bool:
+    """For a function that needs actual numbers, a symbolic one is as good as unknown."""
+    return builtins.any(kind is Unknown or kind in SYMBOLIC for kind in map(type, values))
+
+
+def _absorbing(
+    function: Callable[Parameters, Any], absorbs: Callable[[Any], builtins.bool] = _has_unknown
+) -> Callable[Parameters, Any]:
     @functools.wraps(function)
     def absorbing(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
-        return Unknown() if _has_unknown(args) else function(*args, **kwargs)
+        return Unknown() if absorbs(args) else function(*args, **kwargs)
 
     return absorbing
 
@@ -53,7 +60,7 @@ def _ieee(exact: Callable[..., Any], fallback: np.ufunc) -> Callable[..., Any]:
             with np.errstate(all="ignore"):
                 return fallback(*map(builtins.float, args)).item()
 
-    return _absorbing(function)
+    return _absorbing(function, _lacks_value)
 
 
 def _to_integer(rounding: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -78,8 +85,8 @@ log = _ieee(math.log, np.log)
 log1p = _ieee(math.log1p, np.log1p)
 sin = _ieee(math.sin, np.sin)
 cos = _ieee(math.cos, np.cos)
-tanh = _absorbing(math.tanh)
-erf = _absorbing(math.erf)
+tanh = _absorbing(math.tanh, _lacks_value)
+erf = _absorbing(math.erf, _lacks_value)
 isnan = _absorbing(lambda value: value != value)
 conj = _absorbing(lambda value: value.conjugate())
 bool = _absorbing(builtins.bool)
@@ -93,8 +100,9 @@ _float_divide = _ieee(operator.truediv, np.divide)
 _float_power = _ieee(math.pow, np.power)
 
 
-@_absorbing
-def float32(value: Any) -> builtins.float:
+def float32(value: Any) -> Any:
+    if _lacks_value([value]):
+        return Unknown()
     with np.errstate(over="ignore"):
         return builtins.float(np.float32(builtins.float(value)))
 
@@ -125,12 +133,12 @@ def zeros(*shape: Any, dtype: str = "float64") -> Any:
 
 
 def range(*bounds: Any) -> Any:
-    return UnknownRange() if _has_unknown(bounds) else builtins.range(*bounds)
+    return UnknownRange() if _lacks_value(bounds) else builtins.range(*bounds)
 
 
 def window(start: Any, size: Any, limit: Any, step: Any = 1) -> Any:
     """Those of the `size` indices `start, start + step, …` that lie in `[0, limit)`."""
-    if _has_unknown((start, size, limit, step)):
+    if _lacks_value((start, size, limit, step)):
         return UnknownRange()
     if step < 1:
         raise ValueError(f"the step of a window must be at least 1, got {step}")
@@ -179,8 +187,16 @@ def _reduction(reduce: Callable[[list[Any]], Any]) -> Callable[..., Any]:
     return function
 
 
+def _symbolic_extreme(name: str, a: Any, b: Any) -> Any:
+    """The max or the min of two numbers as a symbol, which holds whichever of them is the larger."""
+    a, b = (a, b) if type(a) in SYMBOLIC else (b, a)
+    return getattr(a, f"__sym_{name}__")(b) if type(a) in SYMBOLIC else getattr(builtins, name)(b, a)
+
+
 def _extreme(pick: Callable[..., Any], identity: builtins.float) -> Callable[..., Any]:
     def reduce(values: list[Any]) -> Any:
+        if SYMBOLIC.intersection(map(type, values)):
+            return functools.reduce(functools.partial(_symbolic_extreme, pick.__name__), values)
         best = next((value for value in values if value != value), None)
         if best is None:
             best = pick(values, default=identity)

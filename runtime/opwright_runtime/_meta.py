@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import DType, as_dtype, name_of
+from ._dtypes import FOREIGN_DTYPES, DType, as_dtype, name_of
 
 
 class Meta:
@@ -54,13 +54,13 @@ def trusted_meta(shape: tuple[Any, ...], dtype: DType) -> Meta:
 
 
 def meta_of(value: Any) -> Meta:
-    """The Meta of an array, a Tensor or a static variable."""
+    """The Meta of an array, a Tensor, a static variable or an adapted framework's tensor."""
     if isinstance(value, Meta):
         return value
     shape = value.shape
     if -1 in shape:
         shape = (None if size == -1 else size for size in shape)
-    dtype = value.dtype
+    dtype = as_dtype(value.dtype) if type(value.dtype) in FOREIGN_DTYPES else value.dtype
     return trusted_meta(tuple(shape), dtype if dtype.isnative else dtype.newbyteorder("="))
 
 

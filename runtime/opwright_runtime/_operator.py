@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ._dtypes import Array
+from ._dtypes import FOREIGN_DTYPES, Array
+from ._frameworks import framework_of
 from ._memo import remember, signature
 from ._meta import Meta, meta_of
 from ._signature import Attribute, Input, Output, show
@@ -40,6 +41,8 @@ class Gradient(ABC):
     #: Positions of the inputs that get a gradient, and of the outputs whose gradient is taken.
     gives: frozenset[int]
     takes: frozenset[int]
+    #: Those of `takes` for which `apply` makes NumPy zeros, if it is given no gradient.
+    needs: frozenset[int] = frozenset()
 
     @abstractmethod
     def apply(
@@ -142,7 +145,8 @@ class Operator(ABC):
     def _as_meta(self, arg: Input, value: object) -> Meta | None:
         if value is None and arg.optional:
             return None
-        if isinstance(getattr(value, "dtype", None), np.dtype) and hasattr(value, "shape"):
+        dtype = getattr(value, "dtype", None)
+        if (isinstance(dtype, np.dtype) or type(dtype) in FOREIGN_DTYPES) and hasattr(value, "shape"):
             return meta_of(value)
         raise self._not_a_tensor(arg, value, "a Meta, a NumPy array")
 
@@ -151,6 +155,8 @@ class Operator(ABC):
             "None" if value is None else f"the {type(value).__module__}.{type(value).__name__} {show(value)}"
         )
         got = got.replace("the builtins.", "the ", 1)
+        if framework := framework_of(value):
+            got += f". For those, use {self.pack.name}.{framework}"
         return TypeError(
             f"{self.name}: {arg.name} must be {wanted}, a Tensor or a static variable, got {got}"
         )

@@ -11,7 +11,7 @@ from ._errors import MissingItemError, SizeOverflowError
 from ._meta import Meta, trusted_meta
 from ._operator import Operator, Values
 from ._signature import Attribute, Input, Output, show
-from ._unknown import Unknown, explore
+from ._unknown import SYMBOLIC, Unknown, explore
 
 MAX_RANK = 8
 
@@ -74,7 +74,7 @@ def infer(
     except ValueError as error:
         raise operator.blame(_failed_assert(run) or error) from None
     try:
-        if any(size is None for _, meta in present for size in meta.shape):
+        if _is_open(present, attributes):
             return _merge(operator, *explore(run))
         return run()
     except (IndexError, ArithmeticError) as error:
@@ -83,6 +83,13 @@ def infer(
         raise _explain(operator, error, metas, attributes) from None
     except ValueError as error:
         raise ValueError(f"{operator.name}: {error}") from None
+
+
+def _is_open(present: list[tuple[Input, Meta]], attributes: Values) -> bool:
+    """Whether the body may meet an unknown number, which a symbolic one can turn into."""
+    groups = [meta.shape for _, meta in present]
+    groups += [value if isinstance(value, tuple) else (value,) for value in attributes if value is not None]
+    return any(item is None or type(item) in SYMBOLIC for group in groups for item in group)
 
 
 def _check_dtypes(present: list[tuple[Input, Meta]], dtypes: tuple[str, ...]) -> str:
@@ -163,9 +170,13 @@ def _merge(operator: Operator, paths: list[Inferred], complete: bool) -> Inferre
         if len({(meta.ndim, meta.dtype) for meta in metas}) > 1:
             raise ValueError(f"the rank or the dtype of {output.name} depends on an unknown dimension")
         columns = zip(*(meta.shape for meta in metas), strict=True)
-        shape = tuple(sizes[0] if complete and len(set(sizes)) == 1 else None for sizes in columns)
+        shape = tuple(sizes[0] if complete and _agree(sizes) else None for sizes in columns)
         merged.append(trusted_meta(shape, metas[0].dtype) if metas else None)
     return Inferred(tuple(merged), {})
+
+
+def _agree(sizes: Sequence[Any]) -> bool:
+    return all(size is not None and size == sizes[0] for size in sizes)  # a symbolic size has no hash
 
 
 def _explain(operator: Operator, error: Exception, metas: Sequence[Meta | None], values: Values) -> Exception:

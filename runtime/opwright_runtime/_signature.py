@@ -14,6 +14,7 @@ import numpy as np
 from ._dtypes import as_dtype, name_of
 from ._errors import SizeOverflowError
 from ._language import float32
+from ._unknown import SYMBOLIC
 
 
 class Required(enum.Enum):
@@ -87,7 +88,9 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value
 
 
-def _integer(value: Any) -> int:
+def _integer(value: Any) -> Any:
+    if type(value) in SYMBOLIC and hasattr(value, "__index__"):
+        return value
     value = _plain(value)
     if isinstance(value, bool):
         raise TypeError
@@ -99,7 +102,7 @@ def _integer(value: Any) -> int:
 
 def _double(value: Any) -> float:
     value = _plain(value)
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) or type(value) in SYMBOLIC):
         raise TypeError
     return float(value)
 

@@ -13,6 +13,10 @@ Result = TypeVar("Result")
 
 MAX_PATHS = 4096
 
+#: The classes of a tracing compiler's symbolic numbers. Each adapter adds its own. Asking for the value of
+#: such a number is allowed, but ties the compiled code to that value.
+SYMBOLIC: set[type] = set()
+
 
 class _Path(threading.local):
     """The answers to give to this run's tests, and how far the run has come."""

@@ -42,6 +42,8 @@ class WiredGradient(Gradient):
         self.kept_inputs = frozenset(i for kind, i in buffers if kind == "input")
         self.kept_outputs = frozenset(i for kind, i in buffers if kind == "output")
         self.takes = frozenset(i for kind, i in self._sources.values() if kind == "output_grad")
+        required = [self._sources.get(arg.name, ("", 0)) for arg in backward.inputs if not arg.optional]
+        self.needs = frozenset(i for kind, i in required if kind == "output_grad")
         self.gives = frozenset(self._targets.values())
 
     def apply(

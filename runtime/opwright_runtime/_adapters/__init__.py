@@ -4,6 +4,6 @@ The module `_NAME` here imports the framework NAME and defines `ADAPTER`. Nothin
 asks for `PACK.NAME`, which is one call of `expose`.
 """
 
-from ._modules import FRAMEWORKS, expose
+from ._modules import expose
 
-__all__ = ["FRAMEWORKS", "expose"]
+__all__ = ["expose"]

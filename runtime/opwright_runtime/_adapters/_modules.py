@@ -13,9 +13,6 @@ from .._api import Layer
 from .._pack import Pack
 from ._base import Adapter
 
-#: The name of each is also that of its extra.
-FRAMEWORKS = ("dask", "jax", "paddle", "torch")
-
 
 def expose(name: str, pack: Pack, api_modules: Sequence[str]) -> None:
     """`name` is that of the module to fill. `api_modules` are dotted names under the pack, parents first."""

@@ -1,0 +1,119 @@
+"""What the adapters of frameworks with automatic differentiation share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from functools import wraps
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._api import Layer
+from .._chain_rule import check_has_gradient, pull_back
+from .._dtypes import DType, as_dtype
+from .._meta import Meta, meta_of
+from .._operator import Operator, Values
+from .._signature import Input, show
+from ._base import Adapter, Function
+
+
+class Record(NamedTuple):
+    """A call without its tensors, which the framework must hold for itself. `values` are Metas or None."""
+
+    operator: Operator
+    attributes: Values
+    values: Values
+    kept: Collection[int]
+
+
+def record(operator: Operator, inputs: Values, outputs: Values, attributes: Values) -> tuple[Record, Values]:
+    """What the gradient needs of a call: a record, and those of the inputs and outputs that it reads."""
+    values, gradient = (*inputs, *outputs), operator.gradient
+    read = {*gradient.kept_inputs, *(len(inputs) + i for i in gradient.kept_outputs)} if gradient else ()
+    kept = [i for i, value in enumerate(values) if i in read and value is not None]
+    metas = tuple(None if value is None else meta_of(value) for value in values)
+    return Record(operator, attributes, metas, kept), tuple(values[i] for i in kept)
+
+
+def wrong_device(operator: Operator, name: str, device: object, remedy: str) -> ValueError:
+    return ValueError(f"{operator.name}: {name} is on {device}, but kernels run only on the CPU. {remedy}.")
+
+
+def with_own_code(function: Function) -> Function:
+    """Closures share their code object, and a tracing compiler limits how often it compiles each of those."""
+    function.__code__ = function.__code__.replace(co_name=function.__name__)
+    return function
+
+
+class AutogradAdapter(Adapter):
+    """A backward entry is called like any other operator, so it is differentiated in its turn."""
+
+    #: How a user of the framework stops a gradient at a result.
+    stop_advice: str
+
+    @abstractmethod
+    def zeros(self, meta: Meta) -> Any: ...
+
+    @abstractmethod
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        """Keeps the tensor if it has that dtype. A complex number loses its imaginary part in a real type."""
+
+    def tensors(self, operator: Operator, inputs: Values) -> Values:
+        """The framework's tensors; or None for an absent input, or a Meta for one that is not read."""
+        return tuple(self._tensor(operator, *pair) for pair in zip(operator.inputs, inputs, strict=True))
+
+    def gradients(self, call: Record, kept: Values, grads: Values, wanted: Sequence[bool]) -> list[Any]:
+        """A gradient or None for each input. `grads` has one or None for each output."""
+        operator = call.operator
+        if all(grad is None for grad in grads):
+            return [None] * len(operator.inputs)
+        check_has_gradient(operator, self.stop_advice)
+        assert operator.gradient is not None
+        values = list(call.values)
+        for position, tensor in zip(call.kept, kept, strict=True):
+            values[position] = tensor
+        count, filled = len(operator.inputs), list(grads)
+        for position in operator.gradient.needs:
+            if filled[position] is None and (meta := call.values[count + position]):
+                filled[position] = self.zeros(meta)
+        inputs, outputs = tuple(values[:count]), tuple(values[count:])
+        return pull_back(operator, inputs, outputs, call.attributes, tuple(filled), wanted, self.cast)
+
+    def native_layer(self, layer: type[Layer], base: Any) -> type:
+        """A subclass of the framework's `base`, with the settings and the call of `layer`."""
+        names = layer._settings
+
+        def run(settings: Values, /, *args: Any, **kwargs: Any) -> Any:
+            plain = layer.__new__(layer)
+            vars(plain).update(zip(names, settings, strict=True))
+            return plain.forward(*args, **kwargs)
+
+        adapted = self.function(run)
+
+        @wraps(layer.__init__)
+        def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+            base.__init__(self)
+            for name, value in vars(layer(*args, **kwargs)).items():
+                setattr(self, name, value)
+
+        @wraps(layer.forward)
+        def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+            return adapted(tuple([getattr(self, name) for name in names]), *args, **kwargs)
+
+        methods = {"__init__": initialise, "forward": with_own_code(forward), "extra_repr": Layer.extra_repr}
+        return type(layer.__name__, (base,), {**methods, "_settings": names, "__doc__": layer.__doc__})
+
+    def _tensor(self, operator: Operator, arg: Input, value: Any) -> Any:
+        if (value is None and arg.optional) or (isinstance(value, Meta) and not arg.needs_buffer):
+            return value
+        is_array = isinstance(value, np.ndarray | np.generic) and not hasattr(value, "mask")
+        if not (is_array or isinstance(value, self.kinds)):
+            got = "None" if value is None else f"the {type(value).__name__} {show(value)}"
+            raise TypeError(f"{operator.name}: {arg.name} must be a {self.tensor_name}, got {got}")
+        try:
+            dtype = as_dtype(value.dtype)
+        except TypeError as error:
+            raise TypeError(f"{operator.name}: {arg.name}'s {error}") from None
+        # A copy, because the array may be read-only, or change before the gradient reads it.
+        return self.from_numpy(np.array(value, dtype, order="C")) if is_array else value

@@ -1,0 +1,116 @@
+"""Paddle, in dynamic mode: a call that needs a gradient is recorded as a PyLayer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import paddle
+
+from .._api import Layer
+from .._chain_rule import gives_gradient, takes_gradient
+from .._dtypes import FOREIGN_DTYPES, Array, DType, as_dtype, name_of
+from .._meta import Meta
+from .._operator import Operator, Values
+from ._autograd import AutogradAdapter, record, wrong_device
+
+
+class PaddleAdapter(AutogradAdapter):
+    tensor_name = "paddle.Tensor"
+    stop_advice = "detach() its result"
+
+    def __init__(self) -> None:
+        super().__init__(paddle.Tensor, paddle.pir.Value)
+        FOREIGN_DTYPES.add(type(paddle.float32))
+
+    def apply(self, operator: Operator, inputs: Values, attributes: Values) -> Values:
+        if not paddle.in_dynamic_mode():
+            raise NotImplementedError(f"{operator.name} runs only in Paddle's dynamic mode")
+        values, attributes = self.tensors(operator, inputs), operator.convert(attributes)
+        tensors = {i: value for i, value in enumerate(values) if isinstance(value, paddle.Tensor)}
+        for position, tensor in tensors.items():
+            name = operator.inputs[position].name
+            if not tensor.is_dense():
+                raise TypeError(f"{operator.name}: {name} must be a dense tensor")
+            if not tensor.place.is_cpu_place():
+                raise wrong_device(operator, name, tensor.place, "Move it there with .cpu()")
+        wanted = [i for i, x in tensors.items() if not x.stop_gradient and gives_gradient(operator, i)]
+        if not (wanted and paddle.is_grad_enabled()):
+            return _run(operator, values, attributes)
+        call = _Call(operator, values, attributes, wanted)
+        results = _Recorded.apply(call, *(values[i] for i in wanted))
+        present = iter(results if isinstance(results, tuple | list) else [results])
+        return tuple(next(present) if is_present else None for is_present in call.present)
+
+    def from_numpy(self, array: Array) -> Any:
+        return _from_numpy(array)
+
+    def zeros(self, meta: Meta) -> Any:
+        shape: Any = meta.shape
+        return _from_numpy(np.zeros(shape, meta.dtype))
+
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        if as_dtype(tensor.dtype) == dtype:
+            return tensor
+        return (tensor.real() if tensor.is_complex() and dtype.kind != "c" else tensor).astype(name_of(dtype))
+
+    def layer(self, layer: type[Layer]) -> type:
+        return self.native_layer(layer, paddle.nn.Layer)
+
+
+class _Call:
+    """Takes a call's arguments past PyLayer, which is shown only the inputs that get a gradient."""
+
+    def __init__(self, operator: Operator, inputs: Values, attributes: Values, wanted: list[int]) -> None:
+        self.operator, self.inputs, self.attributes, self.wanted = operator, inputs, attributes, wanted
+        #: Which of the outputs the call has.
+        self.present: list[bool] = []
+
+
+class _Recorded(paddle.autograd.PyLayer):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, call: _Call, *tracked: Any) -> Values:
+        outputs = _run(call.operator, call.inputs, call.attributes)
+        call.present = ctx.present = [output is not None for output in outputs]
+        ctx.call, kept = record(call.operator, call.inputs, outputs, call.attributes)
+        ctx.wanted, ctx.versions = call.wanted, [tensor.inplace_version for tensor in kept]
+        ctx.save_for_backward(*kept)
+        ctx.set_materialize_grads(False)
+        present = {i: output for i, output in enumerate(outputs) if output is not None}
+        ctx.mark_non_differentiable(
+            *(x for i, x in present.items() if not takes_gradient(call.operator, i, x))
+        )
+        call.inputs = ()  # Paddle holds on to the call
+        return tuple(present.values())
+
+    @staticmethod
+    def backward(ctx: Any, *given: Any) -> Values:
+        operator, kept = ctx.call.operator, tuple(ctx.saved_tensor() if ctx.versions else ())
+        if [tensor.inplace_version for tensor in kept] != ctx.versions:
+            raise RuntimeError(f"{operator.name}: a tensor that its gradient needs has been changed in place")
+        remaining = iter(given)
+        grads = tuple(next(remaining) if is_present else None for is_present in ctx.present)
+        wanted = [position in ctx.wanted for position in range(len(operator.inputs))]
+        results = ADAPTER.gradients(ctx.call, kept, grads, wanted)
+        return tuple(results[position] for position in ctx.wanted)
+
+
+def _run(operator: Operator, inputs: Values, attributes: Values) -> Values:
+    arrays = tuple(_to_numpy(value) if isinstance(value, paddle.Tensor) else value for value in inputs)
+    return tuple(None if array is None else _from_numpy(array) for array in operator.run(arrays, attributes))
+
+
+def _to_numpy(tensor: Any) -> Array:
+    if tensor.dtype == paddle.bfloat16:
+        return np.from_dlpack(tensor.detach().view("int16")).view(as_dtype("bfloat16"))
+    return np.from_dlpack(tensor.detach())
+
+
+def _from_numpy(array: Array) -> Any:
+    """Paddle reads uint16 as bfloat16."""
+    array = np.require(array, requirements=["C", "W"])
+    bits = array.view(np.uint16) if name_of(array.dtype) == "bfloat16" else array
+    return paddle.Tensor(value=bits, place=paddle.CPUPlace(), zero_copy=True)
+
+
+ADAPTER = PaddleAdapter()

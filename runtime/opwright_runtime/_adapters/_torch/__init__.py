@@ -1,0 +1,5 @@
+"""PyTorch: each entry becomes the torch.library operator `torch.ops.PACK.ENTRY`."""
+
+from ._adapter import TorchAdapter
+
+ADAPTER = TorchAdapter()

@@ -1,0 +1,108 @@
+"""Sends calls with torch's tensors to the torch operators, and presents functions to torch.compile."""
+
+from __future__ import annotations
+
+from functools import update_wrapper, wraps
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from ..._api import Layer
+from ..._dtypes import FOREIGN_DTYPES, Array, DType
+from ..._meta import Meta
+from ..._operator import Operator, Values
+from ..._unknown import SYMBOLIC
+from .._autograd import AutogradAdapter, with_own_code
+from .._base import Function
+from ._library import Definition, unpacked
+from ._schema import to_arguments
+from ._tensors import check_tensors, from_numpy, torch_dtype
+
+
+class TorchAdapter(AutogradAdapter):
+    tensor_name = "torch.Tensor"
+    stop_advice = "detach() its result"
+
+    def __init__(self) -> None:
+        super().__init__(torch.Tensor)
+        FOREIGN_DTYPES.add(torch.dtype)
+        SYMBOLIC.update((torch.SymInt, torch.SymFloat))
+        self._overloads: dict[Operator, Any] = {}
+
+    def apply(self, operator: Operator, inputs: Values, attributes: Values) -> Values:
+        tensors = self.tensors(operator, inputs)
+        check_tensors(operator, tensors)
+        given = [tensor for tensor in tensors if isinstance(tensor, torch.Tensor)]
+        # torch would take the tangent of the result for zero.
+        if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in given):
+            raise NotImplementedError(f"{operator.name} has no forward-mode derivative: use reverse mode")
+        tensors = tuple(_stand_in(x, given) if isinstance(x, Meta) else x for x in tensors)
+        arguments = to_arguments(operator, tensors, operator.convert(attributes))
+        return unpacked(self._overload(operator)(*arguments))
+
+    def from_numpy(self, array: Array) -> Any:
+        return from_numpy(array)
+
+    def zeros(self, meta: Meta) -> Any:
+        return torch.zeros(meta.shape, dtype=torch_dtype(meta.dtype), device="cpu")
+
+    def cast(self, tensor: Any, dtype: DType) -> Any:
+        return (tensor if dtype.kind == "c" else tensor.real).to(torch_dtype(dtype))
+
+    def operator(self, operator: Operator, wrapper: Function) -> Function:
+        return TorchOperator(super().operator(operator, wrapper), self._overload(operator))
+
+    def function(self, function: Function) -> Function:
+        """Dynamo records the call without reading the Python, which then runs on fake tensors.
+
+        So the function may use anything that Python has, and the graph holds only the operators.
+        """
+        adapted = super().function(function)
+
+        def opaque(*args: Any, **kwargs: Any) -> Any:
+            return adapted(*args, **kwargs)
+
+        torch.compiler.allow_in_graph(opaque)
+
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return opaque(*args, **kwargs)
+
+        return with_own_code(call)
+
+    def layer(self, layer: type[Layer]) -> type:
+        return self.native_layer(layer, torch.nn.Module)
+
+    def _overload(self, operator: Operator) -> Any:
+        if operator not in self._overloads:
+            self._overloads[operator] = Definition(operator, self).overload
+        return self._overloads[operator]
+
+
+class TorchOperator(torch.library.CustomOpDef):  # type: ignore[misc]
+    """A function with the signature and the errors of `PACK.ops`, which `torch.library.opcheck` accepts too.
+
+    The operator has been registered already, so the base class is left uninitialised.
+    """
+
+    __qualname__: str
+
+    def __init__(self, function: Function, overload: Any) -> None:
+        update_wrapper(self, function)
+        self._function, self._opoverload = function, overload
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<operator torch.ops.{self._opoverload}>"
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
+def _stand_in(meta: Meta, others: list[Any]) -> Any:
+    """A tensor that has a shape and takes no memory, for an input whose elements are not read."""
+    device = others[0].device if others else "cpu"
+    return torch.zeros((), dtype=torch_dtype(meta.dtype), device=device).expand(meta.shape)

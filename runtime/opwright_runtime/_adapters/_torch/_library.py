@@ -1,0 +1,103 @@
+"""Registers an entry with torch.library: its kernel, its fake kernel and its gradient."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import torch
+
+from ..._chain_rule import gives_gradient, takes_gradient
+from ..._entries import InvokeOperator
+from ..._meta import Meta, meta_of, trusted_meta
+from ..._operator import Operator, Values
+from .._autograd import AutogradAdapter, record
+from ._schema import from_arguments, schema
+from ._tensors import check_tensors, from_numpy, to_numpy, torch_dtype
+
+
+@cache
+def _library(namespace: str) -> Any:
+    """Kept for good, since its operators go when it does."""
+    return torch.library.Library(namespace, "FRAGMENT")
+
+
+class Definition:
+    """`overload` is the torch operator. It returns every output, the intermediate ones too."""
+
+    def __init__(self, operator: Operator, adapter: AutogradAdapter) -> None:
+        self._operator, self._adapter = operator, adapter
+        library, namespace = _library(operator.pack.name), getattr(torch.ops, operator.pack.name)
+        name = operator.name
+        while hasattr(namespace, name):  # another library's operator, or an attribute such as `name`
+            name += "_op"
+        library.define(name + schema(operator), tags=torch.Tag.pt2_compliant_tag)
+        self.overload = getattr(namespace, name).default
+        if isinstance(operator, InvokeOperator) and operator.gradient is None and operator.inputs:
+            library.impl(name, self._composite, "CompositeImplicitAutograd")
+            return
+        library.impl(name, torch.compiler.disable(self._kernel), "CompositeExplicitAutograd")
+        torch.library.register_fake(self.overload, self._fake, lib=library)
+        torch.library.register_autograd(self.overload, self._backward, setup_context=self._save, lib=library)
+
+    def _composite(self, *arguments: Any) -> Any:
+        """The call counts as one of the target, and so has that one's gradient."""
+        return _packed(self._operator.apply(*from_arguments(self._operator, arguments)))
+
+    def _kernel(self, *arguments: Any) -> Any:
+        operator = self._operator
+        inputs, attributes = from_arguments(operator, arguments)
+        check_tensors(operator, inputs)
+        outputs = operator.run(tuple([None if x is None else to_numpy(x) for x in inputs]), attributes)
+        return _packed(tuple([None if array is None else from_numpy(array) for array in outputs]))
+
+    def _fake(self, *arguments: Any) -> Any:
+        operator = self._operator
+        inputs, attributes = from_arguments(operator, arguments)
+        check_tensors(operator, inputs)
+        metas = [None if tensor is None else meta_of(tensor) for tensor in inputs]
+        attributes = operator.convert(attributes)
+        outputs = operator.infer(metas, attributes)
+        if any(size is None for meta in outputs if meta for size in meta.shape):
+            # No formula gives that size, so the compiled code is tied to the sizes that it was traced with.
+            metas = [meta and trusted_meta(_pinned(meta.shape), meta.dtype) for meta in metas]
+            outputs = operator.infer(metas, _pinned(attributes))
+        device = next((tensor.device for tensor in inputs if tensor is not None), "cpu")
+        return _packed(tuple(meta and _empty(meta, device) for meta in outputs))
+
+    def _save(self, ctx: Any, inputs: Values, output: Any) -> None:
+        operator, outputs = self._operator, unpacked(output)
+        tensors, attributes = operator.split(inputs)
+        ctx.call, kept = record(operator, tensors, outputs, operator.convert(attributes))
+        ctx.save_for_backward(*kept)
+        ctx.set_materialize_grads(False)
+        present = [(i, tensor) for i, tensor in enumerate(outputs) if tensor is not None]
+        ctx.mark_non_differentiable(
+            *(tensor for i, tensor in present if not takes_gradient(operator, i, tensor))
+        )
+
+    def _backward(self, ctx: Any, *grads: Any) -> Values:
+        operator = self._operator
+        needed, _ = from_arguments(operator, ctx.needs_input_grad)
+        wanted = [bool(need) and gives_gradient(operator, i) for i, need in enumerate(needed)]
+        results = self._adapter.gradients(ctx.call, ctx.saved_tensors, grads, wanted)
+        by_input = dict(zip(operator.inputs, results, strict=True))
+        return tuple(by_input.get(arg) for arg in operator.args)
+
+
+def unpacked(result: Any) -> Values:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _packed(outputs: Values) -> Any:
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _empty(meta: Meta, device: Any) -> Any:
+    return torch.empty(meta.shape, dtype=torch_dtype(meta.dtype), device=device)
+
+
+def _pinned(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_pinned, value))
+    return int(value) if isinstance(value, torch.SymInt) else value

@@ -1,0 +1,48 @@
+"""Views torch's tensors as NumPy's arrays, and the other way round."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..._dtypes import Array, DType, as_dtype, name_of
+from ..._operator import Operator, Values
+from .._autograd import wrong_device
+
+
+def torch_dtype(dtype: DType) -> Any:
+    return getattr(torch, name_of(dtype))
+
+
+def check_tensors(operator: Operator, inputs: Values) -> None:
+    """Tensors with no elements, on the device "meta", may stand in for all of the inputs."""
+    present = [(arg, x) for arg, x in zip(operator.inputs, inputs, strict=True) if torch.is_tensor(x)]
+    for arg, tensor in present:
+        if not tensor.is_cpu and not all(other.is_meta for _, other in present):
+            raise wrong_device(operator, arg.name, tensor.device, "Move it there with .cpu()")
+        if tensor.layout is not torch.strided or tensor.is_nested:
+            kind = "nested" if tensor.is_nested else tensor.layout
+            raise TypeError(f"{operator.name}: {arg.name} must be a dense tensor, got a {kind} one")
+
+
+def to_numpy(tensor: Any) -> Array:
+    """It shares the memory, unless the tensor is a lazily conjugated or negated view."""
+    array: Array
+    if tensor.dtype is torch.bfloat16:
+        array = tensor.detach().resolve_neg().view(torch.int16).numpy().view(as_dtype("bfloat16"))
+    else:
+        array = tensor.numpy(force=True)
+    return array
+
+
+def from_numpy(array: Array) -> Any:
+    """It shares the memory, unless that is laid out otherwise than a fake tensor says it is."""
+    if not array.size:
+        return torch.empty(array.shape, dtype=torch_dtype(array.dtype), device="cpu")
+    if not (array.flags.c_contiguous and array.flags.writeable):
+        array = np.array(array, order="C")
+    if name_of(array.dtype) == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
