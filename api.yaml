@@ -2,7 +2,6 @@
 
 - helpers : |
     from collections.abc import Sequence
-    from operator import index
     from typing import Any, SupportsIndex, TypeAlias
 
     import numpy as np
@@ -24,7 +23,7 @@
         number = value.item() if getattr(value, "ndim", None) == 0 else value
         if isinstance(number, bool) or not hasattr(number, "__index__"):
             raise TypeError(f"{name} takes integers, got {value!r}")
-        return index(number)
+        return as_int(number)
 
 
     def each_axis(value, rank, name):

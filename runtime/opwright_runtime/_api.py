@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import wraps
 from marshal import dumps
+from operator import index
 from typing import Any, Self, TypeVar, cast
 
 from ._generated import TensorLike
 from ._generated import TensorT as Tensor
 from ._random import generator
+from ._unknown import SYMBOLIC
 
-__all__ = ["Layer", "Tensor", "TensorLike", "aliased", "blame", "generator", "memoised"]
+__all__ = ["Layer", "Tensor", "TensorLike", "aliased", "as_int", "blame", "generator", "memoised"]
 
 MAX_REMEMBERED = 1024
 
@@ -80,6 +82,11 @@ def _is_plain(value: Any, depth: int = 4) -> bool:
     if type(value) in (list, tuple):
         return depth > 0 and all(_is_plain(item, depth - 1) for item in value)
     return value is None or type(value) in (bool, int, float, str)
+
+
+def as_int(value: Any) -> Any:
+    """`operator.index`, except that a tracing compiler's symbolic size stays symbolic."""
+    return value if type(value) in SYMBOLIC and hasattr(value, "__index__") else index(value)
 
 
 def aliased(aliases: Mapping[str, str]) -> Callable[[_Function], _Function]:

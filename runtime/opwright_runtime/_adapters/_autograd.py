@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -24,7 +24,14 @@ class Record(NamedTuple):
     operator: Operator
     attributes: Values
     values: Values
-    kept: Collection[int]
+    kept: Sequence[int]
+
+    def restored(self, tensors: Values) -> tuple[Values, Values]:
+        """The inputs and the outputs, with `tensors` at the positions in `kept`."""
+        values, count = list(self.values), len(self.operator.inputs)
+        for position, tensor in zip(self.kept, tensors, strict=True):
+            values[position] = tensor
+        return tuple(values[:count]), tuple(values[count:])
 
 
 def record(operator: Operator, inputs: Values, outputs: Values, attributes: Values) -> tuple[Record, Values]:
@@ -70,14 +77,11 @@ class AutogradAdapter(Adapter):
             return [None] * len(operator.inputs)
         check_has_gradient(operator, self.stop_advice)
         assert operator.gradient is not None
-        values = list(call.values)
-        for position, tensor in zip(call.kept, kept, strict=True):
-            values[position] = tensor
-        count, filled = len(operator.inputs), list(grads)
+        inputs, outputs = call.restored(kept)
+        filled = list(grads)
         for position in operator.gradient.needs:
-            if filled[position] is None and (meta := call.values[count + position]):
-                filled[position] = self.zeros(meta)
-        inputs, outputs = tuple(values[:count]), tuple(values[count:])
+            if filled[position] is None and outputs[position] is not None:
+                filled[position] = self.zeros(meta_of(outputs[position]))
         return pull_back(operator, inputs, outputs, call.attributes, tuple(filled), wanted, self.cast)
 
     def native_layer(self, layer: type[Layer], base: Any) -> type:

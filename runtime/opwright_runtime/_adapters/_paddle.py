@@ -68,30 +68,43 @@ class _Call:
 
 
 class _Recorded(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """Outputs are saved detached, since Paddle never frees a cycle through a graph that is not run."""
+
     @staticmethod
     def forward(ctx: Any, call: _Call, *tracked: Any) -> Values:
-        outputs = _run(call.operator, call.inputs, call.attributes)
+        operator, inputs = call.operator, call.inputs
+        call.inputs = ()  # Paddle holds on to the call
+        outputs = _run(operator, inputs, call.attributes)
         call.present = ctx.present = [output is not None for output in outputs]
-        ctx.call, kept = record(call.operator, call.inputs, outputs, call.attributes)
+        present = {i: output for i, output in enumerate(outputs) if output is not None}
+        constant = [i for i, output in present.items() if not takes_gradient(operator, i, output)]
+        detached = tuple(None if output is None else output.detach() for output in outputs)
+        ctx.call, kept = record(operator, inputs, detached, call.attributes)
+        ctx.repeats = any(i >= len(inputs) and i - len(inputs) not in constant for i in ctx.call.kept)
+        if ctx.repeats:
+            extra = {i: x for i, x in enumerate(inputs) if isinstance(x, paddle.Tensor)}
+            tensors = extra | dict(zip(ctx.call.kept, kept, strict=True))
+            ctx.call, kept = ctx.call._replace(kept=list(tensors)), tuple(tensors.values())
         ctx.wanted, ctx.versions = call.wanted, [tensor.inplace_version for tensor in kept]
         ctx.save_for_backward(*kept)
         ctx.set_materialize_grads(False)
-        present = {i: output for i, output in enumerate(outputs) if output is not None}
-        ctx.mark_non_differentiable(
-            *(x for i, x in present.items() if not takes_gradient(call.operator, i, x))
-        )
-        call.inputs = ()  # Paddle holds on to the call
+        ctx.mark_non_differentiable(*(present[i] for i in constant))
         return tuple(present.values())
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> Values:
-        operator, kept = ctx.call.operator, tuple(ctx.saved_tensor() if ctx.versions else ())
+        call, kept = ctx.call, tuple(ctx.saved_tensor() if ctx.versions else ())
+        operator = call.operator
         if [tensor.inplace_version for tensor in kept] != ctx.versions:
             raise RuntimeError(f"{operator.name}: a tensor that its gradient needs has been changed in place")
+        if ctx.repeats and paddle.is_grad_enabled():  # a second derivative needs the outputs in the graph
+            inputs = call.restored(kept)[0]
+            values = (*inputs, *ADAPTER.apply(operator, inputs, call.attributes))
+            kept = tuple(values[position] for position in call.kept)
         remaining = iter(given)
         grads = tuple(next(remaining) if is_present else None for is_present in ctx.present)
         wanted = [position in ctx.wanted for position in range(len(operator.inputs))]
-        results = ADAPTER.gradients(ctx.call, kept, grads, wanted)
+        results = ADAPTER.gradients(call, kept, grads, wanted)
         return tuple(results[position] for position in ctx.wanted)
 
 

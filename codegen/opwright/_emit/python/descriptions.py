@@ -56,9 +56,7 @@ def module(compiled: CompiledPack) -> Module:
     pack = compiled.pack
     functions = shapes.function_names(pack)
     entries = [
-        _invoking(op, op.invoke, pack)
-        if op.invoke
-        else _computing(op, compiled.interfaces[op.name], functions)
+        _invoking(op, op.invoke, pack) if op.invoke else _computing(op, compiled, functions)
         for op in pack.entries.values()
     ]
     links = [_link(op, pack.backward[op.backward.text]) for op in pack.entries.values() if op.backward]
@@ -72,7 +70,10 @@ def module(compiled: CompiledPack) -> Module:
     return Module(needs_math(values), names, siblings, entries, links)
 
 
-def _computing(op: Operator, interface: Interface, functions: dict[str, str]) -> Entry:
+def _computing(op: Operator, compiled: CompiledPack, functions: dict[str, str]) -> Entry:
+    interface = compiled.interfaces[op.name]
+    # What a derived gradient does not read need not be kept for it, and may be changed in place.
+    unread = compiled.programs[op.name].unread if interface.derived else ()
     fields = [f"dtypes={literal(interface.dtypes)}", f"shapes=_shapes.{functions[op.name]}"]
     if python := op.kernel and op.kernel.python:
         fields.append(f"kernel=_kernels.{kernels.function_name(op)}")
@@ -82,7 +83,9 @@ def _computing(op: Operator, interface: Interface, functions: dict[str, str]) ->
     if all(bodies) and not interface.derived:
         used = {name for body in bodies if body for name in names_in(body.tree)}
     args = [
-        _input(op, arg, interface) if arg.type.is_tensor else _attribute(arg, arg.name in used)
+        _input(op, arg, interface, arg.name in unread)
+        if arg.type.is_tensor
+        else _attribute(arg, arg.name in used)
         for arg in op.args
     ]
     outputs = [_output(op, output) for output in op.outputs]
@@ -104,7 +107,7 @@ def _invoking(op: Operator, invoke: Invoke, pack: Pack) -> Entry:
     return Entry("InvokeOperator", op.name, args, [_output(op, output) for output in op.outputs], fields)
 
 
-def _input(op: Operator, arg: Argument, interface: Interface | None) -> str:
+def _input(op: Operator, arg: Argument, interface: Interface | None, unread: bool = False) -> str:
     fields = [literal(arg.name)]
     if interface is None or arg.name not in interface.element:
         fields.append('role="index"' if interface and arg.name in interface.index else 'role="other"')
@@ -112,7 +115,7 @@ def _input(op: Operator, arg: Argument, interface: Interface | None) -> str:
         fields.append(f"ranks={literal(tuple(interface.ranks[arg.name]))}")
     if op.is_optional(arg.name):
         fields.append("optional=True")
-    if any(name.text == arg.name for name in op.no_need_buffer):
+    if unread or any(name.text == arg.name for name in op.no_need_buffer):
         fields.append("needs_buffer=False")
     return f"Input({', '.join(fields)})"
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FILE = "api.yaml"
 TENSOR_HINTS = ("Tensor", "TensorLike")
 # What the Python of api.yaml may use without importing it.
-PROVIDED = ("Tensor", "TensorLike", "generator", "memoised", "ops")
+PROVIDED = ("Tensor", "TensorLike", "as_int", "generator", "memoised", "ops")
 
 
 @dataclass(frozen=True)

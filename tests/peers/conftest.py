@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def features(build_pack):
+    """Small operators that between them use every feature that the runtime serves."""
+    return build_pack(TESTS / "runtime" / "pack", "runtime_pack")
+
+
+@pytest.fixture(scope="session")
+def oddities(build_pack):
+    """torch.fx treats a module whose name starts with "torch" as its own."""
+    return build_pack(TESTS / "peers" / "pack", "torch_oddities")

@@ -1,0 +1,250 @@
+import copy
+import inspect
+import pickle
+
+import numpy as np
+import opwright_ops as ow
+import pytest
+import torch
+from builtin_calls import assert_same, each_operator, noise
+from opwright_ops import torch as owt
+from torch._subclasses import FakeTensorMode
+from torch.autograd import gradcheck, gradgradcheck
+from torch.library import opcheck
+from torch.nn import functional
+
+
+def leaf(*shape, dtype="float64"):
+    return torch.tensor(noise(shape, dtype), requires_grad=True)
+
+
+def tensors_of(call):
+    return {
+        name: torch.tensor(x, requires_grad=name in call.differentiable) for name, x in call.arrays.items()
+    }
+
+
+@each_operator
+def test_values_and_gradients_are_those_of_the_pack(call):
+    outputs, seed, grads = call.expected()
+    tensors = tensors_of(call)
+    results = call.run(owt, tensors)
+    assert_same([result.detach() for result in results], outputs)
+    assert [result.requires_grad for result in results] == [output.dtype.kind != "i" for output in outputs]
+    wanted = [tensors[name] for name in call.differentiable]
+    assert_same(torch.autograd.grad(results[0], wanted, torch.tensor(seed)), grads)
+
+
+@each_operator
+def test_opcheck_and_gradcheck(call):
+    tensors = tensors_of(call)
+    arguments = [getattr(torch, x) if x == "complex128" else x for x in call.arguments(tensors)]
+    opcheck(getattr(owt.ops, call.name), arguments)
+
+    def run(*values):
+        return call.run(owt, tensors | dict(zip(call.differentiable, values, strict=True)))
+
+    assert gradcheck(run, [tensors[name] for name in call.differentiable], fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("scale", lambda: (leaf(2, 3),)),
+        ("scale", lambda: (leaf(), 0.5, 1, True)),
+        ("scale", lambda: (leaf(0, 3),)),
+        ("triple", lambda: (leaf(3),)),
+        ("weigh", lambda: (leaf(2, 3), leaf(3))),
+        ("weigh", lambda: (leaf(2, 3), leaf(3).detach(), leaf(3))),
+        ("split_sign", lambda: (leaf(5),)),
+        ("split_sign", lambda: (leaf(5), False)),
+        ("backwards", lambda: (leaf(5),)),
+    ],
+)
+def test_each_kind_of_entry_passes_opcheck(features, name, arguments):
+    opcheck(getattr(features.torch, name), arguments())
+
+
+def test_optional_inputs_and_intermediate_outputs(features):
+    assert gradcheck(features.torch.weigh, (leaf(2, 3), leaf(3)))
+    assert gradcheck(features.torch.weigh, (leaf(2, 3), leaf(3), leaf(3)))
+    assert gradcheck(features.torch.soften, leaf(4))
+    assert features.torch.soften(leaf(4)).shape == (4,)
+
+
+def test_an_unused_output_gives_zeros_or_nothing_as_its_backward_asks(features):
+    x = torch.tensor([1.0, -1.0], requires_grad=True)
+    above, below, positives = features.torch.split_sign(x, count=False)
+    assert positives is None
+    assert torch.autograd.grad(above.sum(), x, retain_graph=True)[0].tolist() == [1, 100]
+    assert torch.autograd.grad(below.sum(), x)[0].tolist() == [0, 1]
+
+
+def test_second_derivatives(features, oddities):
+    assert gradgradcheck(oddities.torch.grow, leaf(3))
+    assert gradgradcheck(lambda x: owt.avg_pool2d(x, 3, 2, 1), leaf(1, 2, 5, 4))
+    assert gradgradcheck(features.torch.triple, leaf(3))
+    x = leaf(2, 3)
+    (grad,) = torch.autograd.grad(features.torch.weigh(x, leaf(3)).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match=r"gradient of weigh cannot be differentiated.*detach"):
+        grad.sum().backward()
+
+
+def test_a_missing_or_wrong_gradient_is_an_error(features):
+    with pytest.raises(RuntimeError, match="pick has no gradient"):
+        features.torch.pick(leaf(3), torch.tensor([0])).sum().backward()
+    with pytest.raises(RuntimeError, match="gave it a gradient of shape"):
+        features.torch.first(leaf(3)).sum().backward()
+    with pytest.raises(NotImplementedError, match="scale has no forward-mode derivative"):
+        torch.func.jvp(features.torch.scale, (torch.ones(2),), (torch.ones(2),))
+
+
+def test_changing_a_kept_input_is_noticed(features):
+    x = leaf(2, 3) * 1
+    out = features.torch.weigh(x, leaf(3))
+    x += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        out.sum().backward()
+
+
+def test_a_result_can_be_changed_in_place():
+    x = leaf(1, 1, 4, 4).bfloat16()
+    (grad,) = torch.autograd.grad(owt.avg_pool2d(x, 2).mul_(4).sum(), x)
+    assert grad.eq(1).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.uint8])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_dtypes_and_layouts(dtype, layout):
+    x = (leaf(2, 3, 9, 16).detach().abs() * 20).to(dtype, memory_format=layout)[..., 1::2]
+    out, mask = owt.max_pool2d(x, 3, 2, return_mask=True)
+    expected, indices = functional.max_pool2d(x.float(), 3, 2, return_indices=True)
+    torch.testing.assert_close((out, mask), (expected.to(dtype), indices.int()), rtol=0, atol=0)
+
+
+def test_conjugated_and_negated_views(oddities, features):
+    z = leaf(4, dtype="complex128")
+    torch.testing.assert_close(oddities.torch.scale(z.conj()), 10 * z.conj() ** 2)
+    assert z.conj().imag.is_neg()
+    torch.testing.assert_close(features.torch.scale(z.conj().imag), -2 * z.imag)
+    assert gradcheck(lambda z: oddities.torch.scale(z.conj()).conj(), z)
+
+
+def test_neither_inputs_nor_outputs_are_copied(features, monkeypatch):
+    operator, seen = features._operators.PACK.operators["scale"], []
+    run = operator.run
+
+    def watched(arrays, attributes):
+        outputs = run(arrays, attributes)
+        seen.extend(array.ctypes.data for array in (*arrays, *outputs))
+        return outputs
+
+    monkeypatch.setattr(operator, "run", watched)
+    for x in (leaf(3), leaf(3).bfloat16()):
+        out = features.torch.scale(x)
+        assert seen[-2:] == [x.data_ptr(), out.data_ptr()]
+
+
+def test_stft_and_istft_against_torch():
+    x, window = leaf(2, 50), torch.hann_window(16, dtype=torch.float64).add(0.1).requires_grad_()
+    spectrum = owt.stft(x, 16, window=window)
+    torch.testing.assert_close(spectrum, torch.stft(x, 16, window=window, return_complex=True))
+    torch.testing.assert_close(owt.signal.istft(spectrum, 16, window=window, length=50), x)
+    assert gradcheck(lambda x, w: owt.stft(x, 16, window=w), (x, window), fast_mode=True)
+    assert owt.stft(x.float(), 16, window=np.hanning(16)).dtype == torch.complex128
+
+
+def test_other_devices_are_refused(features):
+    with FakeTensorMode():
+        x = torch.empty(1, 1, 4, 4, device="cuda")
+        with pytest.raises(ValueError, match=r"x is on cuda:0, but kernels run only on the CPU"):
+            owt.max_pool2d(x, 2)
+    with pytest.raises(ValueError, match="weigh: weight is on meta"):
+        features.torch.weigh(leaf(2, 3), leaf(3).to("meta"))
+
+
+def test_meta_tensors_give_shapes():
+    out = owt.max_pool2d(torch.empty(2, 3, 9, 9, device="meta"), 3, 2)
+    assert (out.shape, out.device.type) == ((2, 3, 4, 4), "meta")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((torch.ones(2, dtype=torch.int32),), TypeError, "x must have dtype float32"),
+        ((torch.ones(2).to(torch.float8_e5m2),), TypeError, "x's dtype must be one of"),
+        ((torch.ones(2).to_sparse(),), TypeError, "x must be a dense tensor"),
+        ((torch.ones(2), 1.0, True), TypeError, "shift must be an integer"),
+    ],
+)
+def test_bad_arguments(features, arguments, error, message):
+    with pytest.raises(error, match=f"scale: {message}"):
+        features.torch.scale(*arguments)
+
+
+def test_a_list_is_not_a_tensor(features):
+    with pytest.raises(TypeError, match=r"weigh: weight must be a torch\.Tensor, got the list"):
+        features.torch.weigh(leaf(2, 1), [1.0])
+
+
+def test_a_kernels_error_keeps_its_type(features):
+    with pytest.raises(IndexError, match="pick"):
+        features.torch.pick(leaf(3), torch.tensor([3]))
+
+
+def test_an_operator_with_no_inputs_gives_a_tensor(features):
+    torch.testing.assert_close(features.torch.fill(1, 3, 2.0), torch.full((2, 3), 2.0, dtype=torch.float64))
+
+
+def test_two_packs_may_share_a_name(features, oddities):
+    x = torch.tensor([3.0])
+    assert (features.torch.scale(x).item(), oddities.torch.scale(x).item()) == (6, 90)
+    assert (torch.ops.runtime_pack.scale(x).item(), torch.ops.torch_oddities.scale(x).item()) == (6, 90)
+
+
+def test_names_and_defaults_that_torch_cannot_spell(oddities):
+    x = torch.tensor([2.0], dtype=torch.float64)
+    assert oddities.torch.name(self=x, times=3).tolist() == [6.5000001, 0, 0, 0]
+    assert oddities.torch.name(x, np.inf, "", 1, [], [True]).tolist() == [2]
+    assert owt.cast(x, torch.complex64).dtype == owt.cast(x, "complex64").dtype == torch.complex64
+
+
+def test_layers_are_modules():
+    model = torch.nn.Sequential(owt.nn.MaxPool2D(3, stride=2), owt.nn.AdaptiveAvgPool2d(1))
+    x = leaf(1, 2, 7, 7)
+    for clone in (model, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        torch.testing.assert_close(clone(x), functional.max_pool2d(x, 3, 2).mean((2, 3), keepdim=True))
+    assert "MaxPool2D(kernel_size=3, stride=2" in repr(model)
+
+
+def test_functions_keep_their_signatures_and_can_be_pickled():
+    for ours, plain in ((owt.stft, ow.signal.stft), (owt.ops.stft, ow.ops.stft)):
+        assert (inspect.signature(ours), ours.__doc__) == (inspect.signature(plain), plain.__doc__)
+        assert pickle.loads(pickle.dumps(ours)) is ours
+
+
+def pooled(samples):
+    return owt.max_pool2d(torch.stack(samples), 3, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader")
+def test_forked_workers_after_the_parent_has_used_threads():
+    images, before = leaf(8, 16, 128, 128, dtype="float32").detach(), ow.get_num_threads()
+    ow.set_num_threads(2)
+    try:
+        expected = pooled(list(images))
+        options = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 120}
+        batches = list(torch.utils.data.DataLoader(list(images), 4, collate_fn=pooled, **options))
+    finally:
+        ow.set_num_threads(before)
+    assert torch.equal(torch.cat(batches), expected)
+
+
+def test_what_a_name_means(oddities):
+    from opwright_ops.torch.nn.functional import max_pool2d
+
+    assert max_pool2d is owt.max_pool2d is ow.torch.nn.functional.max_pool2d
+    assert owt.stft is owt.signal.stft is not owt.ops.stft
+    assert owt.pool2d is owt.ops.pool2d
+    odd = oddities.torch
+    assert (odd.twice, odd.big, odd.scale) == (odd.one.twice, odd.two.big, odd.ops.scale)
