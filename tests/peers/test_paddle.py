@@ -50,6 +50,15 @@ def test_optional_inputs_and_outputs(features):
     )
 
 
+def test_a_gradient_for_only_some_of_the_inputs(features):
+    x, weight = leaf(3, 2), leaf(2)
+    loss = features.paddle.weigh(x * 1, weight).sum()
+    expected = [np.tile(weight.numpy(), (3, 1)), x.numpy().sum(0)]
+    for wanted, grad in zip((x, weight), expected, strict=True):
+        np.testing.assert_allclose(paddle.grad(loss, wanted, retain_graph=True)[0].numpy(), grad)
+    assert (x.grad, weight.grad) == (None, None)
+
+
 def test_second_derivatives(features):
     x = leaf(1, 1, 4)
     (grad,) = paddle.grad((owp.avg_pool1d(features.paddle.triple(x), 2) ** 2).sum(), x, create_graph=True)

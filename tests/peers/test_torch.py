@@ -90,6 +90,23 @@ def test_second_derivatives(features, oddities):
         grad.sum().backward()
 
 
+def test_torch_func(features):
+    x, weight = leaf(2, 4, 3).detach(), leaf(3).detach()
+
+    def each_samples_gradient(ops):
+        def loss(weight, x):
+            return ops(x, weight).square().sum()
+
+        return torch.func.vmap(torch.func.grad(loss), (None, 1))(weight, x)
+
+    def ours(x, weight):
+        return owt.max_pool1d(features.torch.triple(features.torch.weigh(x, weight))[None], 2, 1)
+
+    expected = each_samples_gradient(lambda x, weight: functional.max_pool1d(3 * x * weight, 2, 1))
+    torch.testing.assert_close(each_samples_gradient(ours), expected)
+    torch.testing.assert_close(torch.func.jacrev(features.torch.soften)(weight), weight.cos().diag())
+
+
 def test_a_missing_or_wrong_gradient_is_an_error(features):
     with pytest.raises(RuntimeError, match="pick has no gradient"):
         features.torch.pick(leaf(3), torch.tensor([0])).sum().backward()

@@ -104,6 +104,12 @@ def test_a_compiled_function_still_checks_its_sizes():
         compiled(torch.rand(2, 3, 4))
 
 
+def test_the_cache_on_disk_is_told_each_packs_version(features):
+    assert features.torch.scale
+    tags = dict(tag.split(":") for tag in torch.compiler.config.cache_key_tag.split() if ":" in tag)
+    assert tags["opwright_ops"] != tags["runtime_pack"]
+
+
 def test_export():
     sizes = ({0: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC},)
     program = torch.export.export(LAYERS, (torch.rand(IMAGES[0]),), dynamic_shapes=sizes)

@@ -38,7 +38,8 @@ class PaddleAdapter(AutogradAdapter):
         if not (wanted and paddle.is_grad_enabled()):
             return _run(operator, values, attributes)
         call = _Call(operator, values, attributes, wanted)
-        results = _Recorded.apply(call, *(values[i] for i in wanted))
+        tracked = [values[i] for i in wanted]
+        results = _Recorded.apply(call, [_anchor(tracked), *tracked] if len(tracked) > 1 else tracked)
         present = iter(results if isinstance(results, tuple | list) else [results])
         return tuple(next(present) if is_present else None for is_present in call.present)
 
@@ -71,7 +72,7 @@ class _Recorded(paddle.autograd.PyLayer):  # type: ignore[misc]
     """Outputs are saved detached, since Paddle never frees a cycle through a graph that is not run."""
 
     @staticmethod
-    def forward(ctx: Any, call: _Call, *tracked: Any) -> Values:
+    def forward(ctx: Any, call: _Call, tracked: list[Any]) -> Values:
         operator, inputs = call.operator, call.inputs
         call.inputs = ()  # Paddle holds on to the call
         outputs = _run(operator, inputs, call.attributes)
@@ -105,7 +106,33 @@ class _Recorded(paddle.autograd.PyLayer):  # type: ignore[misc]
         grads = tuple(next(remaining) if is_present else None for is_present in ctx.present)
         wanted = [position in ctx.wanted for position in range(len(operator.inputs))]
         results = ADAPTER.gradients(call, kept, grads, wanted)
-        return tuple(results[position] for position in ctx.wanted)
+        anchor = [_zero()] if len(ctx.wanted) > 1 else []
+        return ([*anchor, *(results[position] for position in ctx.wanted)],)
+
+
+class _Link(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """A zero that depends on a tensor in the graph alone."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Any) -> Any:
+        return _zero()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any) -> Values:
+        return (None,)
+
+
+def _anchor(tensors: list[Any]) -> Any:
+    """A tensor that needs a gradient whenever any of these does.
+
+    `paddle.grad` fails if a PyLayer gives a gradient that was not asked for, yet does not say which those
+    are. Of a list of inputs it checks only the first.
+    """
+    return paddle.add_n([_Link.apply(tensor) for tensor in tensors])
+
+
+def _zero() -> Any:
+    return _from_numpy(np.zeros((), np.float32))
 
 
 def _run(operator: Operator, inputs: Values, attributes: Values) -> Values:

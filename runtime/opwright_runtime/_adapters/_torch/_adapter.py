@@ -15,7 +15,7 @@ from ..._operator import Operator, Values
 from ..._unknown import SYMBOLIC
 from .._autograd import AutogradAdapter, with_own_code
 from .._base import Function
-from ._library import Definition, unpacked
+from ._library import Definition
 from ._schema import to_arguments
 from ._tensors import check_tensors, from_numpy, torch_dtype
 
@@ -28,7 +28,7 @@ class TorchAdapter(AutogradAdapter):
         super().__init__(torch.Tensor)
         FOREIGN_DTYPES.add(torch.dtype)
         SYMBOLIC.update((torch.SymInt, torch.SymFloat))
-        self._overloads: dict[Operator, Any] = {}
+        self._definitions: dict[Operator, Definition] = {}
 
     def apply(self, operator: Operator, inputs: Values, attributes: Values) -> Values:
         tensors = self.tensors(operator, inputs)
@@ -39,7 +39,7 @@ class TorchAdapter(AutogradAdapter):
             raise NotImplementedError(f"{operator.name} has no forward-mode derivative: use reverse mode")
         tensors = tuple(_stand_in(x, given) if isinstance(x, Meta) else x for x in tensors)
         arguments = to_arguments(operator, tensors, operator.convert(attributes))
-        return unpacked(self._overload(operator)(*arguments))
+        return self._definition(operator)(arguments)
 
     def from_numpy(self, array: Array) -> Any:
         return from_numpy(array)
@@ -51,7 +51,7 @@ class TorchAdapter(AutogradAdapter):
         return (tensor if dtype.kind == "c" else tensor.real).to(torch_dtype(dtype))
 
     def operator(self, operator: Operator, wrapper: Function) -> Function:
-        return TorchOperator(super().operator(operator, wrapper), self._overload(operator))
+        return TorchOperator(super().operator(operator, wrapper), self._definition(operator).overload)
 
     def function(self, function: Function) -> Function:
         """Dynamo records the call without reading the Python, which then runs on fake tensors.
@@ -74,10 +74,10 @@ class TorchAdapter(AutogradAdapter):
     def layer(self, layer: type[Layer]) -> type:
         return self.native_layer(layer, torch.nn.Module)
 
-    def _overload(self, operator: Operator) -> Any:
-        if operator not in self._overloads:
-            self._overloads[operator] = Definition(operator, self).overload
-        return self._overloads[operator]
+    def _definition(self, operator: Operator) -> Definition:
+        if operator not in self._definitions:
+            self._definitions[operator] = Definition(operator, self)
+        return self._definitions[operator]
 
 
 class TorchOperator(torch.library.CustomOpDef):  # type: ignore[misc]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+import zlib
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,6 +22,10 @@ from ._tensors import check_tensors, from_numpy, to_numpy, torch_dtype
 @cache
 def _library(namespace: str) -> Any:
     """Kept for good, since its operators go when it does."""
+    # torch.compile's cache on disk knows an operator only by name, and so would outlive an edit of its entry.
+    modules = [sys.modules.get(f"{namespace}.{name}") for name in ("_operators", "_shapes")]
+    text = b"".join(Path(module.__file__).read_bytes() for module in modules if module and module.__file__)
+    torch.compiler.config.cache_key_tag += f" {namespace}:{zlib.crc32(text):08x}"
     return torch.library.Library(namespace, "FRAGMENT")
 
 
@@ -32,13 +39,37 @@ class Definition:
         while hasattr(namespace, name):  # another library's operator, or an attribute such as `name`
             name += "_op"
         library.define(name + schema(operator), tags=torch.Tag.pt2_compliant_tag)
-        self.overload = getattr(namespace, name).default
+        self.overload = self._transformable = getattr(namespace, name).default
         if isinstance(operator, InvokeOperator) and operator.gradient is None and operator.inputs:
             library.impl(name, self._composite, "CompositeImplicitAutograd")
             return
         library.impl(name, torch.compiler.disable(self._kernel), "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, self._fake, lib=library)
         torch.library.register_autograd(self.overload, self._backward, setup_context=self._save, lib=library)
+        torch.library.register_vmap(self.overload, self._mapped, lib=library)
+        steps = {"forward": self._forward, "setup_context": self._save, "backward": self._backward}
+        members = {key: staticmethod(step) for key, step in steps.items()} | {"generate_vmap_rule": True}
+        self._transformable = type(name, (torch.autograd.Function,), members).apply
+
+    def __call__(self, arguments: list[Any]) -> Values:
+        # torch.func refuses what register_autograd makes, and so gets an autograd.Function of the same steps.
+        transformed = torch._C._are_functorch_transforms_active()
+        return _unpacked((self._transformable if transformed else self.overload)(*arguments))
+
+    def _forward(self, *arguments: Any) -> Any:
+        return self.overload(*arguments)
+
+    def _mapped(self, info: Any, axes: Values, *arguments: Any) -> tuple[Any, Any]:
+        """Calls the operator once for each item."""
+        if not info.batch_size:
+            raise ValueError(f"{self._operator.name} cannot be mapped over an empty axis")
+        pairs = list(zip(arguments, axes, strict=True))
+        rows = [
+            _unpacked(self.overload(*(x.select(axis, i) if type(axis) is int else x for x, axis in pairs)))
+            for i in range(info.batch_size)
+        ]
+        outputs = tuple(None if row[0] is None else torch.stack(row) for row in zip(*rows, strict=True))
+        return _packed(outputs), _packed(tuple(None if output is None else 0 for output in outputs))
 
     def _composite(self, *arguments: Any) -> Any:
         """The call counts as one of the target, and so has that one's gradient."""
@@ -66,7 +97,7 @@ class Definition:
         return _packed(tuple(meta and _empty(meta, device) for meta in outputs))
 
     def _save(self, ctx: Any, inputs: Values, output: Any) -> None:
-        operator, outputs = self._operator, unpacked(output)
+        operator, outputs = self._operator, _unpacked(output)
         tensors, attributes = operator.split(inputs)
         ctx.call, kept = record(operator, tensors, outputs, operator.convert(attributes))
         ctx.save_for_backward(*kept)
@@ -81,11 +112,11 @@ class Definition:
         needed, _ = from_arguments(operator, ctx.needs_input_grad)
         wanted = [bool(need) and gives_gradient(operator, i) for i, need in enumerate(needed)]
         results = self._adapter.gradients(ctx.call, ctx.saved_tensors, grads, wanted)
-        by_input = dict(zip(operator.inputs, results, strict=True))
+        by_input: dict[object, Any] = dict(zip(operator.inputs, results, strict=True))
         return tuple(by_input.get(arg) for arg in operator.args)
 
 
-def unpacked(result: Any) -> Values:
+def _unpacked(result: Any) -> Values:
     return result if isinstance(result, tuple) else (result,)
 
 

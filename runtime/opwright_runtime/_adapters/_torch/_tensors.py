@@ -29,12 +29,9 @@ def check_tensors(operator: Operator, inputs: Values) -> None:
 
 def to_numpy(tensor: Any) -> Array:
     """It shares the memory, unless the tensor is a lazily conjugated or negated view."""
-    array: Array
-    if tensor.dtype is torch.bfloat16:
-        array = tensor.detach().resolve_neg().view(torch.int16).numpy().view(as_dtype("bfloat16"))
-    else:
-        array = tensor.numpy(force=True)
-    return array
+    is_bfloat16 = tensor.dtype is torch.bfloat16  # NumPy has no such type, so it travels as its bits
+    array: Array = (tensor.resolve_neg().view(torch.int16) if is_bfloat16 else tensor).numpy(force=True)
+    return array.view(as_dtype("bfloat16")) if is_bfloat16 else array
 
 
 def from_numpy(array: Array) -> Any:
