@@ -147,7 +147,23 @@ class CompiledOperator(KernelOperator):
             del outputs
             return general(arrays)
 
-        return direct
+        shape, dtype = layouts[0]
+
+        def one_to_one(arrays: Values) -> Values:
+            """`direct` with no loops, which are a quarter of a small call."""
+            out = empty(shape, dtype)
+            try:
+                code = kernel(slots, from_buffer(arrays[0]), from_buffer(out))
+            except ValueError:
+                code = _MISALIGNED
+            if not code:
+                return (out,)
+            if code != _MISALIGNED:
+                raise library.error(code)
+            del out
+            return general(arrays)
+
+        return one_to_one if len(read) == len(layouts) == 1 else direct
 
 
 def _tensor_slot(ffi: Any, meta: Meta | None) -> dict[str, Any]:

@@ -177,9 +177,12 @@ class Accumulate:
 
 @dataclass(frozen=True)
 class Store:
+    """The element that lies `ahead` of the target will be wanted soon."""
+
     target: Load
     value: Expr
     adds: bool = False
+    ahead: Expr | None = None
 
 
 @dataclass(frozen=True)

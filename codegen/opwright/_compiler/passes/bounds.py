@@ -63,7 +63,7 @@ def _runs(span: Range) -> Expr:
 def _check_overflow_first(nest: Stmt) -> Block:
     """Checks a nest's size arithmetic once, ahead of it, for all the values that its loops give."""
     varying = walk.declared((nest,)) | set(walk.changed((nest,)))
-    first: list[Stmt] = []
+    first: list[Check] = []
 
     def is_steady(node: object) -> bool:
         return not walk.mentions(node, varying) and not walk.contains(node, Load)
@@ -121,7 +121,19 @@ def _check_overflow_first(nest: Stmt) -> Block:
         return tuple(kept for stmt in block for kept in visit(stmt, known, when))
 
     rest = visit(nest, {}, a.TRUE)
-    return (*first, *rest)
+    return (*_outermost(first), *rest)
+
+
+def _outermost(checks: list[Check]) -> list[Check]:
+    """Arithmetic that is part of another check's is checked with it."""
+
+    def operands(size: Expr) -> list[Expr]:
+        args = size.args if isinstance(size, Op) and size.name in (*_ARITHMETIC, "between") else ()
+        return [*args, *(part for arg in args for part in operands(arg))]
+
+    sizes = {check: check.condition.args[0] for check in checks if isinstance(check.condition, Op)}
+    covered = {(part, check.when) for check, size in sizes.items() for part in operands(size)}
+    return [check for check, size in sizes.items() if (size, check.when) not in covered]
 
 
 def _hoist(loop: For) -> Block:

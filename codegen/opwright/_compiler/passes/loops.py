@@ -13,10 +13,12 @@ from ..ir.nodes import (
     Accumulate,
     Block,
     Buffer,
+    Check,
     Declare,
     Expr,
     Field,
     For,
+    If,
     Kind,
     Let,
     Load,
@@ -100,6 +102,31 @@ def _redirected(body: Block, buffer: Buffer, total: Var) -> Block:
             else None
         ),
     )
+
+
+def hoist_lookups(block: Block) -> Block:
+    """Reads and checks once what every iteration of a loop starts by looking up, such as an index."""
+    return walk.transform(block, lambda stmt: _looked_up_first(stmt) if isinstance(stmt, For) else None)
+
+
+def _looked_up_first(loop: For) -> Block | None:
+    varying, written = {loop.var, *walk.changed(loop.body)}, walk.written(loop.body)
+    first: list[Stmt] = []
+    for stmt in loop.body:
+        if not isinstance(stmt, Let | Check):
+            break
+        if not walk.mentions(stmt, varying) and all(
+            load.buffer not in written for load in walk.find(stmt, Load)
+        ):
+            first.append(stmt)
+        elif isinstance(stmt, Check):
+            break
+        else:
+            varying.add(stmt.var)
+    if not walk.contains(first, Load):
+        return None
+    rest = replace(loop, body=tuple(stmt for stmt in loop.body if not any(stmt is moved for moved in first)))
+    return (If(a.compare("lt", a.ZERO, a.count_of(loop.range)), (*first, rest)),)
 
 
 def hoist_invariants(block: Block, names: walk.Names) -> Block:

@@ -9,7 +9,8 @@ from ..ir import walk
 from ..ir.nodes import Block, Buffer, Check, Fault, Field, For
 from ..program import Family, Note, Variant
 from .cleanup import tidy
-from .loops import coalesce, hoist_invariants, promote_sums
+from .loops import coalesce, hoist_invariants, hoist_lookups, promote_sums
+from .prefetch import prefetch
 from .threads import thread
 from .vectors import vectorise
 from .windows import separate
@@ -27,7 +28,7 @@ def schedule(
     block = separate(tidy(block), family, names, notes)
     block = coalesce(block, sizes)
     block = vectorise(block, names, notes)
-    block = thread(block, names, notes)
+    block = hoist_lookups(thread(prefetch(block), names, notes))
     notes += _remaining_checks(block, in_loop=None)
     return replace(variant, body=hoist_invariants(block, names), notes=tuple(dict.fromkeys(notes)))
 

@@ -22,6 +22,7 @@ from ..ir.nodes import (
     Range,
     Share,
     Stmt,
+    Store,
     Var,
 )
 from ..program import Note
@@ -52,7 +53,7 @@ def _chain(loop: For) -> list[For]:
 
 
 def _shared(nest: For, names: walk.Names, notes: list[Note]) -> Stmt:
-    if not walk.written((nest,)) and not walk.changed(nest.body):
+    if not walk.contains(nest, Store) and not walk.changed(nest.body):
         return nest
     varying = walk.declared((nest,)) | set(walk.changed(nest.body))
     shares: dict[Var, Share] = {}

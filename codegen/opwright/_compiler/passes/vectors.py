@@ -51,7 +51,7 @@ def _chosen(stmt: Stmt, names: walk.Names, notes: list[Note]) -> Stmt:
         if reason is None:
             notes.append(Note("vectorised", f"the loop over `{stmt.var.name}`", stmt.position))
             return loop
-        if not walk.contains(stmt.body, For) and (walk.written(stmt.body) or walk.changed(stmt.body)):
+        if not walk.contains(stmt.body, For) and (walk.contains(stmt.body, Store) or walk.changed(stmt.body)):
             notes.append(Note("not vectorised", f"the loop over `{stmt.var.name}`: {reason}", stmt.position))
     return walk.map_blocks(stmt, lambda body: vectorise(body, names, notes))
 

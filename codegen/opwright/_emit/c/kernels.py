@@ -3,12 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import groupby
+from contextlib import nullcontext
+from itertools import groupby, takewhile
 
 from ..._compiler.ir import algebra as a
 from ..._compiler.ir import walk
-from ..._compiler.ir.nodes import Buffer, Journal, Parallel, Rewind, Slide, Stmt, Var
+from ..._compiler.ir.nodes import (
+    Block,
+    Buffer,
+    Check,
+    Const,
+    Fill,
+    Journal,
+    Kind,
+    Let,
+    Load,
+    Op,
+    Parallel,
+    Rewind,
+    Slide,
+    Stmt,
+    Var,
+)
 from ..._compiler.ir.show import show
+from ..._compiler.passes.cleanup import tidy
 from ..._compiler.program import Family, Kernel, Variant
 from .functions import Functions, Given, Piece, has_own_vectors
 from .names import Scope, comment
@@ -45,8 +63,11 @@ def write_kernel(package: str, name: str, kernel: Kernel, family: Family) -> lis
             _from_frame(choice.scope, kernel.parameters), [variant.conditions for variant in variants[:-1]]
         )
         for writer, variant in zip(writers, variants, strict=True):
-            guard = f"if ({choice.c(a.both(*variant.conditions))}) " if writer is not writers[-1] else ""
-            choice.out.add(f"{guard}return {writer.write(parameters)}(ow_frame, ow_call_);")
+            guard = f"if ({choice.c(a.both(*variant.conditions))})" if writer is not writers[-1] else ""
+            with choice.out.block(guard) if guard else nullcontext():
+                if checks := writer.write_checks(parameters, family):
+                    choice.out.add(f"OW_TRY({checks}(ow_frame, ow_call_));")
+                choice.out.add(f"return {writer.write(parameters)}(ow_frame, ow_call_);")
     pieces = [piece for writer in (*writers, choice) for piece in writer.pieces]
     return [
         Piece("\n\n".join(piece.text for piece in run), vectors)
@@ -64,13 +85,44 @@ def _from_frame(scope: Scope, items: Iterable[Var | Buffer]) -> Given:
     return {item: source(item) for item in items}
 
 
+def _opening_checks(body: Block) -> tuple[Block, Block]:
+    """The first checks that concern no element and no float, with the values that they need; and the rest."""
+
+    def is_plain(stmt: Stmt) -> bool:
+        kinds = {node.kind for node in walk.nodes(stmt) if isinstance(node, Const | Var | Op)}
+        typed = walk.contains(stmt, Load) or kinds & {Kind.INT, Kind.REAL, Kind.COMPLEX}
+        return isinstance(stmt, Fill) or (isinstance(stmt, Let | Check) and not typed)
+
+    opening = tuple(takewhile(is_plain, body))
+    checks = tidy(tuple(stmt for stmt in opening if not isinstance(stmt, Fill)))
+    kept = (stmt for stmt in opening if not isinstance(stmt, Check))
+    rest = body[len(opening) :]
+    return checks, (*tidy(tuple(kept), walk.variables(rest)), *rest)
+
+
 class _Variant(Functions):
     def __init__(self, package: str, name: str, kernel: Kernel, variant: Variant) -> None:
         super().__init__(parameter_scope(kernel), name, variant.body)
         self.package, self.kernel, self.variant = package, kernel, variant
+        self.checks, self.body = _opening_checks(variant.body)
+
+    def write_checks(self, parameters: str, family: Family) -> str | None:
+        """The checks of sizes that the variant starts with. They are the same for every element type."""
+        if not self.checks:
+            return None
+        name = f"{self.name}_{family.name.lower()}_checks"
+        own = Functions(parameter_scope(self.kernel), name, ())
+        own.out.add(f"#ifndef {name}", f"#define {name} {name}")
+        with own.out.block(f"static __attribute__((noinline)) int {name}({parameters})"):
+            own.take(_from_frame(own.scope, walk.free(self.checks)), self.checks)
+            own.block(self.checks)
+            own.out.add("return OW_OK;")
+        own.out.add("#endif")
+        self.pieces.append(Piece(own.out.text(), False))
+        return name
 
     def write(self, parameters: str) -> str:
-        body, conditions = self.variant.body, self.variant.conditions
+        body, conditions = self.body, self.variant.conditions
         remark = f"Where {comment(show(a.both(*conditions), self.kernel.aliases))}." if conditions else ""
         with self.function("int", self.name, parameters, has_own_vectors(body), remark) as name:
             self.take(_from_frame(self.scope, walk.free(body)), body)

@@ -103,8 +103,10 @@ class Statements:
                 out.add(f"{c(var)} = {c(value)};")
             case Accumulate():
                 out.add(*accumulate_lines(c, stmt))
-            case Store(target, value, adds):
+            case Store(target, value, adds, ahead):
                 out.add(c.store(target, c(value), adds))
+                if ahead:
+                    out.add(f"ow_fetch_ahead(&{c.place(target)}, {c(ahead)}, sizeof(ow_element));")
             case Check():
                 out.add(check_line(c, stmt))
             case If():

@@ -75,6 +75,11 @@ OW_INLINE void ow_release(void *pointer) { void *block; memcpy(&block, pointer, 
 
 void ow_zero(void *data, int64_t first, int64_t count, int64_t item_size);
 
+/* Fetches the element `count` on from `place`, if all that lies between could stay in the cache. */
+OW_INLINE void ow_fetch_ahead(const void *place, int64_t count, size_t item_size) {
+  __builtin_prefetch((const void *)((uintptr_t)place + (count <= 128 * 1024 / (int64_t)item_size ? (size_t)count * item_size : 0)), 1, 2);
+}
+
 /* The elements that a gradient has overwritten while it replayed the forward kernel. */
 typedef struct { void *place; size_t size; unsigned char value[16]; } ow_note;
 typedef struct { ow_note *notes; int64_t room; } ow_journal;

@@ -1,0 +1,40 @@
+"""Has a scatter fetch the part of its output that is zeroed next, so that it need not wait for memory."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..ir import walk
+from ..ir.nodes import Block, Fill, For, If, Let, Load, Stmt, Store, Var
+
+
+def prefetch(block: Block) -> Block:
+    return walk.transform(block, lambda stmt: (_ahead(stmt),) if isinstance(stmt, For) else None)
+
+
+def _ahead(loop: For) -> For:
+    own = [part for stmt in loop.body for part in (stmt.then if isinstance(stmt, If) else (stmt,))]
+    varying = walk.declared((loop,)) | set(walk.changed(loop.body))
+    parts = {
+        stmt.first.buffer: stmt.count
+        for stmt in own
+        if isinstance(stmt, Fill) and not walk.mentions(stmt.count, varying)
+    }
+    if not parts:
+        return loop
+    from_data: set[Var] = set()
+
+    def is_data(node: object) -> bool:
+        return walk.contains(node, Load) or walk.mentions(node, from_data)
+
+    for let in walk.find(loop.body, Let):
+        if is_data(let.value):
+            from_data.add(let.var)
+
+    def marked(stmt: Stmt) -> Block | None:
+        if not isinstance(stmt, Store) or stmt.target.buffer.storage != "element":
+            return None
+        scatters = stmt.target.buffer in parts and is_data(stmt.target.indices)
+        return (replace(stmt, ahead=parts[stmt.target.buffer]),) if scatters else None
+
+    return replace(loop, body=walk.transform(loop.body, marked))
