@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="1b08dc04cffe2ed3",
+    fingerprint="da60a55b06aaa98e",
     interface=1,
 )

@@ -17,14 +17,14 @@ typedef struct {
   double alpha_2;
   double v_4;
   double alpha_4;
-  int64_t axis;
+  int64_t value_5;
+  int64_t reach;
   int64_t N;
   int64_t count;
-  int64_t value_5;
   int64_t value_6;
-  int64_t reach;
-  int64_t axis_2;
   int64_t reach_2;
+  int64_t axis;
+  int64_t axis_2;
   int64_t K;
   int64_t v_K_2;
   const ow_tensor *x;
@@ -192,7 +192,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints output_size OW_UNUSED, o
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_9, value_10, value_11}, 4}, &ow_size_out));
     OW_TRY(ow_settle_output(ow_call_, "mask", mask, ow_describing, "int32", (ow_ints){(const int64_t[]){N, value_9, value_10, value_11}, 4}, &ow_size_mask));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_fractional_max_pool2d_kernel((ow_opwright_ops_fractional_max_pool2d_kernel_frame){last, v_2, alpha_2, v_4, alpha_4, axis, N, count, value_5, value_6, reach, axis_2, reach_2, K, v_K_2, x, out, mask}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_fractional_max_pool2d_kernel((ow_opwright_ops_fractional_max_pool2d_kernel_frame){last, v_2, alpha_2, v_4, alpha_4, value_5, reach, N, count, value_6, reach_2, axis, axis_2, K, v_K_2, x, out, mask}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

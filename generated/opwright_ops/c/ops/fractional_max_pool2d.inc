@@ -51,14 +51,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
   const double v_4 OW_UNUSED = ow_frame->v_4;
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t value_6 OW_UNUSED = ow_frame->value_6;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
+  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
@@ -66,9 +66,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis, 1));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
@@ -156,14 +154,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
   const double v_4 OW_UNUSED = ow_frame->v_4;
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t value_6 OW_UNUSED = ow_frame->value_6;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
@@ -171,9 +169,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, count, 1));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
@@ -216,7 +212,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(ow_frame, ow_call_);
+  }
   return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -272,14 +270,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
   const double v_4 OW_UNUSED = ow_frame->v_4;
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t value_6 OW_UNUSED = ow_frame->value_6;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
+  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
@@ -287,9 +285,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis, 1));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))));
   if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
@@ -377,14 +373,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
   const double v_4 OW_UNUSED = ow_frame->v_4;
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t value_6 OW_UNUSED = ow_frame->value_6;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
@@ -392,9 +388,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_exact_sub(&ow_over, count, 1));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
@@ -437,7 +431,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(ow_frame, ow_call_);
+  }
   return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,33 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_float_checks ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_float_checks(const ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  const int64_t at = length * length_2;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), length_3));
+  OW_CHECK(N * at * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)at, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, L_2));
+  const int64_t at_2 = L * L_2;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), length_3));
+  OW_CHECK(N * at_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)at_2, (long long)length_3);
+  OW_CHECK(N * at_2 * length_3 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)at_2, (long long)length_3);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
@@ -35,6 +62,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_1
         const int64_t at_3 = ow_index_get(mask, (n * at_2 + i) * length_3 + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld", (long long)at_3, (long long)at);
         x_grad[(n * at + at_3) * length_3 + c] = ow_put(ow_get(x_grad[(n * at + at_3) * length_3 + c]) + (ow_get(out_grad[(n * at_2 + i) * length_3 + c])));
+        ow_fetch_ahead(&x_grad[(n * at + at_3) * length_3 + c], at * length_3, sizeof(ow_element));
       }
     }
   }
@@ -45,25 +73,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_1
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1)(const ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
   const int64_t at = length * length_2;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), length_3));
-  OW_CHECK(N * at * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)at, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, L_2));
   const int64_t at_2 = L * L_2;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), length_3));
-  OW_CHECK(N * at_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)at_2, (long long)length_3);
-  OW_CHECK(N * at_2 * length_3 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)at_2, (long long)length_3);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, at, length_3, at_2, mask, out_grad};
     const ow_share ow_shares[] = {{N, 1}};
@@ -71,6 +89,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1)(
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_float_checks ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_float_checks(const ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length_2, length_3));
+  const int64_t at = length_2 * length_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at));
+  OW_CHECK(N * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L_2, L_3));
+  const int64_t at_2 = L_2 * L_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at_2));
+  OW_CHECK(N * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)at_2);
+  OW_CHECK(N * length * at_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)at_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -103,6 +146,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_1
       const int64_t at_3 = ow_index_get(mask, n * at_2 + i);
       OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)at_3, (long long)at);
       x_grad[n * at + at_3] = ow_put(ow_get(x_grad[n * at + at_3]) + (ow_get(out_grad[n * at_2 + i])));
+      ow_fetch_ahead(&x_grad[n * at + at_3], at, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -111,25 +155,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_1
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2)(const ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
   const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length_2, length_3));
   const int64_t at = length_2 * length_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at));
-  OW_CHECK(N * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L_2, L_3));
   const int64_t at_2 = L_2 * L_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at_2));
-  OW_CHECK(N * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)at_2);
-  OW_CHECK(N * length * at_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)at_2);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, length, at, at_2, mask, out_grad};
     const ow_share ow_shares[] = {{N * length, 1}};
@@ -140,7 +174,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2)(
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel)(const ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_grad_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -19,17 +19,17 @@ typedef struct {
   double alpha_4;
   double v_6;
   double alpha_6;
-  int64_t axis;
+  int64_t value_6;
+  int64_t reach;
   int64_t N;
   int64_t count;
-  int64_t value_6;
   int64_t value_7;
   int64_t value_8;
-  int64_t reach;
-  int64_t axis_2;
   int64_t reach_2;
-  int64_t axis_3;
   int64_t reach_3;
+  int64_t axis;
+  int64_t axis_2;
+  int64_t axis_3;
   int64_t K;
   int64_t v_K_2;
   int64_t v_K_3;
@@ -234,7 +234,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints output_size OW_UNUSED, o
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_12, value_13, value_14, value_15}, 5}, &ow_size_out));
     OW_TRY(ow_settle_output(ow_call_, "mask", mask, ow_describing, "int32", (ow_ints){(const int64_t[]){N, value_12, value_13, value_14, value_15}, 5}, &ow_size_mask));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_fractional_max_pool3d_kernel((ow_opwright_ops_fractional_max_pool3d_kernel_frame){last, v_2, alpha_2, v_4, alpha_4, v_6, alpha_6, axis, N, count, value_6, value_7, value_8, reach, axis_2, reach_2, axis_3, reach_3, K, v_K_2, v_K_3, x, out, mask}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_fractional_max_pool3d_kernel((ow_opwright_ops_fractional_max_pool3d_kernel_frame){last, v_2, alpha_2, v_4, alpha_4, v_6, alpha_6, value_6, reach, N, count, value_7, value_8, reach_2, reach_3, axis, axis_2, axis_3, K, v_K_2, v_K_3, x, out, mask}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

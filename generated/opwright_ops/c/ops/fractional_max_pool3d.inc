@@ -71,17 +71,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(const
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
   const double v_6 OW_UNUSED = ow_frame->v_6;
   const double alpha_6 OW_UNUSED = ow_frame->alpha_6;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
   const int64_t value_7 OW_UNUSED = ow_frame->value_7;
   const int64_t value_8 OW_UNUSED = ow_frame->value_8;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t reach_3 OW_UNUSED = ow_frame->reach_3;
+  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const int64_t v_K_3 OW_UNUSED = ow_frame->v_K_3;
@@ -91,11 +91,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(const
   const ow_real value_17 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_20 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
   const ow_real value_23 = ow_to_float32((ow_real)v_6 * (ow_real)alpha_6);
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_7, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_3, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_8, 1))), ow_hull_of(reach_3)));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))), ow_hull_of(axis_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_3, 1)))));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK(ow_convertible(value_17), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_17, sizeof(ow_real) == 4).text);
@@ -210,17 +207,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
   const double v_6 OW_UNUSED = ow_frame->v_6;
   const double alpha_6 OW_UNUSED = ow_frame->alpha_6;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
   const int64_t value_7 OW_UNUSED = ow_frame->value_7;
   const int64_t value_8 OW_UNUSED = ow_frame->value_8;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t reach_3 OW_UNUSED = ow_frame->reach_3;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const int64_t v_K_3 OW_UNUSED = ow_frame->v_K_3;
@@ -230,11 +227,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
   const ow_real value_17 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_20 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
   const ow_real value_23 = ow_to_float32((ow_real)v_6 * (ow_real)alpha_6);
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_3, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_7, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, count, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_8, 1))), ow_hull_of(reach_3)));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(axis_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK(ow_convertible(value_17), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_17, sizeof(ow_real) == 4).text);
@@ -284,7 +278,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel)(const ow_opwright_ops_fractional_max_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(ow_frame, ow_call_);
+  }
   return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -360,17 +356,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(const
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
   const double v_6 OW_UNUSED = ow_frame->v_6;
   const double alpha_6 OW_UNUSED = ow_frame->alpha_6;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
   const int64_t value_7 OW_UNUSED = ow_frame->value_7;
   const int64_t value_8 OW_UNUSED = ow_frame->value_8;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t reach_3 OW_UNUSED = ow_frame->reach_3;
+  const int64_t axis OW_UNUSED = ow_frame->axis;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const int64_t v_K_3 OW_UNUSED = ow_frame->v_K_3;
@@ -380,11 +376,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(const
   const ow_real value_17 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_20 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
   const ow_real value_23 = ow_to_float32((ow_real)v_6 * (ow_real)alpha_6);
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_7, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_3, 1));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_8, 1))), ow_hull_of(reach_3)));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))), ow_hull_of(axis_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_3, 1)))));
   if (0 < N && 0 < count && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK(ow_convertible(value_17), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_17, sizeof(ow_real) == 4).text);
@@ -499,17 +492,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
   const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
   const double v_6 OW_UNUSED = ow_frame->v_6;
   const double alpha_6 OW_UNUSED = ow_frame->alpha_6;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
   const int64_t value_7 OW_UNUSED = ow_frame->value_7;
   const int64_t value_8 OW_UNUSED = ow_frame->value_8;
-  const int64_t reach OW_UNUSED = ow_frame->reach;
-  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t reach_3 OW_UNUSED = ow_frame->reach_3;
+  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
+  const int64_t axis_3 OW_UNUSED = ow_frame->axis_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
   const int64_t v_K_3 OW_UNUSED = ow_frame->v_K_3;
@@ -519,11 +512,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
   const ow_real value_17 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
   const ow_real value_20 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
   const ow_real value_23 = ow_to_float32((ow_real)v_6 * (ow_real)alpha_6);
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_2, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, axis_3, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_7, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_exact_sub(&ow_over, count, 1));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_8, 1))), ow_hull_of(reach_3)));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(axis_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   if (0 < N && 0 < axis && 0 < value_6 && 0 < value_7 && 0 < value_8) OW_CHECK(ow_convertible(value_17), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_17, sizeof(ow_real) == 4).text);
@@ -573,7 +563,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel)(const ow_opwright_ops_fractional_max_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v1)(ow_frame, ow_call_);
+  }
   return OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool3d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,28 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel_v1_float_checks
+#define ow_opwright_ops_frame_kernel_v1_float_checks ow_opwright_ops_frame_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v1_float_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
+  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
@@ -41,21 +63,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1_task)(const void *ow
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
-  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1) ow_shared = {ow_call_, out, count, frame_length, x, x_size, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}};
@@ -63,6 +76,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel_v2_float_checks
+#define ow_opwright_ops_frame_kernel_v2_float_checks ow_opwright_ops_frame_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v2_float_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
+  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -106,21 +139,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1_task))(const voi
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
-  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(out, 0, frame_length * count, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1) ow_shared = {ow_call_, out, frame_length, count, x, x_size, hop_length};
@@ -132,9 +156,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel1_v1_float_checks
+#define ow_opwright_ops_frame_kernel1_v1_float_checks ow_opwright_ops_frame_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_float_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
+  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -181,23 +233,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task))(const vo
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
@@ -205,6 +247,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel1_v2_float_checks
+#define ow_opwright_ops_frame_kernel1_v2_float_checks ow_opwright_ops_frame_kernel1_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_float_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
+  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -251,22 +315,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task))(const vo
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
@@ -277,9 +331,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel1_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel1_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel2_v1_float_checks
+#define ow_opwright_ops_frame_kernel2_v1_float_checks ow_opwright_ops_frame_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_float_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
+  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -326,23 +408,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task))(const vo
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
@@ -350,6 +422,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel2_v2_float_checks
+#define ow_opwright_ops_frame_kernel2_v2_float_checks ow_opwright_ops_frame_kernel2_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_float_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
+  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -396,22 +490,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task))(const vo
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
@@ -422,7 +506,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel2_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel2_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -430,6 +518,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2)(const ow_opwright_ops_f
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel_v1_integer_checks
+#define ow_opwright_ops_frame_kernel_v1_integer_checks ow_opwright_ops_frame_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v1_integer_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
+  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -468,21 +578,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1_task)(const void *ow
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
-  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1) ow_shared = {ow_call_, out, count, frame_length, x, x_size, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}};
@@ -490,6 +591,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel_v2_integer_checks
+#define ow_opwright_ops_frame_kernel_v2_integer_checks ow_opwright_ops_frame_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v2_integer_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
+  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -529,21 +650,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1_task)(const void *ow
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
-  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(out, 0, frame_length * count, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1) ow_shared = {ow_call_, out, frame_length, count, x, x_size, hop_length};
@@ -555,9 +667,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel1_v1_integer_checks
+#define ow_opwright_ops_frame_kernel1_v1_integer_checks ow_opwright_ops_frame_kernel1_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_integer_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
+  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -600,23 +740,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
@@ -624,6 +754,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel1_v2_integer_checks
+#define ow_opwright_ops_frame_kernel1_v2_integer_checks ow_opwright_ops_frame_kernel1_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_integer_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
+  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -666,22 +818,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
@@ -692,9 +834,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel1_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel1_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel2_v1_integer_checks
+#define ow_opwright_ops_frame_kernel2_v1_integer_checks ow_opwright_ops_frame_kernel2_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_integer_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
+  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -737,23 +907,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task)(const void *o
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
@@ -761,6 +921,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel2_v2_integer_checks
+#define ow_opwright_ops_frame_kernel2_v2_integer_checks ow_opwright_ops_frame_kernel2_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_integer_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
+  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -803,22 +985,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
@@ -829,7 +1001,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel2_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel2_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -837,6 +1013,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2)(const ow_opwright_ops_f
 #endif /* OW_INTEGER_ELEMENT */
 
 #ifdef OW_COMPLEX_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel_v1_complex_checks
+#define ow_opwright_ops_frame_kernel_v1_complex_checks ow_opwright_ops_frame_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v1_complex_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
+  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -875,21 +1073,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1_task)(const void *ow
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
-  OW_CHECK(count * frame_length == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1_1) ow_shared = {ow_call_, out, count, frame_length, x, x_size, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}};
@@ -897,6 +1086,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(const ow_opwright_ops
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel_v2_complex_checks
+#define ow_opwright_ops_frame_kernel_v2_complex_checks ow_opwright_ops_frame_kernel_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel_v2_complex_checks(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
+  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -936,21 +1145,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1_task)(const void *ow
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
-  OW_CHECK(frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)frame_length, (long long)count);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(out, 0, frame_length * count, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1) ow_shared = {ow_call_, out, frame_length, count, x, x_size, hop_length};
@@ -962,9 +1162,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(const ow_opwright_ops
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel1_v1_complex_checks
+#define ow_opwright_ops_frame_kernel1_v1_complex_checks ow_opwright_ops_frame_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_complex_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
+  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1007,23 +1235,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
@@ -1031,6 +1249,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel1_v2_complex_checks
+#define ow_opwright_ops_frame_kernel1_v2_complex_checks ow_opwright_ops_frame_kernel1_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_complex_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
+  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1073,22 +1313,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
@@ -1099,9 +1329,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel1_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel1_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_kernel2_v1_complex_checks
+#define ow_opwright_ops_frame_kernel2_v1_complex_checks ow_opwright_ops_frame_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_complex_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
+  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1144,23 +1402,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task)(const void *o
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
@@ -1168,6 +1416,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_kernel2_v2_complex_checks
+#define ow_opwright_ops_frame_kernel2_v2_complex_checks ow_opwright_ops_frame_kernel2_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_complex_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
+  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1210,22 +1480,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
@@ -1236,7 +1496,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2)(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_kernel2_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_kernel2_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif

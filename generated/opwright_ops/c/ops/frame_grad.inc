@@ -4,6 +4,26 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel_v1_float_checks
+#define ow_opwright_ops_frame_grad_kernel_v1_float_checks ow_opwright_ops_frame_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v1_float_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t count;
@@ -39,19 +59,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1_1_task)(const voi
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, x_grad, x_size, hop_length};
@@ -60,6 +73,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwrigh
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel_v2_float_checks
+#define ow_opwright_ops_frame_grad_kernel_v2_float_checks ow_opwright_ops_frame_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v2_float_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -96,19 +127,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task)(const voi
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1) ow_shared = {ow_call_, frame_length, count, out_grad, x_grad, x_size, hop_length};
@@ -120,9 +144,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwrigh
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel1_v1_float_checks
+#define ow_opwright_ops_frame_grad_kernel1_v1_float_checks ow_opwright_ops_frame_grad_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v1_float_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -166,21 +216,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task))(con
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, length_2, x_grad, length, hop_length};
@@ -189,6 +231,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel1_v2_float_checks
+#define ow_opwright_ops_frame_grad_kernel1_v2_float_checks ow_opwright_ops_frame_grad_kernel1_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_float_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -229,20 +291,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, length, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{length, 1}};
@@ -253,9 +307,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel1_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel1_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel2_v1_float_checks
+#define ow_opwright_ops_frame_grad_kernel2_v1_float_checks ow_opwright_ops_frame_grad_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v1_float_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
+  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -299,21 +379,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task))(con
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * B, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, length, hop_length};
@@ -322,6 +394,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel2_v2_float_checks
+#define ow_opwright_ops_frame_grad_kernel2_v2_float_checks ow_opwright_ops_frame_grad_kernel2_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v2_float_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
+  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -362,20 +454,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const vo
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{B, 1}};
@@ -386,7 +470,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel2_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel2_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -394,6 +482,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2)(const ow_opwright_
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_COMPLEX_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel_v1_complex_checks
+#define ow_opwright_ops_frame_grad_kernel_v1_complex_checks ow_opwright_ops_frame_grad_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -430,19 +538,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1_1_task)(const voi
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, x_grad, x_size, hop_length};
@@ -451,6 +552,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwrigh
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel_v2_complex_checks
+#define ow_opwright_ops_frame_grad_kernel_v2_complex_checks ow_opwright_ops_frame_grad_kernel_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
+  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -487,19 +606,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task)(const voi
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)x_size);
-  OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)x_size);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1) ow_shared = {ow_call_, frame_length, count, out_grad, x_grad, x_size, hop_length};
@@ -511,9 +623,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwrigh
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel1_v1_complex_checks
+#define ow_opwright_ops_frame_grad_kernel1_v1_complex_checks ow_opwright_ops_frame_grad_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -553,21 +691,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task)(const vo
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, length_2, x_grad, length, hop_length};
@@ -576,6 +706,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel1_v2_complex_checks
+#define ow_opwright_ops_frame_grad_kernel1_v2_complex_checks ow_opwright_ops_frame_grad_kernel1_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -616,20 +766,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, length, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{length, 1}};
@@ -640,9 +782,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel1_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel1_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_frame_grad_kernel2_v1_complex_checks
+#define ow_opwright_ops_frame_grad_kernel2_v1_complex_checks ow_opwright_ops_frame_grad_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
+  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -682,21 +850,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task)(const vo
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * B, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, length, hop_length};
@@ -705,6 +865,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_frame_grad_kernel2_v2_complex_checks
+#define ow_opwright_ops_frame_grad_kernel2_v2_complex_checks ow_opwright_ops_frame_grad_kernel2_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
+  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
+  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -745,20 +925,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const vo
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{B, 1}};
@@ -769,7 +941,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_frame_grad_kernel2_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_frame_grad_kernel2_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif

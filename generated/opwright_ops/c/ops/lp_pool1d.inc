@@ -4,6 +4,21 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v1_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v1_float_checks ow_opwright_ops_lp_pool1d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
@@ -62,16 +77,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
 #ifndef OW_ISA
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_5, count, out};
     const ow_slide ow_slide_ = {
@@ -91,6 +105,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v2_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v2_float_checks ow_opwright_ops_lp_pool1d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -118,16 +145,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1_map))(const 
 #ifndef OW_ISA
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1) ow_shared = {ow_call_, x};
     const ow_slide ow_slide_ = {
@@ -148,18 +174,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
   return OW_OK;
 }
 
-/* Where last and norm_type == inf. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v3_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v3_float_checks ow_opwright_ops_lp_pool1d_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and norm_type == inf. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -177,6 +215,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v4_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v4_float_checks ow_opwright_ops_lp_pool1d_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -242,17 +293,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
 #ifndef OW_ISA
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_5, count, norm_type, out};
     const ow_slide ow_slide_ = {
@@ -272,6 +322,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v5_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v5_float_checks ow_opwright_ops_lp_pool1d_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -337,17 +400,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_5, count, norm_type, out};
     const ow_slide ow_slide_ = {
@@ -367,6 +429,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v6_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v6_float_checks ow_opwright_ops_lp_pool1d_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -427,16 +502,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
 #ifndef OW_ISA
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_5, out};
     const ow_slide ow_slide_ = {
@@ -456,6 +530,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v7_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v7_float_checks ow_opwright_ops_lp_pool1d_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -483,16 +570,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1_map))(const 
 #ifndef OW_ISA
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1) ow_shared = {ow_call_, x};
     const ow_slide ow_slide_ = {
@@ -513,18 +599,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright
   return OW_OK;
 }
 
-/* Where norm_type == inf. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v8_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v8_float_checks ow_opwright_ops_lp_pool1d_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
+
+/* Where norm_type == inf. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -542,6 +640,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v9_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v9_float_checks ow_opwright_ops_lp_pool1d_kernel_v9_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -607,17 +718,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
 #ifndef OW_ISA
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_5, norm_type, out};
     const ow_slide ow_slide_ = {
@@ -637,6 +747,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_lp_pool1d_kernel_v10_float_checks
+#define ow_opwright_ops_lp_pool1d_kernel_v10_float_checks ow_opwright_ops_lp_pool1d_kernel_v10_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -701,17 +824,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_5, norm_type, out};
     const ow_slide ow_slide_ = {
@@ -736,15 +858,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel)(const ow_opwright_op
   const bool last OW_UNUSED = ow_frame->last;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const bool absolute OW_UNUSED = ow_frame->absolute;
-  if (last && (ow_real)norm_type == (ow_real)2.0) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(ow_frame, ow_call_);
-  if (last && (ow_real)norm_type == (ow_real)INFINITY && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(ow_frame, ow_call_);
-  if (last && (ow_real)norm_type == (ow_real)INFINITY) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(ow_frame, ow_call_);
-  if (last && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)2.0) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)INFINITY && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)INFINITY) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(ow_frame, ow_call_);
-  if (absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(ow_frame, ow_call_);
+  if (last && (ow_real)norm_type == (ow_real)2.0) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && (ow_real)norm_type == (ow_real)INFINITY && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && (ow_real)norm_type == (ow_real)INFINITY) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)2.0) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)INFINITY && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)INFINITY) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v8_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(ow_frame, ow_call_);
+  }
+  if (absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v9_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_lp_pool1d_kernel_v10_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10)(ow_frame, ow_call_);
 }
 #endif

@@ -4,33 +4,27 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1);
-
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -55,13 +49,13 @@ typedef struct {
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t map_first OW_UNUSED = ow_first;
@@ -74,11 +68,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_map))(c
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -153,37 +147,32 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_visit))
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length * (double)0.75));
+    for (int64_t n = 0; n < length; n++) {
+      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -194,42 +183,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opw
       .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -245,13 +226,13 @@ typedef struct {
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t map_first OW_UNUSED = ow_first;
@@ -265,8 +246,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_map))(c
 #endif
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -305,6 +286,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_visit)(cons
               const ow_real value_23 = ow_get(x[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]);
               const ow_real value_23_grad = value_23 < (ow_real)0.0 ? -out_grad_2 : value_23 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
               x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (value_23_grad));
+              ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
             }
           }
         }
@@ -317,37 +299,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_visit)(cons
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)length * (double)0.75));
+    for (int64_t n = 0; n < length; n++) {
+      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -358,42 +335,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opw
       .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_map)),
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_2_visit),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_map)),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -408,11 +377,11 @@ typedef struct {
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
@@ -448,6 +417,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2_visit)(cons
             const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c]);
             if (0 <= position) {
               x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
             }
           }
         }
@@ -460,37 +430,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2_visit)(cons
 /* Where last and norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_task), &ow_shared, 1, ow_shares, (double)length * (double)0.75));
+    for (int64_t n = 0; n < length; n++) {
+      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2) ow_shared = {ow_call_, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -502,41 +467,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opw
       .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -562,13 +519,13 @@ typedef struct {
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
@@ -582,11 +539,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_map))(c
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -668,38 +625,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_visit))
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_task), &ow_shared, 1, ow_shares, (double)length * (double)0.75));
+    for (int64_t n = 0; n < length; n++) {
+      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -710,42 +662,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opw
       .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -771,13 +715,13 @@ typedef struct {
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
@@ -791,11 +735,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_map))(c
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -876,38 +820,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_visit))
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_task), &ow_shared, 1, ow_shares, (double)length * (double)0.75));
+    for (int64_t n = 0; n < length; n++) {
+      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -918,42 +857,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opw
       .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -978,13 +909,13 @@ typedef struct {
   int64_t axes_11;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t map_first OW_UNUSED = ow_first;
@@ -997,11 +928,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_map))(c
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -1081,37 +1012,32 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_visit))
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length * length_3, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_task), &ow_shared, 1, ow_shares, (double)(length * length_3) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1122,42 +1048,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opw
       .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -1173,13 +1091,13 @@ typedef struct {
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t map_first OW_UNUSED = ow_first;
@@ -1193,8 +1111,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_map))(c
 #endif
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -1234,6 +1152,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_visit)(cons
             const ow_real value_23 = ow_get(x[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]);
             const ow_real value_23_grad = value_23 < (ow_real)0.0 ? -out_grad_2 : value_23 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
             x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (value_23_grad));
+            ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
           }
         }
       }
@@ -1245,37 +1164,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_visit)(cons
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length * length_3, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_task), &ow_shared, 1, ow_shares, (double)(length * length_3) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1286,42 +1200,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opw
       .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_map)),
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_2_visit),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_map)),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -1336,11 +1242,11 @@ typedef struct {
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
@@ -1377,6 +1283,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2_visit)(cons
           const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
           }
         }
       }
@@ -1388,37 +1295,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2_visit)(cons
 /* Where norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length * length_3, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_task), &ow_shared, 1, ow_shares, (double)(length * length_3) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2) ow_shared = {ow_call_, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1430,41 +1332,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opw
       .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -1490,13 +1384,13 @@ typedef struct {
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
@@ -1510,11 +1404,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_map))(c
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -1601,38 +1495,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_visit))
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length * length_3, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_task), &ow_shared, 1, ow_shares, (double)(length * length_3) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1643,42 +1532,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opw
       .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_2;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks
+#define ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -1704,13 +1585,13 @@ typedef struct {
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_map), const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_map))(const void *ow_context, int64_t ow_first, int64_t ow_count, void *ow_values) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
@@ -1724,11 +1605,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_map))(
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -1813,38 +1694,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_visit)
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x_grad, length, length_3, length_4, length_5, length_2};
-      const ow_share ow_shares[] = {{length * length_3, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_task), &ow_shared, 1, ow_shares, (double)(length * length_3) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1855,8 +1731,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(const ow_op
       .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
       .split = OW_SPLIT_PLANES,
-      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_map)),
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_2_visit)),
+      .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_map)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_add))(&ow_slide_));
   }
@@ -1867,15 +1743,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel)(const ow_opwrig
   const bool last OW_UNUSED = ow_frame->last;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const bool absolute OW_UNUSED = ow_frame->absolute;
-  if (last && (ow_real)norm_type == (ow_real)2.0) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && (ow_real)norm_type == (ow_real)INFINITY && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && (ow_real)norm_type == (ow_real)INFINITY) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)2.0) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)INFINITY && absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(ow_frame, ow_call_);
-  if ((ow_real)norm_type == (ow_real)INFINITY) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(ow_frame, ow_call_);
-  if (absolute) return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(ow_frame, ow_call_);
+  if (last && (ow_real)norm_type == (ow_real)2.0) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && (ow_real)norm_type == (ow_real)INFINITY && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && (ow_real)norm_type == (ow_real)INFINITY) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)2.0) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)INFINITY && absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  if ((ow_real)norm_type == (ow_real)INFINITY) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(ow_frame, ow_call_);
+  }
+  if (absolute) {
+    OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(ow_frame, ow_call_);
 }
 #endif

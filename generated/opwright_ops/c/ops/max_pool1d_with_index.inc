@@ -4,6 +4,20 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_10;
@@ -21,17 +35,13 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_
 
 /* Where last and value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
     const ow_slide ow_slide_ = {
@@ -53,19 +63,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -84,6 +106,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -103,17 +137,13 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_
 
 /* Where value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
     const ow_slide ow_slide_ = {
@@ -135,18 +165,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -169,9 +211,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
-  if (last && value_9) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_9) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_9) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_9) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif
@@ -180,6 +232,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
 
 #ifdef OW_INTEGER_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_10;
@@ -197,17 +263,13 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_
 
 /* Where last and value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
     const ow_slide ow_slide_ = {
@@ -229,19 +291,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -260,6 +334,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -279,17 +365,13 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_
 
 /* Where value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
     const ow_slide ow_slide_ = {
@@ -311,18 +393,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks
+#define ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -345,9 +439,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
-  if (last && value_9) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_9) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_9) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_9) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

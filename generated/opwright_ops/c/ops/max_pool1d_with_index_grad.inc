@@ -4,6 +4,27 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
+  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), length_2));
+  OW_CHECK(N * L * length_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)L, (long long)length_2);
+  OW_CHECK(N * L * length_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)L, (long long)length_2);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
@@ -35,6 +56,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1
         const int64_t at = ow_index_get(mask, (n * L + i) * length_2 + c);
         OW_CHECK(ow_within(at, length), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld", (long long)at, (long long)length);
         x_grad[(n * length + at) * length_2 + c] = ow_put(ow_get(x_grad[(n * length + at) * length_2 + c]) + (ow_get(out_grad[(n * L + i) * length_2 + c])));
+        ow_fetch_ahead(&x_grad[(n * length + at) * length_2 + c], length * length_2, sizeof(ow_element));
       }
     }
   }
@@ -44,20 +66,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
-  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), length_2));
-  OW_CHECK(N * L * length_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)L, (long long)length_2);
-  OW_CHECK(N * L * length_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)L, (long long)length_2);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, length, length_2, L, mask, out_grad};
     const ow_share ow_shares[] = {{N, 1}};
@@ -65,6 +79,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks
+#define ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
+  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), L_2));
+  OW_CHECK(N * length * L_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)L_2);
+  OW_CHECK(N * length * L_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)L_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -97,6 +130,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1
       const int64_t at = ow_index_get(mask, n * L_2 + i);
       OW_CHECK(ow_within(at, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)at, (long long)length_2);
       x_grad[n * length_2 + at] = ow_put(ow_get(x_grad[n * length_2 + at]) + (ow_get(out_grad[n * L_2 + i])));
+      ow_fetch_ahead(&x_grad[n * length_2 + at], length_2, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -105,19 +139,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
-  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), L_2));
-  OW_CHECK(N * length * L_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)L_2);
-  OW_CHECK(N * length * L_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)L_2);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, length, length_2, L_2, mask, out_grad};
     const ow_share ow_shares[] = {{N * length, 1}};
@@ -128,7 +154,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2)(
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel)(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,24 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_15;
@@ -31,24 +49,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_
 
 /* Where last and value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
     const ow_slide ow_slide_ = {
@@ -70,8 +79,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -82,14 +92,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -108,6 +134,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -137,24 +179,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_
 
 /* Where value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
     const ow_slide ow_slide_ = {
@@ -176,7 +209,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -187,14 +222,29 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -217,9 +267,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
-  if (last && value_15) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_15) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_15) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_15) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif
@@ -228,6 +288,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
 
 #ifdef OW_INTEGER_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_15;
@@ -255,24 +333,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_
 
 /* Where last and value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
     const ow_slide ow_slide_ = {
@@ -294,8 +363,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -306,14 +376,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -332,6 +418,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -361,24 +463,15 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_
 
 /* Where value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
     const ow_slide ow_slide_ = {
@@ -400,7 +493,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks
+#define ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -411,14 +506,29 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -441,9 +551,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
-  if (last && value_15) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_15) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_15) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_15) {
+    OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

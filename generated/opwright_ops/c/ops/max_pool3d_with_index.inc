@@ -4,6 +4,27 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_20;
@@ -41,30 +62,17 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_
 
 /* Where last and value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
     const ow_slide ow_slide_ = {
@@ -86,8 +94,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -102,16 +111,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -130,6 +159,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -169,30 +217,17 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_
 
 /* Where value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
     const ow_slide ow_slide_ = {
@@ -214,7 +249,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -229,16 +266,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -261,9 +317,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
-  if (last && value_21) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_21) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_21) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_21) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif
@@ -272,6 +338,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
 
 #ifdef OW_INTEGER_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_20;
@@ -309,30 +396,17 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_
 
 /* Where last and value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
     const ow_slide ow_slide_ = {
@@ -354,8 +428,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
   return OW_OK;
 }
 
-/* Where last. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -370,16 +445,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  return OW_OK;
+}
+#endif
+
+/* Where last. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -398,6 +493,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -437,30 +551,17 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_
 
 /* Where value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
     const ow_slide ow_slide_ = {
@@ -482,7 +583,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
   return OW_OK;
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks
+#define ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -497,16 +600,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
-  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -529,9 +651,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
-  if (last && value_21) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
-  if (value_21) return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_21) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_21) {
+    OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

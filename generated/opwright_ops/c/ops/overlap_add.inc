@@ -4,6 +4,25 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel_v1_float_checks
+#define ow_opwright_ops_overlap_add_kernel_v1_float_checks ow_opwright_ops_overlap_add_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_float_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
@@ -38,18 +57,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -58,6 +71,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel_v2_float_checks
+#define ow_opwright_ops_overlap_add_kernel_v2_float_checks ow_opwright_ops_overlap_add_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_float_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -93,18 +123,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -116,9 +140,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel1_v1_float_checks
+#define ow_opwright_ops_overlap_add_kernel1_v1_float_checks ow_opwright_ops_overlap_add_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_float_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
+  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -161,20 +210,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task))(co
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   ow_zero(out, 0, L * length_2, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
@@ -183,6 +225,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel1_v2_float_checks
+#define ow_opwright_ops_overlap_add_kernel1_v2_float_checks ow_opwright_ops_overlap_add_kernel1_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_float_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
+  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -224,17 +285,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
     const ow_share ow_shares[] = {{length, 1}};
@@ -245,9 +299,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel1_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel1_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel2_v1_float_checks
+#define ow_opwright_ops_overlap_add_kernel2_v1_float_checks ow_opwright_ops_overlap_add_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_float_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
+  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -290,20 +369,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task))(co
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L * B, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
@@ -312,6 +384,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel2_v2_float_checks
+#define ow_opwright_ops_overlap_add_kernel2_v2_float_checks ow_opwright_ops_overlap_add_kernel2_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_float_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
+  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -353,17 +444,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -374,7 +458,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel2_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel2_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -383,6 +471,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright
 
 #ifdef OW_INTEGER_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel_v1_integer_checks
+#define ow_opwright_ops_overlap_add_kernel_v1_integer_checks ow_opwright_ops_overlap_add_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
@@ -417,18 +524,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -437,6 +538,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel_v2_integer_checks
+#define ow_opwright_ops_overlap_add_kernel_v2_integer_checks ow_opwright_ops_overlap_add_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -472,18 +590,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -495,9 +607,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel1_v1_integer_checks
+#define ow_opwright_ops_overlap_add_kernel1_v1_integer_checks ow_opwright_ops_overlap_add_kernel1_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
+  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -536,20 +673,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const v
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   ow_zero(out, 0, L * length_2, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
@@ -558,6 +688,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel1_v2_integer_checks
+#define ow_opwright_ops_overlap_add_kernel1_v2_integer_checks ow_opwright_ops_overlap_add_kernel1_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
+  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -599,17 +748,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
     const ow_share ow_shares[] = {{length, 1}};
@@ -620,9 +762,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel1_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel1_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel2_v1_integer_checks
+#define ow_opwright_ops_overlap_add_kernel2_v1_integer_checks ow_opwright_ops_overlap_add_kernel2_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
+  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -661,20 +828,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const v
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L * B, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
@@ -683,6 +843,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel2_v2_integer_checks
+#define ow_opwright_ops_overlap_add_kernel2_v2_integer_checks ow_opwright_ops_overlap_add_kernel2_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
+  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -724,17 +903,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -745,7 +917,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel2_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel2_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -754,6 +930,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright
 
 #ifdef OW_COMPLEX_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel_v1_complex_checks
+#define ow_opwright_ops_overlap_add_kernel_v1_complex_checks ow_opwright_ops_overlap_add_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
@@ -788,18 +983,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -808,6 +997,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel_v2_complex_checks
+#define ow_opwright_ops_overlap_add_kernel_v2_complex_checks ow_opwright_ops_overlap_add_kernel_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -843,18 +1049,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
   ow_zero(out, 0, L, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
@@ -866,9 +1066,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel1_v1_complex_checks
+#define ow_opwright_ops_overlap_add_kernel1_v1_complex_checks ow_opwright_ops_overlap_add_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
+  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
+  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -907,20 +1132,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const v
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   ow_zero(out, 0, L * length_2, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
@@ -929,6 +1147,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel1_v2_complex_checks
+#define ow_opwright_ops_overlap_add_kernel1_v2_complex_checks ow_opwright_ops_overlap_add_kernel1_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
+  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
+  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -970,17 +1207,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
     const ow_share ow_shares[] = {{length, 1}};
@@ -991,9 +1221,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel1_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel1_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_kernel2_v1_complex_checks
+#define ow_opwright_ops_overlap_add_kernel2_v1_complex_checks ow_opwright_ops_overlap_add_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
+  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1032,20 +1287,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const v
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   ow_zero(out, 0, L * B, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
@@ -1054,6 +1302,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_kernel2_v2_complex_checks
+#define ow_opwright_ops_overlap_add_kernel2_v2_complex_checks ow_opwright_ops_overlap_add_kernel2_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
+  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1095,17 +1362,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -1116,7 +1376,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_kernel2_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_kernel2_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,22 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
@@ -44,14 +60,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, out_grad, L, hop_length};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}};
@@ -59,6 +71,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_o
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -103,16 +129,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, length, length_2};
@@ -124,9 +146,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
+  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -177,15 +222,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
-  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, length_3, hop_length, x_grad, length, length_2};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
@@ -193,6 +233,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -242,15 +299,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, length, L, hop_length, x_grad, length_2, length_3};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
@@ -261,9 +313,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
+  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -314,15 +389,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, length, length_2};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {B, 64}};
@@ -330,6 +400,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks
+#define ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
+  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -379,15 +466,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, length_3, length_4};
     const ow_share ow_shares[] = {{B, 1}, {length_3, 1}, {length_4, 64}};
@@ -398,7 +480,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -406,6 +492,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2)(const ow_opw
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_COMPLEX_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -447,14 +549,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, out_grad, L, hop_length};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}};
@@ -462,6 +560,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_o
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
+  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -502,16 +614,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)(con
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, length, length_2};
@@ -523,9 +631,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_o
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
+  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -572,15 +703,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
-  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, length_3, hop_length, x_grad, length, length_2};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
@@ -588,6 +714,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
+  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -633,15 +776,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, length, L, hop_length, x_grad, length_2, length_3};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
@@ -652,9 +790,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
+  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -701,15 +862,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, length, length_2};
     const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {B, 64}};
@@ -717,6 +873,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks
+#define ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
+  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -762,15 +935,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, length_3, length_4};
     const ow_share ow_shares[] = {{B, 1}, {length_3, 1}, {length_4, 64}};
@@ -781,7 +949,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool first OW_UNUSED = ow_frame->first;
-  if (first) return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(ow_frame, ow_call_);
+  if (first) {
+    OW_TRY(ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,20 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool1d_kernel_v1_float_checks
+#define ow_opwright_ops_pool1d_kernel_v1_float_checks ow_opwright_ops_pool1d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_10;
@@ -21,16 +35,12 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const
 
 /* Where last and value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
     const ow_slide ow_slide_ = {
@@ -50,6 +60,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v2_float_checks
+#define ow_opwright_ops_pool1d_kernel_v2_float_checks ow_opwright_ops_pool1d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -107,17 +129,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
 #ifndef OW_ISA
 /* Where last and value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_12 OW_UNUSED = ow_frame->value_12;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) ow_shared = {ow_call_, N, axes_10, axes, count, out, value_12};
     const ow_slide ow_slide_ = {
@@ -138,18 +156,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool1d_kernel_v3_float_checks
+#define ow_opwright_ops_pool1d_kernel_v3_float_checks ow_opwright_ops_pool1d_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -167,6 +197,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v4_float_checks
+#define ow_opwright_ops_pool1d_kernel_v4_float_checks ow_opwright_ops_pool1d_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -220,21 +265,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_12 OW_UNUSED = ow_frame->value_12;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) ow_shared = {ow_call_, N, axes_10, axes_7, count, lo_5, k_3, size_3, out, value_12};
     const ow_slide ow_slide_ = {
@@ -254,6 +297,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v5_float_checks
+#define ow_opwright_ops_pool1d_kernel_v5_float_checks ow_opwright_ops_pool1d_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v5_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -273,16 +328,12 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)(const
 
 /* Where value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) ow_shared = {ow_call_, axes_10, count};
     const ow_slide ow_slide_ = {
@@ -302,6 +353,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v6_float_checks
+#define ow_opwright_ops_pool1d_kernel_v6_float_checks ow_opwright_ops_pool1d_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v6_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -352,17 +415,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(cons
 #ifndef OW_ISA
 /* Where value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_12 OW_UNUSED = ow_frame->value_12;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, axes_10, count, value_12};
     const ow_slide ow_slide_ = {
@@ -384,18 +443,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool1d_kernel_v7_float_checks
+#define ow_opwright_ops_pool1d_kernel_v7_float_checks ow_opwright_ops_pool1d_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v7_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -413,6 +484,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v8_float_checks
+#define ow_opwright_ops_pool1d_kernel_v8_float_checks ow_opwright_ops_pool1d_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v8_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -456,21 +542,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(cons
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_12 OW_UNUSED = ow_frame->value_12;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_12, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
@@ -496,13 +580,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(ow_frame, ow_call_);
-  if (value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(ow_frame, ow_call_);
-  if (value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool1d_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(ow_frame, ow_call_);
 }
 #endif
@@ -510,6 +616,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool1d_kernel_v1_integer_checks
+#define ow_opwright_ops_pool1d_kernel_v1_integer_checks ow_opwright_ops_pool1d_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -528,16 +648,12 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const
 
 /* Where last and value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
     const ow_slide ow_slide_ = {
@@ -558,18 +674,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool1d_kernel_v2_integer_checks
+#define ow_opwright_ops_pool1d_kernel_v2_integer_checks ow_opwright_ops_pool1d_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -587,6 +715,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_kernel_v3_integer_checks
+#define ow_opwright_ops_pool1d_kernel_v3_integer_checks ow_opwright_ops_pool1d_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -606,16 +746,12 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)(const
 
 /* Where value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
     const ow_slide ow_slide_ = {
@@ -636,18 +772,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool1d_kernel_v4_integer_checks
+#define ow_opwright_ops_pool1d_kernel_v4_integer_checks ow_opwright_ops_pool1d_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -670,9 +818,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
-  if (value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool1d_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,20 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_10;
@@ -40,15 +54,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_tas
 #ifndef OW_ISA
 /* Where last and value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_10, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
@@ -56,6 +65,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -114,17 +135,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
 #ifndef OW_ISA
 /* Where last and value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_10, length, length_2, value_11, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -144,6 +161,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -182,13 +212,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_tas
 #ifndef OW_ISA
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_10, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
@@ -196,6 +223,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -250,21 +292,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const double value_11 OW_UNUSED = ow_frame->value_11;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_10, axes_7, length_2, lo_5, k_3, size_3, value_11, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -284,6 +324,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -312,16 +364,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_tas
 #ifndef OW_ISA
 /* Where value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
     const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
@@ -329,6 +373,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -379,17 +435,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_div
 #ifndef OW_ISA
 /* Where value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_2, value_11};
     const ow_slide ow_slide_ = {
@@ -410,6 +462,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -438,14 +503,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_tas
 #ifndef OW_ISA
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
     const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
@@ -453,6 +512,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -496,21 +570,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_div
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
@@ -536,13 +608,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel)(const ow_op
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,29 +4,18 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1);
-
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -37,19 +26,19 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length OW_UNUSED = ow_shared->length;
   return (ow_span){ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
@@ -73,6 +62,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_visit)(const v
         const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_10 + at) * length_3 + c]);
         if (0 <= position) {
           x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
         }
       }
     }
@@ -83,25 +73,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_visit)(const v
 /* Where last and value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   if (axes_10 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -110,40 +94,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_at_cells)},
+      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -155,11 +126,11 @@ typedef struct {
   int64_t length_3;
   double value_11;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -167,11 +138,11 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_at_cells)(
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -206,25 +177,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_visit))(co
 /* Where last and value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const double value_11 OW_UNUSED = ow_frame->value_11;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
   if (axes_10 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, length_3, value_11, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, length_3, value_11, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -233,40 +198,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_at_cells)},
+      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -277,11 +230,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
@@ -305,6 +258,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2_visit)(const v
         const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_10 + at) * length_3 + c]);
         if (0 <= position) {
           x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
         }
       }
     }
@@ -315,25 +269,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2_visit)(const v
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   if (axes_10 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -345,37 +296,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwrig
       .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -391,13 +332,13 @@ typedef struct {
   int64_t k_3;
   int64_t size_3;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -436,29 +377,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2_visit))(co
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const double value_11 OW_UNUSED = ow_frame->value_11;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   if (axes_10 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, axes_7, length_3, value_11, lo_5, k_3, size_3, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, axes_7, length_3, value_11, lo_5, k_3, size_3, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -470,37 +407,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwrig
       .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -511,19 +435,19 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   return (ow_span){ow_floordiv_int64(at * length_3, axes_10), -ow_floordiv_int64(-((at + 1) * length_3), axes_10) - ow_floordiv_int64(at * length_3, axes_10)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -548,6 +472,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_visit)(const v
       const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_10 + at]);
       if (0 <= position) {
         x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
+        ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
       }
     }
   }
@@ -557,25 +482,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_visit)(const v
 /* Where value_9 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
   if (axes_10 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -584,15 +503,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -643,17 +574,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))
 #ifndef OW_ISA
 /* Where value_9. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_3, value_11};
     const ow_slide ow_slide_ = {
@@ -675,31 +602,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -710,11 +625,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -739,6 +654,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2_visit)(const v
       const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_10 + at]);
       if (0 <= position) {
         x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
+        ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
       }
     }
   }
@@ -748,25 +664,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2_visit)(const v
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
   if (axes_10 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, x_grad, length_2, length, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -778,12 +691,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool1d_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
+  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -827,21 +755,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_11 OW_UNUSED = ow_frame->value_11;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
@@ -868,13 +794,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel)(const ow_opwright_
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_9 OW_UNUSED = ow_frame->value_9;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_9 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_9) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_9 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_9) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,23 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool2d_kernel_v1_float_checks
+#define ow_opwright_ops_pool2d_kernel_v1_float_checks ow_opwright_ops_pool2d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_15;
@@ -31,22 +48,14 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(con
 
 /* Where last and value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
     const ow_slide ow_slide_ = {
@@ -66,6 +75,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v2_float_checks
+#define ow_opwright_ops_pool2d_kernel_v2_float_checks ow_opwright_ops_pool2d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -141,23 +165,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
 #ifndef OW_ISA
 /* Where last and value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_18 OW_UNUSED = ow_frame->value_18;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) ow_shared = {ow_call_, N, axes_15, axes, axes_20, axes_2, count, out, value_18};
     const ow_slide ow_slide_ = {
@@ -178,8 +194,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool2d_kernel_v3_float_checks
+#define ow_opwright_ops_pool2d_kernel_v3_float_checks ow_opwright_ops_pool2d_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -188,14 +205,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -213,6 +244,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v4_float_checks
+#define ow_opwright_ops_pool2d_kernel_v4_float_checks ow_opwright_ops_pool2d_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -282,31 +334,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_18 OW_UNUSED = ow_frame->value_18;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) ow_shared = {ow_call_, N, axes_15, axes_12, axes_20, axes_17, count, lo_8, k_5, size_3, lo_10, k_6, size_6, out, value_18};
     const ow_slide ow_slide_ = {
@@ -326,6 +374,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v5_float_checks
+#define ow_opwright_ops_pool2d_kernel_v5_float_checks ow_opwright_ops_pool2d_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v5_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -355,22 +418,14 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)(con
 
 /* Where value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
     const ow_slide ow_slide_ = {
@@ -390,6 +445,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v6_float_checks
+#define ow_opwright_ops_pool2d_kernel_v6_float_checks ow_opwright_ops_pool2d_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v6_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -458,23 +528,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(cons
 #ifndef OW_ISA
 /* Where value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_18 OW_UNUSED = ow_frame->value_18;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count, value_18};
     const ow_slide ow_slide_ = {
@@ -496,8 +558,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool2d_kernel_v7_float_checks
+#define ow_opwright_ops_pool2d_kernel_v7_float_checks ow_opwright_ops_pool2d_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v7_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -506,14 +569,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -531,6 +608,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v8_float_checks
+#define ow_opwright_ops_pool2d_kernel_v8_float_checks ow_opwright_ops_pool2d_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v8_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -588,31 +686,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(cons
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const double value_18 OW_UNUSED = ow_frame->value_18;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_18};
     const ow_slide ow_slide_ = {
@@ -638,13 +732,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(ow_frame, ow_call_);
-  if (value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(ow_frame, ow_call_);
-  if (value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool2d_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(ow_frame, ow_call_);
 }
 #endif
@@ -652,6 +768,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool2d_kernel_v1_integer_checks
+#define ow_opwright_ops_pool2d_kernel_v1_integer_checks ow_opwright_ops_pool2d_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -680,22 +813,14 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(con
 
 /* Where last and value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
     const ow_slide ow_slide_ = {
@@ -716,8 +841,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool2d_kernel_v2_integer_checks
+#define ow_opwright_ops_pool2d_kernel_v2_integer_checks ow_opwright_ops_pool2d_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -726,14 +852,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -751,6 +891,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_kernel_v3_integer_checks
+#define ow_opwright_ops_pool2d_kernel_v3_integer_checks ow_opwright_ops_pool2d_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -780,22 +935,14 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)(con
 
 /* Where value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
     const ow_slide ow_slide_ = {
@@ -816,8 +963,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool2d_kernel_v4_integer_checks
+#define ow_opwright_ops_pool2d_kernel_v4_integer_checks ow_opwright_ops_pool2d_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -826,14 +974,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -856,9 +1018,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
-  if (value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool2d_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,23 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_15;
@@ -42,21 +59,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_tas
 #ifndef OW_ISA
 /* Where last and value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes_20, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
@@ -64,6 +71,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -140,23 +162,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
 #ifndef OW_ISA
 /* Where last and value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const double value_17 OW_UNUSED = ow_frame->value_17;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_15, length, axes_20, length_3, length_2, value_17, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -176,6 +190,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -216,6 +247,22 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_tas
 #ifndef OW_ISA
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_20, grad_out_grad, N, length_2};
+    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_15 * axes_20) * (double)0.125))));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -224,16 +271,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_20, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_15 * axes_20) * (double)0.125))));
-  }
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -304,31 +350,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_17 OW_UNUSED = ow_frame->value_17;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_15, axes_12, axes_20, axes_17, length_2, lo_8, k_5, size_3, lo_10, k_6, size_6, value_17, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -348,6 +390,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -376,22 +433,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_tas
 #ifndef OW_ISA
 /* Where value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
     const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
@@ -399,6 +442,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -467,23 +525,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_div
 #ifndef OW_ISA
 /* Where value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const double value_17 OW_UNUSED = ow_frame->value_17;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_15, length_3, axes_20, length_2, value_17};
     const ow_slide ow_slide_ = {
@@ -504,6 +554,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -532,6 +599,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_tas
 #ifndef OW_ISA
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
+    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
@@ -540,17 +620,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(const ow
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
   if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
-  }
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -608,31 +686,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_div
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const double value_17 OW_UNUSED = ow_frame->value_17;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_17};
     const ow_slide ow_slide_ = {
@@ -658,13 +732,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel)(const ow_op
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,31 +4,21 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1);
-
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v1_float_checks ow_opwright_ops_pool2d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -41,27 +31,27 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t length OW_UNUSED = ow_shared->length;
   return (ow_span){ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_20) - ow_floordiv_int64(at_2 * length_4, axes_20)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
@@ -91,6 +81,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_visit)(const v
           const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c]);
           if (0 <= position) {
             x_grad[plane * length * length_4 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_3 + position * length_3 + c]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[plane * length * length_4 * length_3 + position * length_3 + c], length * length_4 * length_3, sizeof(ow_element));
           }
         }
       }
@@ -102,31 +93,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_visit)(const v
 /* Where last and value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
   if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -134,43 +115,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_at_cells)},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_at_2_cells)},
+      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v2_float_checks ow_opwright_ops_pool2d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -184,19 +153,19 @@ typedef struct {
   int64_t length_3;
   double value_17;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t length OW_UNUSED = ow_shared->length;
   return (ow_span){ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
@@ -204,11 +173,11 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_at_2_cells
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -251,31 +220,21 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_visit))(co
 /* Where last and value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const double value_17 OW_UNUSED = ow_frame->value_17;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
   if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_20, length_4, length_3, value_17, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_20, length_4, length_3, value_17, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -283,43 +242,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_at_cells)},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_at_2_cells)},
+      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v3_float_checks ow_opwright_ops_pool2d_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -332,11 +281,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
@@ -366,6 +315,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2_visit)(const v
           const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c]);
           if (0 <= position) {
             x_grad[plane * length * length_4 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_3 + position * length_3 + c]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[plane * length * length_4 * length_3 + position * length_3 + c], length * length_4 * length_3, sizeof(ow_element));
           }
         }
       }
@@ -377,31 +327,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2_visit)(const v
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -413,39 +359,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(const ow_opwrig
       .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v4_float_checks ow_opwright_ops_pool2d_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -467,13 +407,13 @@ typedef struct {
   int64_t k_6;
   int64_t size_6;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -524,39 +464,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2_visit))(co
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const double value_17 OW_UNUSED = ow_frame->value_17;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_12, axes_20, length_4, axes_17, length_3, lo_8, k_5, size_3, value_17, lo_10, k_6, size_6, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_12, axes_20, length_4, axes_17, length_3, lo_8, k_5, size_3, value_17, lo_10, k_6, size_6, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -568,39 +502,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(const ow_opwrig
       .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v5_float_checks ow_opwright_ops_pool2d_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -613,27 +535,27 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_20) - ow_floordiv_int64(at_2 * length_3, axes_20)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -664,6 +586,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_visit)(const v
         const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2]);
         if (0 <= position) {
           x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position], length_4 * length_3, sizeof(ow_element));
         }
       }
     }
@@ -674,31 +597,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_visit)(const v
 /* Where value_15 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
   if (axes_15 <= 0 || axes_20 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -706,16 +619,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_at_2_cells)},
+      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v6_float_checks ow_opwright_ops_pool2d_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -784,23 +712,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors))
 #ifndef OW_ISA
 /* Where value_15. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_17 OW_UNUSED = ow_frame->value_17;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_15, length_4, axes_20, length_3, value_17};
     const ow_slide ow_slide_ = {
@@ -822,33 +742,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwrig
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v7_float_checks ow_opwright_ops_pool2d_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -861,11 +771,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -896,6 +806,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2_visit)(const v
         const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2]);
         if (0 <= position) {
           x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position], length_4 * length_3, sizeof(ow_element));
         }
       }
     }
@@ -906,31 +817,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2_visit)(const v
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (axes_15 <= 0 || axes_20 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -942,12 +849,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool2d_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool2d_grad_kernel_v8_float_checks ow_opwright_ops_pool2d_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
+  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1005,31 +933,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors))
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const double value_17 OW_UNUSED = ow_frame->value_17;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_17};
     const ow_slide ow_slide_ = {
@@ -1056,13 +980,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel)(const ow_opwright_
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_15 OW_UNUSED = ow_frame->value_15;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_15 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_15) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_15 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_15) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,26 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool3d_kernel_v1_float_checks
+#define ow_opwright_ops_pool3d_kernel_v1_float_checks ow_opwright_ops_pool3d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_20;
@@ -41,28 +61,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(con
 
 /* Where last and value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
     const ow_slide ow_slide_ = {
@@ -82,6 +90,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v2_float_checks
+#define ow_opwright_ops_pool3d_kernel_v2_float_checks ow_opwright_ops_pool3d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -175,29 +201,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
 #ifndef OW_ISA
 /* Where last and value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_24 OW_UNUSED = ow_frame->value_24;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) ow_shared = {ow_call_, N, axes_20, axes, axes_25, axes_2, axes_30, axes_3, count, out, value_24};
     const ow_slide ow_slide_ = {
@@ -218,8 +232,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool3d_kernel_v3_float_checks
+#define ow_opwright_ops_pool3d_kernel_v3_float_checks ow_opwright_ops_pool3d_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -231,17 +246,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -259,6 +291,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v4_float_checks
+#define ow_opwright_ops_pool3d_kernel_v4_float_checks ow_opwright_ops_pool3d_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -344,41 +403,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_24 OW_UNUSED = ow_frame->value_24;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) ow_shared = {ow_call_, N, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, count, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, out, value_24};
     const ow_slide ow_slide_ = {
@@ -398,6 +451,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v5_float_checks
+#define ow_opwright_ops_pool3d_kernel_v5_float_checks ow_opwright_ops_pool3d_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v5_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -437,28 +508,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)(con
 
 /* Where value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
     const ow_slide ow_slide_ = {
@@ -478,6 +537,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v6_float_checks
+#define ow_opwright_ops_pool3d_kernel_v6_float_checks ow_opwright_ops_pool3d_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v6_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -564,29 +641,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(cons
 #ifndef OW_ISA
 /* Where value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const double value_24 OW_UNUSED = ow_frame->value_24;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count, value_24};
     const ow_slide ow_slide_ = {
@@ -608,8 +673,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool3d_kernel_v7_float_checks
+#define ow_opwright_ops_pool3d_kernel_v7_float_checks ow_opwright_ops_pool3d_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v7_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -621,17 +687,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -649,6 +732,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v8_float_checks
+#define ow_opwright_ops_pool3d_kernel_v8_float_checks ow_opwright_ops_pool3d_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v8_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -720,41 +830,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(cons
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_24 OW_UNUSED = ow_frame->value_24;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_24};
     const ow_slide ow_slide_ = {
@@ -780,13 +884,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(ow_frame, ow_call_);
-  if (value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(ow_frame, ow_call_);
-  if (value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool3d_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(ow_frame, ow_call_);
 }
 #endif
@@ -794,6 +920,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool3d_kernel_v1_integer_checks
+#define ow_opwright_ops_pool3d_kernel_v1_integer_checks ow_opwright_ops_pool3d_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -832,28 +978,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(con
 
 /* Where last and value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
     const ow_slide ow_slide_ = {
@@ -874,8 +1008,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where last and pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool3d_kernel_v2_integer_checks
+#define ow_opwright_ops_pool3d_kernel_v2_integer_checks ow_opwright_ops_pool3d_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -887,17 +1022,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
+
+/* Where last and pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -915,6 +1067,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_kernel_v3_integer_checks
+#define ow_opwright_ops_pool3d_kernel_v3_integer_checks ow_opwright_ops_pool3d_kernel_v3_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -954,28 +1124,16 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)(con
 
 /* Where value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
     const ow_slide ow_slide_ = {
@@ -996,8 +1154,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
   return OW_OK;
 }
 
-/* Where pooling_type == 'max'. */
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_pool3d_kernel_v4_integer_checks
+#define ow_opwright_ops_pool3d_kernel_v4_integer_checks ow_opwright_ops_pool3d_kernel_v4_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -1009,17 +1168,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
+
+/* Where pooling_type == 'max'. */
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
@@ -1042,9 +1218,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
-  if (value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
+  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v2_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_kernel_v3_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool3d_kernel_v4_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,26 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t axes_20;
@@ -44,6 +64,23 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_tas
 #ifndef OW_ISA
 /* Where last and value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
+    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
@@ -52,26 +89,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(const ow
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))));
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
-  }
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -166,29 +189,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_vis
 #ifndef OW_ISA
 /* Where last and value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const double value_23 OW_UNUSED = ow_frame->value_23;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_20, length, axes_25, length_3, axes_30, length_4, length_2, value_23, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -208,6 +219,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -250,6 +282,23 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_tas
 #ifndef OW_ISA
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
+    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -261,17 +310,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(const ow
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
-  }
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -358,41 +408,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const double value_23 OW_UNUSED = ow_frame->value_23;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, length_2, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, value_23, grad_out_grad};
     const ow_slide ow_slide_ = {
@@ -412,6 +456,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -440,6 +502,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1_tas
 #ifndef OW_ISA
 /* Where value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
+    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t N OW_UNUSED = ow_frame->N;
@@ -448,27 +523,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(const ow
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
-  }
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -555,29 +615,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_div
 #ifndef OW_ISA
 /* Where value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const double value_23 OW_UNUSED = ow_frame->value_23;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_3, axes_25, length_4, axes_30, length_2, value_23};
     const ow_slide ow_slide_ = {
@@ -598,6 +646,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -626,6 +695,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7_1_tas
 #ifndef OW_ISA
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
+    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
@@ -637,18 +719,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(const ow
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
-  ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
   if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
-  }
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -720,41 +802,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_div
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_23 OW_UNUSED = ow_frame->value_23;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
     const ow_slide ow_slide_ = {
@@ -780,13 +856,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel)(const ow_op
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,33 +4,24 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1);
-
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -45,35 +36,35 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length OW_UNUSED = ow_shared->length;
   return (ow_span){ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_3_cells)(const void *ow_context, int64_t at_3) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_30) - ow_floordiv_int64(at_3 * length_5, axes_30)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
@@ -109,6 +100,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_visit)(const v
             const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c]);
             if (0 <= position) {
               x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
             }
           }
         }
@@ -121,6 +113,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_visit)(const v
 /* Where last and value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+    }
+  }
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = length_2,
+      .inner = length_3,
+      .context = &ow_shared,
+      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)},
+      .split = OW_SPLIT_PLANES,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
@@ -128,76 +159,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwrig
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))));
   if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
   if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))));
   if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
-    }
-  }
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
-    const ow_slide ow_slide_ = {
-      .call = ow_call_,
-      .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
-      .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_at_3_cells)},
-      .split = OW_SPLIT_PLANES,
-      .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_2_visit),
-    };
-    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
-  }
   return OW_OK;
 }
 #endif
-
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
-  }
-  return OW_OK;
-}
 #endif
 
 typedef struct {
@@ -213,27 +180,27 @@ typedef struct {
   int64_t length_3;
   double value_23;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length OW_UNUSED = ow_shared->length;
   return (ow_span){ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_3_cells)(const void *ow_context, int64_t at_3) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
@@ -241,11 +208,11 @@ static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_3_cells
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -296,83 +263,61 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_visit))(co
 /* Where last and value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const double value_23 OW_UNUSED = ow_frame->value_23;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
   if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, value_23, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, value_23, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2,
       .inner = length_3,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_at_3_cells)},
+      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)},
+      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)},
+      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -387,11 +332,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
@@ -427,6 +372,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2_visit)(const v
             const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c]);
             if (0 <= position) {
               x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
             }
           }
         }
@@ -439,37 +385,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2_visit)(const v
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -481,41 +422,39 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwrig
       .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -543,13 +482,13 @@ typedef struct {
   int64_t k_9;
   int64_t size_9;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2_visit), const void *ow_context, const ow_box *ow_box_);
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2_visit))(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2) *const ow_shared = ow_context;
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -612,49 +551,41 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2_visit))(co
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_23 OW_UNUSED = ow_frame->value_23;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_task), &ow_shared, 1, ow_shares, (double)length_2 * (double)0.75));
+    for (int64_t n = 0; n < length_2; n++) {
+      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_17, axes_25, length_4, axes_22, axes_30, length_5, axes_27, length_3, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23, lo_15, k_9, size_9, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_17, axes_25, length_4, axes_22, axes_30, length_5, axes_27, length_3, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23, lo_15, k_9, size_9, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -666,41 +597,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwrig
       .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
-      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_2_visit)),
+      .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit)),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_spread))(&ow_slide_));
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25))));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -715,35 +635,35 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_cells)(const void *ow_context, int64_t at) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   return (ow_span){ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_2_cells)(const void *ow_context, int64_t at_2) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_3_cells)(const void *ow_context, int64_t at_3) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_30) - ow_floordiv_int64(at_3 * length_3, axes_30)};
 }
 
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -780,6 +700,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_visit)(const v
           const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
           }
         }
       }
@@ -791,6 +712,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_visit)(const v
 /* Where value_21 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
+    }
+  }
+  {
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = length_2 * length,
+      .inner = 1,
+      .context = &ow_shared,
+      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)},
+      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)},
+      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)},
+      .split = OW_SPLIT_PLANES,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
+  }
+  return OW_OK;
+}
+
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
@@ -798,47 +758,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwrig
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
   if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
-    }
-  }
-  {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
-    const ow_slide ow_slide_ = {
-      .call = ow_call_,
-      .dtype = OW_DTYPE,
-      .planes = length_2 * length,
-      .inner = 1,
-      .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_at_3_cells)},
-      .split = OW_SPLIT_PLANES,
-      .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_2_visit),
-    };
-    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
-  }
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -925,29 +850,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))
 #ifndef OW_ISA
 /* Where value_21. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const double value_23 OW_UNUSED = ow_frame->value_23;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_4, axes_25, length_5, axes_30, length_3, value_23};
     const ow_slide ow_slide_ = {
@@ -969,35 +882,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwrig
   }
   return OW_OK;
 }
-#endif
 
-typedef struct {
-  ow_call *ow_call_;
-  ow_element *x_grad;
-  int64_t length_2;
-  int64_t length;
-  int64_t length_4;
-  int64_t length_5;
-  int64_t length_3;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1);
-
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_task)(const void *ow_context, const ow_span *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
-  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
-  }
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   return OW_OK;
 }
+#endif
 #endif
 
 typedef struct {
@@ -1012,11 +917,11 @@ typedef struct {
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
-} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2);
+} OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1);
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2_visit)(const void *ow_context, const ow_box *ow_box_) {
-  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2) *const ow_shared = ow_context;
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -1053,6 +958,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2_visit)(const v
           const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
           }
         }
       }
@@ -1064,37 +970,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2_visit)(const v
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
   if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
-    {
-      const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x_grad, length_2, length, length_4, length_5, length_3};
-      const ow_share ow_shares[] = {{length_2 * length, 64}};
-      OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_task), &ow_shared, 1, ow_shares, (double)(length_2 * length) * (double)0.75));
+    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1106,12 +1007,39 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwrig
       .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
-      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_2_visit),
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit),
     };
     OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
+#define ow_opwright_ops_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
+  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
+  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -1183,41 +1111,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
+  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const double value_23 OW_UNUSED = ow_frame->value_23;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
     const ow_slide ow_slide_ = {
@@ -1244,13 +1166,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel)(const ow_opwright_
   const bool last OW_UNUSED = ow_frame->last;
   const bool value_21 OW_UNUSED = ow_frame->value_21;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
-  if (last && value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
-  if (last && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(ow_frame, ow_call_);
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
-  if (value_21 && ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
-  if (value_21) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
-  if (ow_same_text(pooling_type, "max")) return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(ow_frame, ow_call_);
+  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  if (last && value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
+  }
+  if (last && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v3_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(ow_frame, ow_call_);
+  }
+  if (last) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
+  }
+  if (value_21 && ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
+  }
+  if (value_21) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
+  }
+  if (ow_same_text(pooling_type, "max")) {
+    OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v7_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v8_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,27 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool1d_kernel_v1_float_checks
+#define ow_opwright_ops_unpool1d_kernel_v1_float_checks ow_opwright_ops_unpool1d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v1_float_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
+  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
+  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
@@ -36,6 +57,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
         const int64_t at = ow_index_get(indices, (n * L + i) * C + c);
         OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)v_O_2);
         out[(n * v_O_2 + at) * C + c] = ow_put(value_9);
+        ow_fetch_ahead(&out[(n * v_O_2 + at) * C + c], v_O_2 * C, sizeof(ow_element));
       }
     }
   }
@@ -45,20 +67,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
-  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, v_O_2, C, L, x, indices};
     const ow_share ow_shares[] = {{N, 1}};
@@ -66,6 +80,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool1d_kernel_v2_float_checks
+#define ow_opwright_ops_unpool1d_kernel_v2_float_checks ow_opwright_ops_unpool1d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v2_float_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
+  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
+  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -99,6 +132,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
       const int64_t at = ow_index_get(indices, n * C + i);
       OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)v_O_2);
       out[n * v_O_2 + at] = ow_put(value_9);
+      ow_fetch_ahead(&out[n * v_O_2 + at], v_O_2, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -107,19 +141,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
-  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, v_O_2, C, x, indices};
     const ow_share ow_shares[] = {{N * L, 1}};
@@ -130,7 +156,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool1d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool1d_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -138,6 +168,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel)(const ow_opwright_ops
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool1d_kernel_v1_integer_checks
+#define ow_opwright_ops_unpool1d_kernel_v1_integer_checks ow_opwright_ops_unpool1d_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v1_integer_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
+  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
+  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -171,6 +222,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
         const int64_t at = ow_index_get(indices, (n * L + i) * C + c);
         OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)v_O_2);
         out[(n * v_O_2 + at) * C + c] = ow_put(value_9);
+        ow_fetch_ahead(&out[(n * v_O_2 + at) * C + c], v_O_2 * C, sizeof(ow_element));
       }
     }
   }
@@ -180,20 +232,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
-  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, v_O_2, C, L, x, indices};
     const ow_share ow_shares[] = {{N, 1}};
@@ -201,6 +245,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool1d_kernel_v2_integer_checks
+#define ow_opwright_ops_unpool1d_kernel_v2_integer_checks ow_opwright_ops_unpool1d_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v2_integer_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
+  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
+  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -234,6 +297,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
       const int64_t at = ow_index_get(indices, n * C + i);
       OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)v_O_2);
       out[n * v_O_2 + at] = ow_put(value_9);
+      ow_fetch_ahead(&out[n * v_O_2 + at], v_O_2, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -242,19 +306,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
-  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, v_O_2, C, x, indices};
     const ow_share ow_shares[] = {{N * L, 1}};
@@ -265,7 +321,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool1d_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool1d_kernel_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

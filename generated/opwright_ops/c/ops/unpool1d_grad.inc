@@ -4,6 +4,27 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, v_O_2), length_3));
+  OW_CHECK(length * v_O_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)v_O_2, (long long)length_3);
+  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
@@ -47,20 +68,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task)(const 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, v_O_2), length_3));
-  OW_CHECK(length * v_O_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)v_O_2, (long long)length_3);
-  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, length, length_2, length_3, v_O_2, x_grad, out_grad};
     const ow_share ow_shares[] = {{length, 1}, {length_3, 1}, {length_2, 64}};
@@ -68,6 +81,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(const ow_opwr
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), v_O_2));
+  OW_CHECK(length * length_2 * v_O_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)length_2, (long long)v_O_2);
+  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -110,18 +142,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2)(const ow_opwr
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), v_O_2));
-  OW_CHECK(length * length_2 * v_O_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)length_2, (long long)v_O_2);
-  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, length, length_2, length_3, v_O_2, x_grad, out_grad};
     const ow_share ow_shares[] = {{length * length_2, 1}, {length_3, 64}};
@@ -132,7 +156,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2)(const ow_opwr
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel)(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,35 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool3d_kernel_v1_float_checks
+#define ow_opwright_ops_unpool3d_kernel_v1_float_checks ow_opwright_ops_unpool3d_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v1_float_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
+  OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
+  const int64_t at_2 = L * L_2 * L_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
+  OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
+  OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
@@ -36,6 +65,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
         const int64_t at_3 = ow_index_get(indices, (n * at_2 + i) * C + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at_3, (long long)at);
         out[(n * at + at_3) * C + c] = ow_put(value_17);
+        ow_fetch_ahead(&out[(n * at + at_3) * C + c], at * C, sizeof(ow_element));
       }
     }
   }
@@ -47,26 +77,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
   const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->C;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
-  OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
   const int64_t at_2 = L * L_2 * L_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
-  OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
-  OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, x, indices};
     const ow_share ow_shares[] = {{N, 1}};
@@ -74,6 +94,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool3d_kernel_v2_float_checks
+#define ow_opwright_ops_unpool3d_kernel_v2_float_checks ow_opwright_ops_unpool3d_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v2_float_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
+  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
+  const int64_t at_2 = L_2 * L_3 * C;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
+  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
+  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -107,6 +154,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
       const int64_t at_3 = ow_index_get(indices, n * at_2 + i);
       OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_3, (long long)at);
       out[n * at + at_3] = ow_put(value_17);
+      ow_fetch_ahead(&out[n * at + at_3], at, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -116,26 +164,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
   const int64_t L_3 OW_UNUSED = ow_frame->L_3;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
-  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
   const int64_t at_2 = L_2 * L_3 * C;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
-  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
-  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, at, at_2, x, indices};
     const ow_share ow_shares[] = {{N * L, 1}};
@@ -146,7 +184,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool3d_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool3d_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif
@@ -154,6 +196,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel)(const ow_opwright_ops
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_INTEGER_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool3d_kernel_v1_integer_checks
+#define ow_opwright_ops_unpool3d_kernel_v1_integer_checks ow_opwright_ops_unpool3d_kernel_v1_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v1_integer_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
+  OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
+  const int64_t at_2 = L * L_2 * L_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
+  OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
+  OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -187,6 +258,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
         const int64_t at_3 = ow_index_get(indices, (n * at_2 + i) * C + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at_3, (long long)at);
         out[(n * at + at_3) * C + c] = ow_put(value_17);
+        ow_fetch_ahead(&out[(n * at + at_3) * C + c], at * C, sizeof(ow_element));
       }
     }
   }
@@ -198,26 +270,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
   const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->C;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
-  OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
   const int64_t at_2 = L * L_2 * L_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
-  OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
-  OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, x, indices};
     const ow_share ow_shares[] = {{N, 1}};
@@ -225,6 +287,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool3d_kernel_v2_integer_checks
+#define ow_opwright_ops_unpool3d_kernel_v2_integer_checks ow_opwright_ops_unpool3d_kernel_v2_integer_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v2_integer_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
+  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
+  const int64_t at_2 = L_2 * L_3 * C;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
+  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
+  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -258,6 +347,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
       const int64_t at_3 = ow_index_get(indices, n * at_2 + i);
       OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_3, (long long)at);
       out[n * at + at_3] = ow_put(value_17);
+      ow_fetch_ahead(&out[n * at + at_3], at, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -267,26 +357,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L_2 OW_UNUSED = ow_frame->L_2;
   const int64_t L_3 OW_UNUSED = ow_frame->L_3;
   const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
-  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
   const int64_t at_2 = L_2 * L_3 * C;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
-  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
-  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, at, at_2, x, indices};
     const ow_share ow_shares[] = {{N * L, 1}};
@@ -297,7 +377,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool3d_kernel_v1_integer_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool3d_kernel_v2_integer_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

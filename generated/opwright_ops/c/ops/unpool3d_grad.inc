@@ -4,6 +4,35 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks
+#define ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
+  const int64_t at = length * length_2 * length_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at), length_5));
+  OW_CHECK(length_4 * at * length_5 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)at, (long long)length_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at_2), length_5));
+  OW_CHECK(length_4 * at_2 * length_5 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)at_2, (long long)length_5);
+  OW_CHECK(length_4 * at * length_5 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)at, (long long)length_5);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
@@ -49,26 +78,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(const ow_opwr
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
   const int64_t at = length * length_2 * length_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at), length_5));
-  OW_CHECK(length_4 * at * length_5 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)at, (long long)length_5);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at_2), length_5));
-  OW_CHECK(length_4 * at_2 * length_5 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)at_2, (long long)length_5);
-  OW_CHECK(length_4 * at * length_5 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)at, (long long)length_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, length_4, at, length_5, at_2, x_grad, out_grad};
     const ow_share ow_shares[] = {{length_4, 1}, {length_5, 1}, {at, 64}};
@@ -76,6 +95,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(const ow_opwr
   }
   return OW_OK;
 }
+
+#ifndef ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks
+#define ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
+  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
+  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_2, length_3), length_5));
+  const int64_t at = length_2 * length_3 * length_5;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at));
+  OW_CHECK(length_4 * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)length, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
+  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at_2));
+  OW_CHECK(length_4 * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)length, (long long)at_2);
+  OW_CHECK(length_4 * length * at == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)length, (long long)at);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -118,26 +164,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2)(const ow_opwr
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
   const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
   const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_2, length_3), length_5));
   const int64_t at = length_2 * length_3 * length_5;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at));
-  OW_CHECK(length_4 * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)length, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
   const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at_2));
-  OW_CHECK(length_4 * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)length, (long long)at_2);
-  OW_CHECK(length_4 * length * at == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)length, (long long)at);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, length_4, length, at, at_2, x_grad, out_grad};
     const ow_share ow_shares[] = {{length_4 * length, 1}, {at, 64}};
@@ -148,7 +184,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2)(const ow_opwr
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel)(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  if (last) return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(ow_frame, ow_call_);
+  if (last) {
+    OW_TRY(ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
+    return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(ow_frame, ow_call_);
+  }
+  OW_TRY(ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2)(ow_frame, ow_call_);
 }
 #endif

@@ -4,6 +4,33 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t value_3;
@@ -57,30 +84,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
-  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   ow_zero(out, 0, value_5, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, value_3, left, value, hop_length, count, n_fft, x, out, value_5};
@@ -91,8 +105,38 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const 
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
+  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -151,32 +195,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
-  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, value, hop_length, count, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -186,8 +216,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel2_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel2_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel2_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -255,31 +313,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
-  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   ow_zero(out, 0, value_5, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, value_3, left, weights_size, hop_length, count, weights, n_fft, x, out, value_5};
@@ -290,8 +335,38 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel2_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
+  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -362,33 +437,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
-  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, weights_size, hop_length, count, weights, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -398,6 +459,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(ow_frame, ow_call_);
 }
 #endif
@@ -405,6 +467,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3)(const ow
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_COMPLEX_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -459,30 +548,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
-  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   ow_zero(out, 0, value_5, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, value_3, left, value, hop_length, count, n_fft, x, out, value_5};
@@ -493,8 +569,38 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const 
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
+  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -553,32 +659,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
-  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, value, hop_length, count, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -588,8 +680,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel2_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel2_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel2_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -650,31 +770,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
-  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   ow_zero(out, 0, value_5, sizeof *out);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, value_3, left, weights_size, hop_length, count, weights, n_fft, x, out, value_5};
@@ -685,8 +792,38 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel2_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
+  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
+  const int64_t count_2 = ow_min_int64(value_5, available);
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -750,33 +887,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_task
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
-  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t B OW_UNUSED = ow_frame->B;
+  ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
-  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
   const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, weights_size, hop_length, count, weights, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
@@ -786,6 +909,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(ow_frame, ow_call_);
 }
 #endif

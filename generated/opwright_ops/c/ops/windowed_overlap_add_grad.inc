@@ -4,6 +4,31 @@
 
 #ifdef OW_FLOAT_ELEMENT
 
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
+  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
+  const int64_t count = ow_min_int64(value_5, available);
+  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
+
 typedef struct {
   ow_call *ow_call_;
   int64_t count;
@@ -55,28 +80,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
   ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count, value_3, left, value, hop_length, length, n_fft, out_grad, value_5, x_grad};
@@ -87,8 +101,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(c
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
+  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
+  const int64_t count = ow_min_int64(value_5, available);
+  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -145,30 +187,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, n_fft, length_2, count, value_3, left, value, hop_length, out_grad, value_5};
     const ow_share ow_shares[] = {{length, 1}};
@@ -178,14 +208,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1), const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
@@ -195,22 +226,36 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
   OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
   if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
   if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
+
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1), const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t count = ow_min_int64(value_5, available);
   ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
@@ -258,14 +303,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2)(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks(ow_frame, ow_call_));
   return OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1))(ow_frame, ow_call_);
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1), const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
@@ -276,23 +322,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
   OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
   if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
   if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
+
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1), const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t count = ow_min_int64(value_5, available);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < length; b++) {
     ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
@@ -340,6 +401,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3)(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks(ow_frame, ow_call_));
   return OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1))(ow_frame, ow_call_);
 }
 #endif
@@ -347,6 +409,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3)(con
 #endif /* OW_FLOAT_ELEMENT */
 
 #ifdef OW_COMPLEX_ELEMENT
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
+  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
+  const int64_t count = ow_min_int64(value_5, available);
+  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+#endif
 
 typedef struct {
   ow_call *ow_call_;
@@ -399,28 +486,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
   ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count, value_3, left, value, hop_length, length, n_fft, out_grad, value_5, x_grad};
@@ -431,8 +507,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(c
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(ow_frame, ow_call_);
 }
+#endif
+
+#ifndef OW_ISA
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
+  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
+  const int64_t count = ow_min_int64(value_5, available);
+  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
+  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
 #endif
 
 typedef struct {
@@ -489,30 +593,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t value_5 OW_UNUSED = ow_frame->value_5;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t value_3 OW_UNUSED = ow_frame->value_3;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t value OW_UNUSED = ow_frame->value;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, n_fft, length_2, count, value_3, left, value, hop_length, out_grad, value_5};
     const ow_share ow_shares[] = {{length, 1}};
@@ -522,12 +614,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(ow_frame, ow_call_);
 }
 #endif
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
@@ -537,22 +632,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
   OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
   if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
   if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t count = ow_min_int64(value_5, available);
   ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
@@ -595,12 +700,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2)(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(ow_frame, ow_call_);
 }
 #endif
 
 #ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+#ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks
+#define ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
@@ -611,23 +719,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
   OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
   const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))));
   if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
   if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
   if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  return OW_OK;
+}
+#endif
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const int64_t count = ow_min_int64(value_5, available);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < length; b++) {
     ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
@@ -670,6 +789,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3)(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks(ow_frame, ow_call_));
   return OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(ow_frame, ow_call_);
 }
 #endif
