@@ -57,11 +57,11 @@
 
 
     @memoised
-    def sliding(rank, kernel_size, stride, padding, data_format):
-        """The operators' `kernel_size`, `strides`, `paddings` and `padding_algorithm`."""
+    def sliding(rank, kernel_size, stride, padding, data_format, dilation=1):
+        """The operators' `kernel_size`, `strides`, `paddings`, `padding_algorithm` and `dilation`."""
         kernel = sizes(kernel_size, rank, "kernel_size")
         strides = kernel if stride is None else sizes(stride, rank, "stride")
-        return kernel, strides, *paddings(padding, rank, data_format)
+        return kernel, strides, *paddings(padding, rank, data_format), sizes(dilation, rank, "dilation")
 
 
     @memoised
@@ -127,6 +127,7 @@
 - {argument: x, type: Tensor, doc: The input.}
 - {argument: name, type: str | None, doc: Accepted as in Paddle. It has no effect.}
 - {argument: kernel_size, type: Sizes, doc: "The window's size k: one integer, or one for each spatial axis."}
+- {argument: dilation, type: Sizes, doc: "The step d between the cells of a window: one integer, or one for each axis."}
 - {argument: stride, type: Sizes | None, doc: The step s between windows. None means `kernel_size`.}
 - argument : padding
   type : Padding
@@ -159,7 +160,9 @@
 
 - function : nn.functional.max_pool${rank}d
   layer : nn.MaxPool${rank}D
-  args : (x, kernel_size, stride=None, padding=0, return_mask=False, ceil_mode=False, data_format="${format}", name=None)
+  args : |
+    (x, kernel_size, stride=None, padding=0, return_mask=False, ceil_mode=False, data_format="${format}", name=None,
+     *, dilation=1)
   returns : &with_mask {if: return_mask, then: "tuple[Tensor, Tensor]", else: Tensor}
   doc : |
     The largest value in each window.
@@ -167,13 +170,17 @@
     NaN is passed on. Of equal values, the first takes the mask and the whole gradient.
   shapes : &sliding_shapes |
     x is ${format}, or has its channels last. Each spatial length L becomes
-    ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
-  formula : out[i] = max over j < k of x[i·s − lo + j], along each spatial axis
+    ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
+  formula : out[i] = max over j < k of x[i·s − lo + j·d], along each spatial axis
   invoke : |
-    kernel, strides, pads, algorithm = sliding(${rank}, kernel_size, stride, padding, data_format)
+    kernel, strides, pads, algorithm, gaps = sliding(${rank}, kernel_size, stride, padding, data_format, dilation)
     if return_mask:
-        return ops.max_pool${rank}d_with_index(x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm)
-    return ops.pool${rank}d(x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm)
+        return ops.max_pool${rank}d_with_index(
+            x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm, gaps
+        )
+    return ops.pool${rank}d(
+        x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm, 0.0, gaps
+    )
   example : |
     >>> x = np.array([1, 5, 4, 2, 3], "float32").reshape(${shape})
     >>> out, mask = max_pool${rank}d(x, ${pair}, return_mask=True, ceil_mode=True)
@@ -190,20 +197,20 @@
   layer : nn.AvgPool${rank}D
   args : |
     (x, kernel_size, stride=None, padding=0, ceil_mode=False, exclusive: bool = True,
-     divisor_override: float | None = None, data_format="${format}", name=None)
+     divisor_override: float | None = None, data_format="${format}", name=None, *, dilation=1)
   arguments :
     exclusive : Whether the count leaves out the padding. What hangs over it with `ceil_mode` never counts.
     divisor_override : Replaces the count in every window. It cannot be 0.
   doc : The average of each window.
   shapes : *sliding_shapes
-  formula : out[i] = (Σ over j < k of x[i·s − lo + j]) / count, along each spatial axis
+  formula : out[i] = (Σ over j < k of x[i·s − lo + j·d]) / count, along each spatial axis
   invoke : |
     if divisor_override is not None and divisor_override == 0:
         raise ValueError("divisor_override must not be 0")
-    kernel, strides, pads, algorithm = sliding(${rank}, kernel_size, stride, padding, data_format)
+    kernel, strides, pads, algorithm, gaps = sliding(${rank}, kernel_size, stride, padding, data_format, dilation)
     return ops.pool${rank}d(
         x, kernel, strides, pads, ceil_mode, exclusive, data_format, "avg", False, False, algorithm,
-        0.0 if divisor_override is None else divisor_override,
+        0.0 if divisor_override is None else divisor_override, gaps,
     )
   example : |
     >>> x = np.array([1, 2, 3, 4, 5], "float32").reshape(${shape})
@@ -221,18 +228,18 @@
   layer_aliases : LPPool${rank}d
   args : |
     (x, norm_type: float, kernel_size, stride=None, padding=0, ceil_mode=False, data_format="${format}", name=None,
-     *, absolute: bool = False)
+     *, absolute: bool = False, dilation=1)
   aliases : {input: x}
   arguments :
     norm_type : The power p. It cannot be 0, and inf gives the largest value.
     absolute : Takes |x| first, which makes the result the true norm.
   doc : The p-th root of the sum of p-th powers in each window.
   shapes : *sliding_shapes
-  formula : out[i] = (Σ over j < k of x[i·s − lo + j]ᵖ)^(1/p), along each spatial axis
+  formula : out[i] = (Σ over j < k of x[i·s − lo + j·d]ᵖ)^(1/p), along each spatial axis
   invoke : |
-    kernel, strides, pads, algorithm = sliding(${rank}, kernel_size, stride, padding, data_format)
+    kernel, strides, pads, algorithm, gaps = sliding(${rank}, kernel_size, stride, padding, data_format, dilation)
     return ops.lp_pool${rank}d(
-        x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute
+        x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute, gaps
     )
   example : |
     >>> x = np.array([3, 4, 5], "float32").reshape(${shape})
@@ -325,7 +332,7 @@
   shapes : x is ${format}, or has its channels last. By default each spatial length L becomes (L − 1)·s + k − lo − hi.
   formula : out[indices[i]] = x[i], in the flattened plane of each sample and channel
   invoke : |
-    kernel, strides, pads, _ = sliding(${rank}, kernel_size, stride, padding, data_format)
+    kernel, strides, pads, _, _ = sliding(${rank}, kernel_size, stride, padding, data_format)
     return ops.${op}(x, indices, kernel, strides, pads, unpooled_sizes(${rank}, output_size), data_format)
   example : |
     >>> x = np.array([1, 5, 4, 2], "float32").reshape(${shape})

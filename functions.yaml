@@ -63,26 +63,30 @@
   body : return -(-a // b)
 
 # ---- Windows
-# An axis is (size, k, s, lo, hi, o): o windows of k cells, s apart, over lo + size + hi cells.
+# An axis is (size, k, d, s, lo, hi, o): o windows, s apart, of k cells, d apart, over lo + size + hi cells.
 
 - func : sliding_axis
-  args : (size, k, s, padding, ceil_mode, padding_algorithm)
+  args : (size, k, d, s, padding, ceil_mode, padding_algorithm)
   body : |
+    span = (k - 1) * d + 1
     lo, hi = padding
     if padding_algorithm == "VALID":
         lo, hi = 0, 0
     elif padding_algorithm == "SAME":
-        total = max((ceil_div(size, s) - 1) * s + k - size, 0)
+        total = max((ceil_div(size, s) - 1) * s + span - size, 0)
         lo, hi = total // 2, total - total // 2
-    room = size + lo + hi - k
+    room = size + lo + hi - span
     o = (ceil_div(room, s) if ceil_mode else room // s) + 1
-    assert o >= 1, f"kernel_size {k} does not fit an axis of length {size} with padding ({lo}, {hi})"
+    assert o >= 1, f"kernel_size {k} does not fit an axis of length {size} with padding ({lo}, {hi}) and dilation {d}"
     if ceil_mode and (o - 1) * s >= size + lo:
         o -= 1
-    assert lo < k and (o - 1) * s < size + lo, (
+    assert lo < span and (o - 1) * s < size + lo, (
         f"padding ({lo}, {hi}) leaves a window of kernel_size {k} with nothing but padding"
     )
-    return size, k, s, lo, hi, o
+    # A window may also step over the whole axis. If none of the first size + 1 does, the later ones repeat them.
+    for i in range(min(o, ceil_div(lo, s), size + 1) if d > size else 0):
+        assert (i * s - lo) % d < size, f"dilation {d} leaves a window with nothing but padding"
+    return size, k, d, s, lo, hi, o
 
 - func : adaptive_axis
   args : (size, wanted)
@@ -90,16 +94,19 @@
   body : |
     o = size if wanted == -1 else wanted
     k = max(size // max(o, 1), 1)
-    return size, k, k, 0, 0, o
+    return size, k, 1, k, 0, 0, o
 
 - func : pool_axes
-  args : (L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+  args : (L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
   doc : The output lengths, the axes, and whether the windows are ragged, that is, not evenly spaced.
   body : |
     rank = len(L)
     assert padding_algorithm in ("EXPLICIT", "SAME", "VALID"), (
         f"padding_algorithm must be EXPLICIT, SAME or VALID, got {padding_algorithm}"
     )
+    D = per_axis(dilation, rank, "dilation", 1)
+    for d in D:
+        assert d == 1 or not (global_pooling or adaptive), f"global and adaptive pooling take no dilation, got {dilation}"
     if global_pooling:
         axes = tuple(adaptive_axis(size, 1) for size in L)
     elif adaptive:
@@ -110,20 +117,20 @@
         K = per_axis(kernel_size, rank, "kernel_size", 1)
         S = per_axis(strides, rank, "strides", 1)
         axes = tuple(
-            sliding_axis(size, k, s, padding, ceil_mode, padding_algorithm)
-            for size, k, s, padding in zip(L, K, S, padding_pairs(paddings, rank))
+            sliding_axis(size, k, d, s, padding, ceil_mode, padding_algorithm)
+            for size, k, d, s, padding in zip(L, K, D, S, padding_pairs(paddings, rank))
         )
-    ragged = adaptive and any(k * o != size for size, k, s, lo, hi, o in axes)
+    ragged = adaptive and any(k * o != size for size, k, d, s, lo, hi, o in axes)
     return tuple(axis[-1] for axis in axes), axes, ragged
 
 - func : axis_window
   args : (i, axis, ragged)
   body : |
-    size, k, s, lo, hi, o = axis
+    size, k, d, s, lo, hi, o = axis
     if ragged:
         start = i * size // o
         return window(start, ceil_div((i + 1) * size, o) - start, size)
-    return window(i * s - lo, k, size)
+    return window(i * s - lo, k, size, d)
 
 - func : windows
   args : (at, axes, ragged)
@@ -151,12 +158,12 @@
   args : (axis, exclusive, divisor_override)
   doc : The axis whose windows hold the cells that an average counts.
   body : |
-    size, k, s, lo, hi, o = axis
+    size, k, d, s, lo, hi, o = axis
     if divisor_override != 0:
         size, k, lo, hi = lo + size + hi, 1, 0, 0
     elif not exclusive:
         size, lo, hi = lo + size + hi, 0, 0
-    return size, k, s, lo, hi, o
+    return size, k, d, s, lo, hi, o
 
 - func : divisor
   args : (x, axes, pooling_type, exclusive, adaptive, divisor_override)

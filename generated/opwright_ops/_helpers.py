@@ -66,11 +66,11 @@ def paddings(padding, rank, data_format):
 
 
 @memoised
-def sliding(rank, kernel_size, stride, padding, data_format):
-    """The operators' `kernel_size`, `strides`, `paddings` and `padding_algorithm`."""
+def sliding(rank, kernel_size, stride, padding, data_format, dilation=1):
+    """The operators' `kernel_size`, `strides`, `paddings`, `padding_algorithm` and `dilation`."""
     kernel = sizes(kernel_size, rank, "kernel_size")
     strides = kernel if stride is None else sizes(stride, rank, "stride")
-    return kernel, strides, *paddings(padding, rank, data_format)
+    return kernel, strides, *paddings(padding, rank, data_format), sizes(dilation, rank, "dilation")
 
 
 @memoised

@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="da60a55b06aaa98e",
+    fingerprint="283ce1caf50c7527",
     interface=1,
 )

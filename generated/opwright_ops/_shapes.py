@@ -62,22 +62,26 @@ def ceil_div(a, b):
 
 
 # sliding_axis, in functions.yaml
-def sliding_axis(size, k, s, padding, ceil_mode, padding_algorithm):
+def sliding_axis(size, k, d, s, padding, ceil_mode, padding_algorithm):
+    span = (k - 1) * d + 1
     lo, hi = unpack(padding, 2, "padding")
     if padding_algorithm == "VALID":
         lo, hi = (0, 0)
     elif padding_algorithm == "SAME":
-        total = max((ceil_div(size, s) - 1) * s + k - size, 0)
+        total = max((ceil_div(size, s) - 1) * s + span - size, 0)
         lo, hi = (total // 2, total - total // 2)
-    room = size + lo + hi - k
+    room = size + lo + hi - span
     o = (ceil_div(room, s) if ceil_mode else room // s) + 1
     if not o >= 1:
-        raise ValueError(f"kernel_size {k} does not fit an axis of length {size} with padding ({lo}, {hi})")
+        raise ValueError(f"kernel_size {k} does not fit an axis of length {size} with padding ({lo}, {hi}) and dilation {d}")
     if ceil_mode and (o - 1) * s >= size + lo:
         o -= 1
-    if not (lo < k and (o - 1) * s < size + lo):
+    if not (lo < span and (o - 1) * s < size + lo):
         raise ValueError(f"padding ({lo}, {hi}) leaves a window of kernel_size {k} with nothing but padding")
-    return (size, k, s, lo, hi, o)
+    for i in range(min(o, ceil_div(lo, s), size + 1) if d > size else 0):
+        if not (i * s - lo) % d < size:
+            raise ValueError(f"dilation {d} leaves a window with nothing but padding")
+    return (size, k, d, s, lo, hi, o)
 
 
 # adaptive_axis, in functions.yaml
@@ -85,15 +89,29 @@ def adaptive_axis(size, wanted):
     """Splits an axis into `wanted` windows, or keeps it for -1. k and s hold only where the split is even."""
     o = size if wanted == -1 else wanted
     k = max(size // max(o, 1), 1)
-    return (size, k, k, 0, 0, o)
+    return (size, k, 1, k, 0, 0, o)
 
 
 # pool_axes, in functions.yaml
-def pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm):
+def pool_axes(
+    L,
+    kernel_size,
+    strides,
+    paddings,
+    ceil_mode,
+    global_pooling,
+    adaptive,
+    padding_algorithm,
+    dilation,
+):
     """The output lengths, the axes, and whether the windows are ragged, that is, not evenly spaced."""
     rank = len(L)
     if not padding_algorithm in ("EXPLICIT", "SAME", "VALID"):
         raise ValueError(f"padding_algorithm must be EXPLICIT, SAME or VALID, got {padding_algorithm}")
+    D = per_axis(dilation, rank, "dilation", 1)
+    for d in D:
+        if not (d == 1 or not (global_pooling or adaptive)):
+            raise ValueError(f"global and adaptive pooling take no dilation, got {dilation}")
     if global_pooling:
         axes = tuple((adaptive_axis(size, 1) for size in L))
     elif adaptive:
@@ -104,8 +122,8 @@ def pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adap
             raise ValueError("ceil_mode must be false with VALID padding")
         K = per_axis(kernel_size, rank, "kernel_size", 1)
         S = per_axis(strides, rank, "strides", 1)
-        axes = tuple((sliding_axis(size, k, s, padding, ceil_mode, padding_algorithm) for size, k, s, padding in zip(L, K, S, padding_pairs(paddings, rank))))
-    ragged = adaptive and any((k * o != size for size, k, s, lo, hi, o in axes))
+        axes = tuple((sliding_axis(size, k, d, s, padding, ceil_mode, padding_algorithm) for size, k, d, s, padding in zip(L, K, D, S, padding_pairs(paddings, rank))))
+    ragged = adaptive and any((k * o != size for size, k, d, s, lo, hi, o in axes))
     return (tuple((axis[-1] for axis in axes)), axes, ragged)
 
 
@@ -119,12 +137,12 @@ def mask_dtype(L):
 # counted_axis, in functions.yaml
 def counted_axis(axis, exclusive, divisor_override):
     """The axis whose windows hold the cells that an average counts."""
-    size, k, s, lo, hi, o = unpack(axis, 6, "axis")
+    size, k, d, s, lo, hi, o = unpack(axis, 7, "axis")
     if divisor_override != 0:
         size, k, lo, hi = (lo + size + hi, 1, 0, 0)
     elif not exclusive:
         size, lo, hi = (lo + size + hi, 0, 0)
-    return (size, k, s, lo, hi, o)
+    return (size, k, d, s, lo, hi, o)
 
 
 # divisor, in functions.yaml
@@ -336,11 +354,12 @@ def infer_max_pool1d_with_index(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     out,
     mask,
 ):
     last, N, C, L = planes(x, data_format, 1)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
     mask.shape = laid_out(N, C, O, last)
     mask.dtype = mask_dtype(L)
@@ -357,11 +376,12 @@ def infer_max_pool2d_with_index(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     out,
     mask,
 ):
     last, N, C, L = planes(x, data_format, 2)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
     mask.shape = laid_out(N, C, O, last)
     mask.dtype = mask_dtype(L)
@@ -378,11 +398,12 @@ def infer_max_pool3d_with_index(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     out,
     mask,
 ):
     last, N, C, L = planes(x, data_format, 3)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
     mask.shape = laid_out(N, C, O, last)
     mask.dtype = mask_dtype(L)
@@ -402,10 +423,11 @@ def infer_pool1d(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     out,
 ):
     last, N, C, L = planes(x, data_format, 1)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     out.shape = laid_out(N, C, O, last)
 
@@ -424,10 +446,11 @@ def infer_pool2d(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     out,
 ):
     last, N, C, L = planes(x, data_format, 2)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     out.shape = laid_out(N, C, O, last)
 
@@ -446,10 +469,11 @@ def infer_pool3d(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     out,
 ):
     last, N, C, L = planes(x, data_format, 3)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     out.shape = laid_out(N, C, O, last)
 
@@ -469,11 +493,12 @@ def infer_lp_pool1d(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     out,
 ):
     check_norm(norm_type, adaptive)
     last, N, C, L = planes(x, data_format, 1)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
 
 
@@ -492,11 +517,12 @@ def infer_lp_pool2d(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     out,
 ):
     check_norm(norm_type, adaptive)
     last, N, C, L = planes(x, data_format, 2)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
 
 
@@ -515,11 +541,12 @@ def infer_lp_pool3d(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     out,
 ):
     check_norm(norm_type, adaptive)
     last, N, C, L = planes(x, data_format, 3)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, False, padding_algorithm, dilation)
     out.shape = laid_out(N, C, O, last)
 
 
@@ -673,6 +700,7 @@ def infer_max_pool1d_with_index_grad(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     x_grad,
 ):
     last, N, C, L, O = mask_grad_planes(x, mask, out_grad, data_format, 1)
@@ -692,6 +720,7 @@ def infer_max_pool2d_with_index_grad(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     x_grad,
 ):
     last, N, C, L, O = mask_grad_planes(x, mask, out_grad, data_format, 2)
@@ -711,6 +740,7 @@ def infer_max_pool3d_with_index_grad(
     ceil_mode,
     data_format,
     padding_algorithm,
+    dilation,
     x_grad,
 ):
     last, N, C, L, O = mask_grad_planes(x, mask, out_grad, data_format, 3)
@@ -733,6 +763,7 @@ def infer_pool1d_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape
@@ -754,10 +785,11 @@ def infer_pool1d_double_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     grad_out_grad,
 ):
     last, N, C, L = planes(x, data_format, 1)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     grad_out_grad.shape = laid_out(N, C, O, last)
 
@@ -778,6 +810,7 @@ def infer_pool2d_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape
@@ -799,10 +832,11 @@ def infer_pool2d_double_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     grad_out_grad,
 ):
     last, N, C, L = planes(x, data_format, 2)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     grad_out_grad.shape = laid_out(N, C, O, last)
 
@@ -823,6 +857,7 @@ def infer_pool3d_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape
@@ -844,10 +879,11 @@ def infer_pool3d_double_grad(
     adaptive,
     padding_algorithm,
     divisor_override,
+    dilation,
     grad_out_grad,
 ):
     last, N, C, L = planes(x, data_format, 3)
-    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm)
+    O, axes, ragged = pool_axes(L, kernel_size, strides, paddings, ceil_mode, global_pooling, adaptive, padding_algorithm, dilation)
     scale, counted = divisor(x, axes, pooling_type, exclusive, adaptive, divisor_override)
     grad_out_grad.shape = laid_out(N, C, O, last)
 
@@ -869,6 +905,7 @@ def infer_lp_pool1d_grad(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape
@@ -892,6 +929,7 @@ def infer_lp_pool2d_grad(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape
@@ -915,6 +953,7 @@ def infer_lp_pool3d_grad(
     padding_algorithm,
     norm_type,
     absolute,
+    dilation,
     x_grad,
 ):
     x_grad.shape = x.shape

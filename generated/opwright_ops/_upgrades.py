@@ -13,12 +13,80 @@ HISTORIES: dict[str, tuple[Checkpoint, ...]] = {
                 Action("add_attr", "ceil_mode", default=False),
             ),
         ),
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1)),
+            ),
+        ),
     ),
     "max_pool3d_with_index": (
         Checkpoint(
             "Add the attribute ceil_mode.",
             (
                 Action("add_attr", "ceil_mode", default=False),
+            ),
+        ),
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1, 1)),
+            ),
+        ),
+    ),
+    "max_pool1d_with_index": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1,)),
+            ),
+        ),
+    ),
+    "pool1d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1,)),
+            ),
+        ),
+    ),
+    "pool2d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1)),
+            ),
+        ),
+    ),
+    "pool3d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1, 1)),
+            ),
+        ),
+    ),
+    "lp_pool1d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1,)),
+            ),
+        ),
+    ),
+    "lp_pool2d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1)),
+            ),
+        ),
+    ),
+    "lp_pool3d": (
+        Checkpoint(
+            "Add the attribute dilation.",
+            (
+                Action("add_attr", "dilation", default=(1, 1, 1)),
             ),
         ),
     ),

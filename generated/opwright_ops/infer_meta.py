@@ -76,6 +76,7 @@ def max_pool1d_with_index(
     ceil_mode: bool = False,
     data_format: str = "NCL",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1,),
 ) -> tuple[Meta, Meta]:
     """The largest value in each window of a sequence, and where it is. See `max_pool2d_with_index`.
 
@@ -83,7 +84,7 @@ def max_pool1d_with_index(
     """
     return _call_max_pool1d_with_index(
         (x,),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -100,6 +101,7 @@ def max_pool2d_with_index(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1, 1),
 ) -> tuple[Meta, Meta]:
     """The largest value in each window of an image, and where it is.
 
@@ -110,7 +112,7 @@ def max_pool2d_with_index(
     """
     return _call_max_pool2d_with_index(
         (x,),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -127,6 +129,7 @@ def max_pool3d_with_index(
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1, 1, 1),
 ) -> tuple[Meta, Meta]:
     """The largest value in each window of a volume, and where it is. See `max_pool2d_with_index`.
 
@@ -134,7 +137,7 @@ def max_pool3d_with_index(
     """
     return _call_max_pool3d_with_index(
         (x,),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -154,6 +157,7 @@ def pool1d(
     adaptive: bool = False,
     padding_algorithm: str = "EXPLICIT",
     divisor_override: float = 0.0,
+    dilation: Ints = (1,),
 ) -> Meta:
     """The largest value or the average of each window of a sequence. See `pool2d`.
 
@@ -161,7 +165,7 @@ def pool1d(
     """
     return _call_pool1d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -181,6 +185,7 @@ def pool2d(
     adaptive: bool = False,
     padding_algorithm: str = "EXPLICIT",
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """The largest value or the average of each window of an image.
 
@@ -188,13 +193,13 @@ def pool2d(
     way to a `padding_algorithm` of "SAME" or "VALID". `ceil_mode` keeps a last window that hangs over the end.
     `global_pooling` makes the whole plane one window. With `adaptive`, `kernel_size` is the size of the output,
     where -1 keeps an axis. An average counts the padding unless it is `exclusive`; a `divisor_override` other
-    than 0 replaces the count.
+    than 0 replaces the count. With a `dilation` d, a window takes every d-th cell.
 
     Returns `out`. Defined in ops.yaml.
     """
     return _call_pool2d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -214,6 +219,7 @@ def pool3d(
     adaptive: bool = False,
     padding_algorithm: str = "EXPLICIT",
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """The largest value or the average of each window of a volume. See `pool2d`.
 
@@ -221,7 +227,7 @@ def pool3d(
     """
     return _call_pool3d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -242,6 +248,7 @@ def lp_pool1d(
     padding_algorithm: str = "EXPLICIT",
     norm_type: float = 0.0,
     absolute: bool = False,
+    dilation: Ints = (1,),
 ) -> Meta:
     """(Σ xᵖ)^(1/p) over each window of a sequence, where p is `norm_type`. See `lp_pool2d`.
 
@@ -249,7 +256,7 @@ def lp_pool1d(
     """
     return _call_lp_pool1d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 
@@ -270,6 +277,7 @@ def lp_pool2d(
     padding_algorithm: str = "EXPLICIT",
     norm_type: float = 0.0,
     absolute: bool = False,
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """(Σ xᵖ)^(1/p) over each window of an image, where p is `norm_type`.
 
@@ -280,7 +288,7 @@ def lp_pool2d(
     """
     return _call_lp_pool2d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 
@@ -301,6 +309,7 @@ def lp_pool3d(
     padding_algorithm: str = "EXPLICIT",
     norm_type: float = 0.0,
     absolute: bool = False,
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """(Σ xᵖ)^(1/p) over each window of a volume, where p is `norm_type`. See `lp_pool2d`.
 
@@ -308,7 +317,7 @@ def lp_pool3d(
     """
     return _call_lp_pool3d(
         (x,),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 
@@ -582,6 +591,7 @@ def max_pool1d_with_index_grad(
     ceil_mode: bool = False,
     data_format: str = "NCL",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1,),
 ) -> Meta:
     """The gradient of `max_pool1d_with_index`.
 
@@ -589,7 +599,7 @@ def max_pool1d_with_index_grad(
     """
     return _call_max_pool1d_with_index_grad(
         (x, mask, out_grad),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -608,6 +618,7 @@ def max_pool2d_with_index_grad(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """The gradient of `max_pool2d_with_index`.
 
@@ -615,7 +626,7 @@ def max_pool2d_with_index_grad(
     """
     return _call_max_pool2d_with_index_grad(
         (x, mask, out_grad),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -634,6 +645,7 @@ def max_pool3d_with_index_grad(
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
     padding_algorithm: str = "EXPLICIT",
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """The gradient of `max_pool3d_with_index`.
 
@@ -641,7 +653,7 @@ def max_pool3d_with_index_grad(
     """
     return _call_max_pool3d_with_index_grad(
         (x, mask, out_grad),
-        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm),
+        (kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation),
     )
 
 
@@ -663,6 +675,7 @@ def pool1d_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1,),
 ) -> Meta:
     """The gradient of `pool1d`.
 
@@ -670,7 +683,7 @@ def pool1d_grad(
     """
     return _call_pool1d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -691,6 +704,7 @@ def pool1d_double_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1,),
 ) -> Meta:
     """The gradient of `pool1d_grad`.
 
@@ -698,7 +712,7 @@ def pool1d_double_grad(
     """
     return _call_pool1d_double_grad(
         (x, grad_x_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -720,6 +734,7 @@ def pool2d_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """The gradient of `pool2d`.
 
@@ -727,7 +742,7 @@ def pool2d_grad(
     """
     return _call_pool2d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -748,6 +763,7 @@ def pool2d_double_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """The gradient of `pool2d_grad`.
 
@@ -755,7 +771,7 @@ def pool2d_double_grad(
     """
     return _call_pool2d_double_grad(
         (x, grad_x_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -777,6 +793,7 @@ def pool3d_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """The gradient of `pool3d`.
 
@@ -784,7 +801,7 @@ def pool3d_grad(
     """
     return _call_pool3d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -805,6 +822,7 @@ def pool3d_double_grad(
     adaptive: bool,
     padding_algorithm: str,
     divisor_override: float = 0.0,
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """The gradient of `pool3d_grad`.
 
@@ -812,7 +830,7 @@ def pool3d_double_grad(
     """
     return _call_pool3d_double_grad(
         (x, grad_x_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation),
     )
 
 
@@ -835,6 +853,7 @@ def lp_pool1d_grad(
     padding_algorithm: str,
     norm_type: float,
     absolute: bool = False,
+    dilation: Ints = (1,),
 ) -> Meta:
     """The gradient of `lp_pool1d`.
 
@@ -842,7 +861,7 @@ def lp_pool1d_grad(
     """
     return _call_lp_pool1d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 
@@ -865,6 +884,7 @@ def lp_pool2d_grad(
     padding_algorithm: str,
     norm_type: float,
     absolute: bool = False,
+    dilation: Ints = (1, 1),
 ) -> Meta:
     """The gradient of `lp_pool2d`.
 
@@ -872,7 +892,7 @@ def lp_pool2d_grad(
     """
     return _call_lp_pool2d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 
@@ -895,6 +915,7 @@ def lp_pool3d_grad(
     padding_algorithm: str,
     norm_type: float,
     absolute: bool = False,
+    dilation: Ints = (1, 1, 1),
 ) -> Meta:
     """The gradient of `lp_pool3d`.
 
@@ -902,7 +923,7 @@ def lp_pool3d_grad(
     """
     return _call_lp_pool3d_grad(
         (x, out, out_grad),
-        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute),
+        (kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation),
     )
 
 

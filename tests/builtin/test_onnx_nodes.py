@@ -15,18 +15,23 @@ def pool(family, x, **options):
     return getattr(F, f"{family}{x.ndim - 2}d")(x, **options)
 
 
-def windows(x, kernel_shape, strides=1, pads=None, auto_pad=b"NOTSET", ceil_mode=0, dilations=None):
+def windows(x, kernel_shape, strides=1, pads=None, auto_pad=b"NOTSET", ceil_mode=0, dilations=1):
     """ONNX's attributes as ours. Its pads list all the starts first, and we have no SAME_LOWER."""
-    if dilations:
-        pytest.skip("needs dilation")
     padding = {b"NOTSET": 0, b"VALID": "VALID", b"SAME_UPPER": "SAME"}.get(auto_pad)
     if pads:
         padding = np.reshape(pads, (2, -1)).T.ravel()
     elif auto_pad == b"SAME_LOWER":
         lengths = np.array(x.shape[2:])
-        total = np.maximum((-(-lengths // strides) - 1) * strides + kernel_shape - lengths, 0)
+        span = (np.array(kernel_shape) - 1) * dilations + 1
+        total = np.maximum((-(-lengths // strides) - 1) * strides + span - lengths, 0)
         padding = np.stack([total - total // 2, total // 2], 1).ravel()
-    return {"kernel_size": kernel_shape, "stride": strides, "padding": padding, "ceil_mode": bool(ceil_mode)}
+    return {
+        "kernel_size": kernel_shape,
+        "stride": strides,
+        "padding": padding,
+        "ceil_mode": bool(ceil_mode),
+        "dilation": dilations,
+    }
 
 
 def plane_offsets(x, plane):
@@ -84,6 +89,12 @@ ADAPTERS = {
     "STFT": stft,
 }
 
+DIFFERENT = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "its expected averages count the cells by which ceil_mode overhangs the input, which ours never do"
+    ),
+}
+
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # making the cases of other operators overflows on purpose
     CASES = [
@@ -98,7 +109,11 @@ def test_all_cases_are_found():
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_node(case):
+def test_node(case, request):
+    if case.name in DIFFERENT:
+        request.applymarker(
+            pytest.mark.xfail(reason=DIFFERENT[case.name], raises=AssertionError, strict=True)
+        )
     (node,) = case.model.graph.node
     attributes = {attribute.name: get_attribute_value(attribute) for attribute in node.attribute}
     for inputs, outputs in case.data_sets:

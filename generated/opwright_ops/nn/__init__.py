@@ -53,7 +53,7 @@ class MaxPool1D(Layer):
     The layer of `nn.functional.max_pool1d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "name", "data_format")
+    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "name", "data_format", "dilation")
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class MaxPool1D(Layer):
         name: str | None = None,
         *,
         data_format: str = "NCL",
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -73,6 +74,7 @@ class MaxPool1D(Layer):
         self.ceil_mode = ceil_mode
         self.name = name
         self.data_format = data_format
+        self.dilation = dilation
 
     @_runtime.aliased({"x": "input"})
     def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
@@ -85,6 +87,7 @@ class MaxPool1D(Layer):
             self.ceil_mode,
             self.name,
             data_format=self.data_format,
+            dilation=self.dilation,
         )
 
 
@@ -94,7 +97,7 @@ class MaxPool2D(Layer):
     The layer of `nn.functional.max_pool2d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "data_format", "name")
+    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "data_format", "name", "dilation")
 
     def __init__(
         self,
@@ -105,6 +108,8 @@ class MaxPool2D(Layer):
         ceil_mode: bool = False,
         data_format: str = "NCHW",
         name: str | None = None,
+        *,
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -113,6 +118,7 @@ class MaxPool2D(Layer):
         self.ceil_mode = ceil_mode
         self.data_format = data_format
         self.name = name
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         return _nn_functional.max_pool2d(
@@ -124,6 +130,7 @@ class MaxPool2D(Layer):
             self.ceil_mode,
             self.data_format,
             self.name,
+            dilation=self.dilation,
         )
 
 
@@ -133,7 +140,7 @@ class MaxPool3D(Layer):
     The layer of `nn.functional.max_pool3d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "data_format", "name")
+    _settings = ("kernel_size", "stride", "padding", "return_mask", "ceil_mode", "data_format", "name", "dilation")
 
     def __init__(
         self,
@@ -144,6 +151,8 @@ class MaxPool3D(Layer):
         ceil_mode: bool = False,
         data_format: str = "NCDHW",
         name: str | None = None,
+        *,
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -152,6 +161,7 @@ class MaxPool3D(Layer):
         self.ceil_mode = ceil_mode
         self.data_format = data_format
         self.name = name
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         return _nn_functional.max_pool3d(
@@ -163,6 +173,7 @@ class MaxPool3D(Layer):
             self.ceil_mode,
             self.data_format,
             self.name,
+            dilation=self.dilation,
         )
 
 
@@ -172,7 +183,7 @@ class AvgPool1D(Layer):
     The layer of `nn.functional.avg_pool1d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "exclusive", "ceil_mode", "name", "divisor_override", "data_format")
+    _settings = ("kernel_size", "stride", "padding", "exclusive", "ceil_mode", "name", "divisor_override", "data_format", "dilation")
 
     def __init__(
         self,
@@ -185,6 +196,7 @@ class AvgPool1D(Layer):
         *,
         divisor_override: float | None = None,
         data_format: str = "NCL",
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -194,6 +206,7 @@ class AvgPool1D(Layer):
         self.name = name
         self.divisor_override = divisor_override
         self.data_format = data_format
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor:
         return _nn_functional.avg_pool1d(
@@ -206,6 +219,7 @@ class AvgPool1D(Layer):
             self.name,
             divisor_override=self.divisor_override,
             data_format=self.data_format,
+            dilation=self.dilation,
         )
 
 
@@ -215,7 +229,7 @@ class AvgPool2D(Layer):
     The layer of `nn.functional.avg_pool2d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "ceil_mode", "exclusive", "divisor_override", "data_format", "name")
+    _settings = ("kernel_size", "stride", "padding", "ceil_mode", "exclusive", "divisor_override", "data_format", "name", "dilation")
 
     def __init__(
         self,
@@ -227,6 +241,8 @@ class AvgPool2D(Layer):
         divisor_override: float | None = None,
         data_format: str = "NCHW",
         name: str | None = None,
+        *,
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -236,6 +252,7 @@ class AvgPool2D(Layer):
         self.divisor_override = divisor_override
         self.data_format = data_format
         self.name = name
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor:
         return _nn_functional.avg_pool2d(
@@ -248,6 +265,7 @@ class AvgPool2D(Layer):
             self.divisor_override,
             self.data_format,
             self.name,
+            dilation=self.dilation,
         )
 
 
@@ -257,7 +275,7 @@ class AvgPool3D(Layer):
     The layer of `nn.functional.avg_pool3d`, which describes the arguments.
     """
 
-    _settings = ("kernel_size", "stride", "padding", "ceil_mode", "exclusive", "divisor_override", "data_format", "name")
+    _settings = ("kernel_size", "stride", "padding", "ceil_mode", "exclusive", "divisor_override", "data_format", "name", "dilation")
 
     def __init__(
         self,
@@ -269,6 +287,8 @@ class AvgPool3D(Layer):
         divisor_override: float | None = None,
         data_format: str = "NCDHW",
         name: str | None = None,
+        *,
+        dilation: Sizes = 1,
     ) -> None:
         self.kernel_size = kernel_size
         self.stride = stride
@@ -278,6 +298,7 @@ class AvgPool3D(Layer):
         self.divisor_override = divisor_override
         self.data_format = data_format
         self.name = name
+        self.dilation = dilation
 
     def forward(self, x: Tensor) -> Tensor:
         return _nn_functional.avg_pool3d(
@@ -290,6 +311,7 @@ class AvgPool3D(Layer):
             self.divisor_override,
             self.data_format,
             self.name,
+            dilation=self.dilation,
         )
 
 
@@ -299,7 +321,7 @@ class LPPool1D(Layer):
     The layer of `nn.functional.lp_pool1d`, which describes the arguments.
     """
 
-    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute")
+    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute", "dilation")
 
     def __init__(
         self,
@@ -312,6 +334,7 @@ class LPPool1D(Layer):
         name: str | None = None,
         *,
         absolute: bool = False,
+        dilation: Sizes = 1,
     ) -> None:
         self.norm_type = norm_type
         self.kernel_size = kernel_size
@@ -321,6 +344,7 @@ class LPPool1D(Layer):
         self.data_format = data_format
         self.name = name
         self.absolute = absolute
+        self.dilation = dilation
 
     @_runtime.aliased({"input": "x"})
     def forward(self, x: Tensor) -> Tensor:
@@ -334,6 +358,7 @@ class LPPool1D(Layer):
             self.data_format,
             self.name,
             absolute=self.absolute,
+            dilation=self.dilation,
         )
 
 
@@ -346,7 +371,7 @@ class LPPool2D(Layer):
     The layer of `nn.functional.lp_pool2d`, which describes the arguments.
     """
 
-    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute")
+    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute", "dilation")
 
     def __init__(
         self,
@@ -359,6 +384,7 @@ class LPPool2D(Layer):
         name: str | None = None,
         *,
         absolute: bool = False,
+        dilation: Sizes = 1,
     ) -> None:
         self.norm_type = norm_type
         self.kernel_size = kernel_size
@@ -368,6 +394,7 @@ class LPPool2D(Layer):
         self.data_format = data_format
         self.name = name
         self.absolute = absolute
+        self.dilation = dilation
 
     @_runtime.aliased({"input": "x"})
     def forward(self, x: Tensor) -> Tensor:
@@ -381,6 +408,7 @@ class LPPool2D(Layer):
             self.data_format,
             self.name,
             absolute=self.absolute,
+            dilation=self.dilation,
         )
 
 
@@ -393,7 +421,7 @@ class LPPool3D(Layer):
     The layer of `nn.functional.lp_pool3d`, which describes the arguments.
     """
 
-    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute")
+    _settings = ("norm_type", "kernel_size", "stride", "padding", "ceil_mode", "data_format", "name", "absolute", "dilation")
 
     def __init__(
         self,
@@ -406,6 +434,7 @@ class LPPool3D(Layer):
         name: str | None = None,
         *,
         absolute: bool = False,
+        dilation: Sizes = 1,
     ) -> None:
         self.norm_type = norm_type
         self.kernel_size = kernel_size
@@ -415,6 +444,7 @@ class LPPool3D(Layer):
         self.data_format = data_format
         self.name = name
         self.absolute = absolute
+        self.dilation = dilation
 
     @_runtime.aliased({"input": "x"})
     def forward(self, x: Tensor) -> Tensor:
@@ -428,6 +458,7 @@ class LPPool3D(Layer):
             self.data_format,
             self.name,
             absolute=self.absolute,
+            dilation=self.dilation,
         )
 
 

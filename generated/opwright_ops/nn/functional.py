@@ -39,15 +39,15 @@ __all__ = [
 @_typing.overload
 def max_pool1d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[False] = ..., ceil_mode: bool = ..., name: str | None = ...,
-        *, data_format: str = ...) -> Tensor: ...
+        *, data_format: str = ..., dilation: Sizes = ...) -> Tensor: ...
 @_typing.overload
 def max_pool1d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[True] = ..., ceil_mode: bool = ..., name: str | None = ...,
-        *, data_format: str = ...) -> tuple[Tensor, Tensor]: ...
+        *, data_format: str = ..., dilation: Sizes = ...) -> tuple[Tensor, Tensor]: ...
 @_typing.overload
 def max_pool1d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
-        return_mask: bool = ..., ceil_mode: bool = ..., name: str | None = ...,
-        *, data_format: str = ...) -> Tensor | tuple[Tensor, Tensor]: ...
+        return_mask: bool = ..., ceil_mode: bool = ..., name: str | None = ..., *, data_format: str = ...,
+        dilation: Sizes = ...) -> Tensor | tuple[Tensor, Tensor]: ...
 def max_pool1d(
     x: Tensor,
     kernel_size: Sizes,
@@ -58,13 +58,14 @@ def max_pool1d(
     name: str | None = None,
     *,
     data_format: str = "NCL",
+    dilation: Sizes = 1,
 ) -> Tensor | tuple[Tensor, Tensor]:
     """The largest value in each window.
 
     NaN is passed on. Of equal values, the first takes the mask and the whole gradient.
 
     Formula:
-        out[i] = max over j < k of x[i·s − lo + j], along each spatial axis
+        out[i] = max over j < k of x[i·s − lo + j·d], along each spatial axis
 
     Args:
         x: The input.
@@ -77,10 +78,11 @@ def max_pool1d(
         ceil_mode: Keeps a last window that hangs over the end, unless it starts past the input.
         name: Accepted as in Paddle. It has no effect.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCL, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -91,10 +93,14 @@ def max_pool1d(
         ([5.0, 4.0, 3.0], [1, 2, 4])
     """
     try:
-        kernel, strides, pads, algorithm = sliding(1, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(1, kernel_size, stride, padding, data_format, dilation)
         if return_mask:
-            return ops.max_pool1d_with_index(x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm)
-        return ops.pool1d(x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm)
+            return ops.max_pool1d_with_index(
+                x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm, gaps
+            )
+        return ops.pool1d(
+            x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm, 0.0, gaps
+        )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool1d")
         raise
@@ -103,15 +109,15 @@ def max_pool1d(
 @_typing.overload
 def max_pool2d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[False] = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> Tensor: ...
+        name: str | None = ..., *, dilation: Sizes = ...) -> Tensor: ...
 @_typing.overload
 def max_pool2d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[True] = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> tuple[Tensor, Tensor]: ...
+        name: str | None = ..., *, dilation: Sizes = ...) -> tuple[Tensor, Tensor]: ...
 @_typing.overload
 def max_pool2d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
-        return_mask: bool = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> Tensor | tuple[Tensor, Tensor]: ...
+        return_mask: bool = ..., ceil_mode: bool = ..., data_format: str = ..., name: str | None = ...,
+        *, dilation: Sizes = ...) -> Tensor | tuple[Tensor, Tensor]: ...
 def max_pool2d(
     x: Tensor,
     kernel_size: Sizes,
@@ -121,13 +127,15 @@ def max_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
+    *,
+    dilation: Sizes = 1,
 ) -> Tensor | tuple[Tensor, Tensor]:
     """The largest value in each window.
 
     NaN is passed on. Of equal values, the first takes the mask and the whole gradient.
 
     Formula:
-        out[i] = max over j < k of x[i·s − lo + j], along each spatial axis
+        out[i] = max over j < k of x[i·s − lo + j·d], along each spatial axis
 
     Args:
         x: The input.
@@ -140,10 +148,11 @@ def max_pool2d(
         ceil_mode: Keeps a last window that hangs over the end, unless it starts past the input.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -154,10 +163,14 @@ def max_pool2d(
         ([5.0, 4.0, 3.0], [1, 2, 4])
     """
     try:
-        kernel, strides, pads, algorithm = sliding(2, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(2, kernel_size, stride, padding, data_format, dilation)
         if return_mask:
-            return ops.max_pool2d_with_index(x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm)
-        return ops.pool2d(x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm)
+            return ops.max_pool2d_with_index(
+                x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm, gaps
+            )
+        return ops.pool2d(
+            x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm, 0.0, gaps
+        )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool2d")
         raise
@@ -166,15 +179,15 @@ def max_pool2d(
 @_typing.overload
 def max_pool3d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[False] = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> Tensor: ...
+        name: str | None = ..., *, dilation: Sizes = ...) -> Tensor: ...
 @_typing.overload
 def max_pool3d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
         return_mask: _typing.Literal[True] = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> tuple[Tensor, Tensor]: ...
+        name: str | None = ..., *, dilation: Sizes = ...) -> tuple[Tensor, Tensor]: ...
 @_typing.overload
 def max_pool3d(x: Tensor, kernel_size: Sizes, stride: Sizes | None = ..., padding: Padding = ...,
-        return_mask: bool = ..., ceil_mode: bool = ..., data_format: str = ...,
-        name: str | None = ...) -> Tensor | tuple[Tensor, Tensor]: ...
+        return_mask: bool = ..., ceil_mode: bool = ..., data_format: str = ..., name: str | None = ...,
+        *, dilation: Sizes = ...) -> Tensor | tuple[Tensor, Tensor]: ...
 def max_pool3d(
     x: Tensor,
     kernel_size: Sizes,
@@ -184,13 +197,15 @@ def max_pool3d(
     ceil_mode: bool = False,
     data_format: str = "NCDHW",
     name: str | None = None,
+    *,
+    dilation: Sizes = 1,
 ) -> Tensor | tuple[Tensor, Tensor]:
     """The largest value in each window.
 
     NaN is passed on. Of equal values, the first takes the mask and the whole gradient.
 
     Formula:
-        out[i] = max over j < k of x[i·s − lo + j], along each spatial axis
+        out[i] = max over j < k of x[i·s − lo + j·d], along each spatial axis
 
     Args:
         x: The input.
@@ -203,10 +218,11 @@ def max_pool3d(
         ceil_mode: Keeps a last window that hangs over the end, unless it starts past the input.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCDHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -217,10 +233,14 @@ def max_pool3d(
         ([5.0, 4.0, 3.0], [1, 2, 4])
     """
     try:
-        kernel, strides, pads, algorithm = sliding(3, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(3, kernel_size, stride, padding, data_format, dilation)
         if return_mask:
-            return ops.max_pool3d_with_index(x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm)
-        return ops.pool3d(x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm)
+            return ops.max_pool3d_with_index(
+                x, kernel, strides, pads, False, False, ceil_mode, data_format, algorithm, gaps
+            )
+        return ops.pool3d(
+            x, kernel, strides, pads, ceil_mode, True, data_format, "max", False, False, algorithm, 0.0, gaps
+        )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool3d")
         raise
@@ -237,11 +257,12 @@ def avg_pool1d(
     *,
     divisor_override: float | None = None,
     data_format: str = "NCL",
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The average of each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]) / count, along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]) / count, along each spatial axis
 
     Args:
         x: The input.
@@ -254,10 +275,11 @@ def avg_pool1d(
         name: Accepted as in Paddle. It has no effect.
         divisor_override: Replaces the count in every window. It cannot be 0.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCL, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -271,10 +293,10 @@ def avg_pool1d(
     try:
         if divisor_override is not None and divisor_override == 0:
             raise ValueError("divisor_override must not be 0")
-        kernel, strides, pads, algorithm = sliding(1, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(1, kernel_size, stride, padding, data_format, dilation)
         return ops.pool1d(
             x, kernel, strides, pads, ceil_mode, exclusive, data_format, "avg", False, False, algorithm,
-            0.0 if divisor_override is None else divisor_override,
+            0.0 if divisor_override is None else divisor_override, gaps,
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "avg_pool1d")
@@ -291,11 +313,13 @@ def avg_pool2d(
     divisor_override: float | None = None,
     data_format: str = "NCHW",
     name: str | None = None,
+    *,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The average of each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]) / count, along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]) / count, along each spatial axis
 
     Args:
         x: The input.
@@ -308,10 +332,11 @@ def avg_pool2d(
         divisor_override: Replaces the count in every window. It cannot be 0.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -325,10 +350,10 @@ def avg_pool2d(
     try:
         if divisor_override is not None and divisor_override == 0:
             raise ValueError("divisor_override must not be 0")
-        kernel, strides, pads, algorithm = sliding(2, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(2, kernel_size, stride, padding, data_format, dilation)
         return ops.pool2d(
             x, kernel, strides, pads, ceil_mode, exclusive, data_format, "avg", False, False, algorithm,
-            0.0 if divisor_override is None else divisor_override,
+            0.0 if divisor_override is None else divisor_override, gaps,
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "avg_pool2d")
@@ -345,11 +370,13 @@ def avg_pool3d(
     divisor_override: float | None = None,
     data_format: str = "NCDHW",
     name: str | None = None,
+    *,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The average of each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]) / count, along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]) / count, along each spatial axis
 
     Args:
         x: The input.
@@ -362,10 +389,11 @@ def avg_pool3d(
         divisor_override: Replaces the count in every window. It cannot be 0.
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCDHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -379,10 +407,10 @@ def avg_pool3d(
     try:
         if divisor_override is not None and divisor_override == 0:
             raise ValueError("divisor_override must not be 0")
-        kernel, strides, pads, algorithm = sliding(3, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(3, kernel_size, stride, padding, data_format, dilation)
         return ops.pool3d(
             x, kernel, strides, pads, ceil_mode, exclusive, data_format, "avg", False, False, algorithm,
-            0.0 if divisor_override is None else divisor_override,
+            0.0 if divisor_override is None else divisor_override, gaps,
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "avg_pool3d")
@@ -401,11 +429,12 @@ def lp_pool1d(
     name: str | None = None,
     *,
     absolute: bool = False,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]ᵖ)^(1/p), along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]ᵖ)^(1/p), along each spatial axis
 
     Args:
         x: The input.
@@ -418,10 +447,11 @@ def lp_pool1d(
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
         absolute: Takes |x| first, which makes the result the true norm.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCL, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -431,9 +461,9 @@ def lp_pool1d(
         [5.0, 5.0]
     """
     try:
-        kernel, strides, pads, algorithm = sliding(1, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(1, kernel_size, stride, padding, data_format, dilation)
         return ops.lp_pool1d(
-            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute
+            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute, gaps
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "lp_pool1d")
@@ -452,11 +482,12 @@ def lp_pool2d(
     name: str | None = None,
     *,
     absolute: bool = False,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]ᵖ)^(1/p), along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]ᵖ)^(1/p), along each spatial axis
 
     Args:
         x: The input.
@@ -469,10 +500,11 @@ def lp_pool2d(
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
         absolute: Takes |x| first, which makes the result the true norm.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -482,9 +514,9 @@ def lp_pool2d(
         [5.0, 5.0]
     """
     try:
-        kernel, strides, pads, algorithm = sliding(2, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(2, kernel_size, stride, padding, data_format, dilation)
         return ops.lp_pool2d(
-            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute
+            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute, gaps
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "lp_pool2d")
@@ -503,11 +535,12 @@ def lp_pool3d(
     name: str | None = None,
     *,
     absolute: bool = False,
+    dilation: Sizes = 1,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window.
 
     Formula:
-        out[i] = (Σ over j < k of x[i·s − lo + j]ᵖ)^(1/p), along each spatial axis
+        out[i] = (Σ over j < k of x[i·s − lo + j·d]ᵖ)^(1/p), along each spatial axis
 
     Args:
         x: The input.
@@ -520,10 +553,11 @@ def lp_pool3d(
         data_format: The layout: channels first (NCL, NCHW, NCDHW) or last (NLC, NHWC, NDHWC).
         name: Accepted as in Paddle. It has no effect.
         absolute: Takes |x| first, which makes the result the true norm.
+        dilation: The step d between the cells of a window: one integer, or one for each axis.
 
     Shapes:
         x is NCDHW, or has its channels last. Each spatial length L becomes
-        ⌊(L + lo + hi − k) / s⌋ + 1, rounded up with ceil_mode.
+        ⌊(L + lo + hi − (k − 1)·d − 1) / s⌋ + 1, rounded up with ceil_mode.
 
     Example:
         >>> import numpy as np
@@ -533,9 +567,9 @@ def lp_pool3d(
         [5.0, 5.0]
     """
     try:
-        kernel, strides, pads, algorithm = sliding(3, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, algorithm, gaps = sliding(3, kernel_size, stride, padding, data_format, dilation)
         return ops.lp_pool3d(
-            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute
+            x, kernel, strides, pads, ceil_mode, True, data_format, "lp", False, False, algorithm, norm_type, absolute, gaps
         )
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "lp_pool3d")
@@ -968,7 +1002,7 @@ def max_unpool1d(
         [0.0, 5.0, 4.0, 0.0]
     """
     try:
-        kernel, strides, pads, _ = sliding(1, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, _, _ = sliding(1, kernel_size, stride, padding, data_format)
         return ops.unpool1d(x, indices, kernel, strides, pads, unpooled_sizes(1, output_size), data_format)
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_unpool1d")
@@ -1017,7 +1051,7 @@ def max_unpool2d(
         [0.0, 5.0, 4.0, 0.0]
     """
     try:
-        kernel, strides, pads, _ = sliding(2, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, _, _ = sliding(2, kernel_size, stride, padding, data_format)
         return ops.unpool(x, indices, kernel, strides, pads, unpooled_sizes(2, output_size), data_format)
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_unpool2d")
@@ -1066,7 +1100,7 @@ def max_unpool3d(
         [0.0, 5.0, 4.0, 0.0]
     """
     try:
-        kernel, strides, pads, _ = sliding(3, kernel_size, stride, padding, data_format)
+        kernel, strides, pads, _, _ = sliding(3, kernel_size, stride, padding, data_format)
         return ops.unpool3d(x, indices, kernel, strides, pads, unpooled_sizes(3, output_size), data_format)
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_unpool3d")

@@ -8,12 +8,14 @@
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v1_float_checks ow_opwright_ops_lp_pool1d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -23,7 +25,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t count;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1);
@@ -52,7 +54,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -65,8 +67,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(c, 0, count, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        const ow_vreal value_11 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
-        ow_vstore(&out[(plane * axes_5 + at) * count + c], value_11, ow_n);
+        const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
+        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_13, ow_n);
       });
     }
   }
@@ -79,15 +81,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_5, count, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, count, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -96,7 +99,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit)),
@@ -109,12 +112,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v2_float_checks ow_opwright_ops_lp_pool1d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -147,11 +152,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1_map))(const 
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -164,7 +170,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1_map)),
       .out = out,
@@ -177,12 +183,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v3_float_checks ow_opwright_ops_lp_pool1d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -191,11 +199,12 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v3_float_c
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -206,7 +215,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -219,12 +228,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v4_float_checks ow_opwright_ops_lp_pool1d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -234,7 +245,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -265,7 +276,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -281,8 +292,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(c, 0, count, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        const ow_vreal value_12 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-        ow_vstore(&out[(plane * axes_5 + at) * count + c], value_12, ow_n);
+        const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
+        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_14, ow_n);
       });
     }
   }
@@ -295,16 +306,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_5, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -313,7 +325,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit)),
@@ -326,12 +338,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v5_float_checks ow_opwright_ops_lp_pool1d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -341,7 +355,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -372,7 +386,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -388,8 +402,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(c, 0, count, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        const ow_vreal value_12 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-        ow_vstore(&out[(plane * axes_5 + at) * count + c], value_12, ow_n);
+        const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
+        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_14, ow_n);
       });
     }
   }
@@ -402,16 +416,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_5, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -420,7 +435,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit)),
@@ -433,12 +448,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v6_float_checks ow_opwright_ops_lp_pool1d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -449,7 +466,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
+  int64_t axes_6;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1);
 
@@ -478,7 +495,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -491,8 +508,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
     const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      const ow_vreal value_11 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
-      ow_vstore(&out[(fixed * axes + fixed_2) * axes_5 + at], value_11, ow_n);
+      const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
+      ow_vstore(&out[(fixed * axes + fixed_2) * axes_6 + at], value_13, ow_n);
     });
   }
   return OW_OK;
@@ -505,14 +522,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_5, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_6, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -521,7 +539,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_5, .limit = count, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit)),
@@ -534,12 +552,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v7_float_checks ow_opwright_ops_lp_pool1d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -573,11 +593,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1) ow_shared = {ow_call_, x};
@@ -589,7 +610,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_5, .limit = count, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1_map)),
       .out = out,
@@ -602,12 +623,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v8_float_checks ow_opwright_ops_lp_pool1d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -617,11 +640,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -631,7 +655,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_5, .limit = count, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -644,12 +668,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v9_float_checks ow_opwright_ops_lp_pool1d_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -660,7 +686,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
+  int64_t axes_6;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1);
@@ -691,7 +717,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -707,8 +733,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
     const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      const ow_vreal value_12 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_5 + at], value_12, ow_n);
+      const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
+      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_6 + at], value_14, ow_n);
     });
   }
   return OW_OK;
@@ -721,15 +747,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_5, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_6, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -738,7 +765,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_5, .limit = count, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit)),
@@ -751,12 +778,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool1d_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool1d_kernel_v10_float_checks ow_opwright_ops_lp_pool1d_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -767,7 +796,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
+  int64_t axes_6;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1);
@@ -798,7 +827,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -814,8 +843,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
     const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
-      const ow_vreal value_12 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_5 + at], value_12, ow_n);
+      const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
+      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_6 + at], value_14, ow_n);
     });
   }
   return OW_OK;
@@ -827,15 +856,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10)(const ow_opwrigh
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_5, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_6, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -844,7 +874,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10)(const ow_opwrigh
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_5, .limit = count, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
+      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit)),

@@ -14,11 +14,12 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_argmax_float64, const ow_slide *
 typedef struct {
   bool last;
   double norm_type;
-  int64_t axes_5;
-  int64_t axes_2;
+  int64_t axes_6;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t length;
   int64_t length_2;
+  int64_t axes_2;
   const ow_tensor *x_grad;
   int64_t length_3;
   const ow_tensor *x;
@@ -60,7 +61,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel(ow_opwright_ops_lp_pool1d_grad_
   return code;
 }
 
-static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double norm_type OW_UNUSED, bool absolute OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
+static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double norm_type OW_UNUSED, bool absolute OW_UNUSED, ow_ints dilation OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
   int64_t ow_size_x = 0, ow_size_out = 0, ow_size_out_grad = 0, ow_size_x_grad = 0;
   ow_dtype ow_dtype_ = OW_FLOAT16;
   if (ow_rank(out_grad) >= 0) ow_dtype_ = out_grad->dtype;
@@ -92,8 +93,14 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const int64_t value_3 = last ? length_2 : length;
     OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)length_3, (long long)length_2, (long long)length);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
+    OW_CHECK(dilation.length == 1, OW_VALUE_ERROR, "dilation must have length 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    const int64_t D = ow_int_item(dilation, 0);
+    const bool condition_2 = D == 1;
+    const bool value_4 = condition_2 || (!condition_2 && !global_pooling);
+    OW_CHECK(value_4, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(value_3, 1);
-    const bool value_4 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
+    const bool value_5 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t K = ow_int_item(kernel_size, 0);
     const int64_t S = ow_int_item(strides, 0);
     const int64_t wanted = paddings.length;
@@ -101,31 +108,35 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const int64_t place = index < 0 ? index + paddings.length : index;
     const int64_t pairs = ow_int_item(paddings, 0);
     const int64_t pairs_2 = ow_int_item(paddings, place);
-    const bool condition_2 = 0 <= pairs;
-    const bool value_5 = condition_2 && 0 <= pairs_2;
-    const bool condition_3 = ow_same_text(padding_algorithm, "VALID");
-    const bool condition_4 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + K - value_3, 0);
+    const bool condition_3 = 0 <= pairs;
+    const bool value_6 = condition_3 && 0 <= pairs_2;
+    const int64_t span = (K - 1) * D + 1;
+    const bool condition_4 = ow_same_text(padding_algorithm, "VALID");
+    const bool condition_5 = ow_same_text(padding_algorithm, "SAME");
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + span - value_3, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
-    const int64_t lo_2 = condition_4 ? lo : pairs;
-    const int64_t hi_2 = condition_4 ? hi : pairs_2;
-    const int64_t lo_3 = condition_3 ? 0 : lo_2;
-    const int64_t hi_3 = condition_3 ? 0 : hi_2;
-    const int64_t room = value_3 + lo_3 + hi_3 - K;
-    const int64_t value_6 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
-    const int64_t o = value_6 + 1;
-    const bool value_7 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
+    const int64_t lo_2 = condition_5 ? lo : pairs;
+    const int64_t hi_2 = condition_5 ? hi : pairs_2;
+    const int64_t lo_3 = condition_4 ? 0 : lo_2;
+    const int64_t hi_3 = condition_4 ? 0 : hi_2;
+    const int64_t room = value_3 + lo_3 + hi_3 - span;
+    const int64_t value_7 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
+    const int64_t o = value_7 + 1;
+    const bool value_8 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
-    const int64_t o_3 = value_7 ? o_2 : o;
-    const bool condition_5 = lo_3 < K;
-    const bool value_8 = condition_5 && (o_3 - 1) * S < value_3 + lo_3;
+    const int64_t o_3 = value_8 ? o_2 : o;
+    const bool condition_6 = lo_3 < span;
+    const bool value_9 = condition_6 && (o_3 - 1) * S < value_3 + lo_3;
+    const bool condition_7 = value_3 < D;
+    const int64_t value_10 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_3 + 1) : 0;
     const int64_t axes = global_pooling ? k : K;
-    const int64_t axes_2 = global_pooling ? k : S;
-    const int64_t axes_3 = global_pooling ? 0 : lo_3;
-    const int64_t axes_5 = global_pooling ? 1 : o_3;
+    const int64_t axes_2 = global_pooling ? 1 : D;
+    const int64_t axes_3 = global_pooling ? k : S;
+    const int64_t axes_4 = global_pooling ? 0 : lo_3;
+    const int64_t axes_6 = global_pooling ? 1 : o_3;
     if (!global_pooling) {
-      OW_CHECK(!value_4, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
+      OW_CHECK(!value_5, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
       OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size must have length 1, got %s", ow_spell_ints(kernel_size).text);
       OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
       OW_CHECK(1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size must be at least 1, got %s", ow_spell_ints(kernel_size).text);
@@ -136,16 +147,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
       OW_CHECK(ow_within(0, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)0, ow_spell_ints(paddings).text);
       OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted, 1));
       OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
-      OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      if (!condition_3) {
-        if (condition_4) {
+      OW_CHECK(value_6, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), D), 1));
+      if (!condition_4) {
+        if (condition_5) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), K), value_3));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), span), value_3));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), K));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), span));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -154,40 +166,51 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, value_6, 1));
-      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, value_7, 1));
+      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3, (long long)D);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
       }
-      if (value_7) {
+      if (value_8) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
       }
-      if (condition_5) {
+      if (condition_6) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
       }
-      OW_CHECK(value_8, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
+      OW_CHECK(value_9, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
+      if (condition_7) {
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
+        OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+      }
+      for (int64_t i = 0; i < value_10; i++) {
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
+        OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+      }
     }
-    const int64_t value_9 = last ? axes_5 : value_2;
-    const int64_t value_10 = last ? value_2 : axes_5;
-    OW_CHECK(0 <= value_9 && 0 <= value_10, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld)", (long long)length_3, (long long)value_9, (long long)value_10);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_3, value_9), value_10));
-    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)length_3, (long long)value_9, (long long)value_10, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_3 && out_grad_dim1 == value_9 && out_grad_dim2 == value_10, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)length_3, (long long)value_9, (long long)value_10, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
+    const int64_t value_11 = last ? axes_6 : value_2;
+    const int64_t value_12 = last ? value_2 : axes_6;
+    OW_CHECK(0 <= value_11 && 0 <= value_12, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld)", (long long)length_3, (long long)value_11, (long long)value_12);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_3, value_11), value_12));
+    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)length_3, (long long)value_11, (long long)value_12, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == length_3 && out_grad_dim1 == value_11 && out_grad_dim2 == value_12, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)length_3, (long long)value_11, (long long)value_12, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
     OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_3, length_2, length}, 3}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_lp_pool1d_grad_kernel((ow_opwright_ops_lp_pool1d_grad_kernel_frame){last, norm_type, axes_5, axes_2, axes_3, length_3, length, x_grad, length_2, x, axes, out_grad, absolute}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_lp_pool1d_grad_kernel((ow_opwright_ops_lp_pool1d_grad_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, length_3, length, axes_2, x_grad, length_2, x, axes, out_grad, absolute}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }
 
-int opwright_ops_lp_pool1d_grad_infer_meta(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, x_grad, true, &(ow_call){"lp_pool1d_grad", ow_error_, 0});
+int opwright_ops_lp_pool1d_grad_infer_meta(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation, x_grad, true, &(ow_call){"lp_pool1d_grad", ow_error_, 0});
 }
 
-int opwright_ops_lp_pool1d_grad(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, x_grad, false, &(ow_call){"lp_pool1d_grad", ow_error_, 0});
+int opwright_ops_lp_pool1d_grad(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation, x_grad, false, &(ow_call){"lp_pool1d_grad", ow_error_, 0});
 }
 
 int ow_call_lp_pool1d_grad(const ow_slot *ow_slots, void *x, void *out, void *out_grad, void *x_grad);
@@ -209,7 +232,8 @@ int ow_call_lp_pool1d_grad(const ow_slot *ow_slots, void *x, void *out, void *ou
       ow_slots[12].items,
       ow_slots[13].real,
       ow_slots[14].integer != 0,
-      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[15], x_grad),
+      (ow_ints){ow_slots[15].items, ow_slots[15].length},
+      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[16], x_grad),
       ow_thread_error());
 }
 

@@ -8,12 +8,14 @@
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < length && 0 < length_2 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -23,11 +25,12 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -58,11 +61,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -80,7 +84,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
       OW_VECTOR_LOOP(c, 0, length_2, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_5 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -91,7 +95,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 / (ow_vsqrt(total_2) + ow_vsqrt(total_2))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
           ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + (total_2_grad + total_2_grad) * ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n), ow_n);
         }
       });
@@ -104,23 +108,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
 #ifndef OW_ISA
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -129,7 +134,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit)),
@@ -142,12 +147,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < length && 0 < length_2 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -157,7 +164,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
   int64_t length_2;
   ow_element *x_grad;
@@ -187,7 +194,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -205,11 +212,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t c = 0; c < length_2; c++) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_5 + at) * length_2 + c]);
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + at) * length_2 + c]);
         if (0 <= position) {
-          const ow_real value_11 = ow_get(x[(plane * length_3 + position) * length_2 + c]);
-          const ow_real value_11_grad = value_11 < (ow_real)0.0 ? -out_grad_2 : value_11 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-          x_grad[(plane * length_3 + position) * length_2 + c] = ow_put(ow_get(x_grad[(plane * length_3 + position) * length_2 + c]) + (value_11_grad));
+          const ow_real value_13 = ow_get(x[(plane * length_3 + position) * length_2 + c]);
+          const ow_real value_13_grad = value_13 < (ow_real)0.0 ? -out_grad_2 : value_13 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+          x_grad[(plane * length_3 + position) * length_2 + c] = ow_put(ow_get(x_grad[(plane * length_3 + position) * length_2 + c]) + (value_13_grad));
           ow_fetch_ahead(&x_grad[(plane * length_3 + position) * length_2 + c], length_3 * length_2, sizeof(ow_element));
         }
       }
@@ -220,23 +227,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
 
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_5, length_3, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -245,7 +253,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit),
@@ -258,12 +266,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < length && 0 < length_2 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -272,7 +282,7 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v3_fl
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
   int64_t length_2;
   ow_element *x_grad;
@@ -284,7 +294,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -302,7 +312,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t c = 0; c < length_2; c++) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_5 + at) * length_2 + c]);
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + at) * length_2 + c]);
         if (0 <= position) {
           x_grad[(plane * length_3 + position) * length_2 + c] = ow_put(ow_get(x_grad[(plane * length_3 + position) * length_2 + c]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[(plane * length_3 + position) * length_2 + c], length_3 * length_2, sizeof(ow_element));
@@ -315,23 +325,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(cons
 
 /* Where last and norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_5, length_3, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -340,7 +351,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit),
@@ -353,12 +364,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < length && 0 < length_2 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -368,11 +381,12 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -405,11 +419,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -431,7 +446,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
       OW_VECTOR_LOOP(c, 0, length_2, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_5 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -442,11 +457,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-          const ow_vreal value_11 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
-          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_11[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal value_11_grad = ow_vselect((ow_vmask)(value_11 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_11 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_11_grad, ow_n);
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+          const ow_vreal value_13 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
+          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+          const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_13_grad, ow_n);
         }
       });
     }
@@ -458,24 +473,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
 #ifndef OW_ISA
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -484,7 +500,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit)),
@@ -497,12 +513,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < length && 0 < length_2 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -512,11 +530,12 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -549,11 +568,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -575,7 +595,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
       OW_VECTOR_LOOP(c, 0, length_2, {
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_5 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -586,10 +606,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-          const ow_vreal value_11 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
-          const ow_vreal value_11_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_11[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_11_grad, ow_n);
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+          const ow_vreal value_13 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
+          const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_13_grad, ow_n);
         }
       });
     }
@@ -601,24 +621,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -627,7 +648,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit)),
@@ -640,12 +661,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length && 0 < length_3 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -656,11 +679,12 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_2;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1);
@@ -691,11 +715,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -713,7 +738,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * length_3 + fixed_2) * axes_5 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * length_3 + fixed_2) * axes_6 + at], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -724,12 +749,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 / (ow_vsqrt(total_2) + ow_vsqrt(total_2))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_2 - axes_3, axes_2, ow_n, axes, length_2, 1)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, 0) & ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, length_2));
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
         const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_2 - axes_3 + cell_tap), axes_2, active_3);
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)]) + ((ow_real)stored[ow_l]));
+          const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
         }
       }
     });
@@ -741,23 +766,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
 #ifndef OW_ISA
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0) {
+  if (axes_6 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_2, axes_2, axes_3, axes, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -766,7 +792,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_5, .limit = length_2, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit)),
@@ -779,12 +805,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length && 0 < length_3 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -795,7 +823,7 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -825,7 +853,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -843,11 +871,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
     const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_5 + at]);
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_6 + at]);
       if (0 <= position) {
-        const ow_real value_11 = ow_get(x[(fixed * length_3 + fixed_2) * length_2 + position]);
-        const ow_real value_11_grad = value_11 < (ow_real)0.0 ? -out_grad_2 : value_11 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-        x_grad[(fixed * length_3 + fixed_2) * length_2 + position] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + position]) + (value_11_grad));
+        const ow_real value_13 = ow_get(x[(fixed * length_3 + fixed_2) * length_2 + position]);
+        const ow_real value_13_grad = value_13 < (ow_real)0.0 ? -out_grad_2 : value_13 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+        x_grad[(fixed * length_3 + fixed_2) * length_2 + position] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + position]) + (value_13_grad));
         ow_fetch_ahead(&x_grad[(fixed * length_3 + fixed_2) * length_2 + position], length_2, sizeof(ow_element));
       }
     }
@@ -857,23 +885,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
 
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0) {
+  if (axes_6 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -882,7 +911,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_5, .limit = length_2, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit),
@@ -895,12 +924,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length && 0 < length_3 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -910,7 +941,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -922,7 +953,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -940,7 +971,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(cons
     const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_5 + at]);
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_6 + at]);
       if (0 <= position) {
         x_grad[(fixed * length_3 + fixed_2) * length_2 + position] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + position]) + (out_grad_2));
         ow_fetch_ahead(&x_grad[(fixed * length_3 + fixed_2) * length_2 + position], length_2, sizeof(ow_element));
@@ -952,23 +983,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(cons
 
 /* Where norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0) {
+  if (axes_6 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -977,7 +1009,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_5, .limit = length_2, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit),
@@ -990,12 +1022,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length && 0 < length_3 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -1006,11 +1040,12 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_2;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1043,11 +1078,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1069,7 +1105,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_5 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_6 + at], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -1080,15 +1116,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_2 - axes_3, axes_2, ow_n, axes, length_2, 1)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, 0) & ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, length_2));
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
         const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal value_11 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_2 - axes_3 + cell_tap), axes_2, active_3);
-          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_11[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal value_11_grad = ow_vselect((ow_vmask)(value_11 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_11 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-          const ow_vreal stored = value_11_grad;
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)]) + ((ow_real)stored[ow_l]));
+          const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+          const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+          const ow_vreal stored = value_13_grad;
+          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
         }
       }
     });
@@ -1100,24 +1136,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
 #ifndef OW_ISA
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0) {
+  if (axes_6 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_2, axes_2, axes_3, axes, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1126,7 +1163,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9)(const ow_opw
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_5, .limit = length_2, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit)),
@@ -1139,12 +1176,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length && 0 < length_3 && 0 < axes_5) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
   return OW_OK;
 }
 #endif
@@ -1155,11 +1194,12 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_2;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
+  int64_t axes_2;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1192,11 +1232,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1218,7 +1259,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
     OW_VECTOR_LOOP(at, at_first, at_count, {
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_5 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_6 + at], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -1229,14 +1270,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_2 - axes_3, axes_2, ow_n, axes, length_2, 1)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, 0) & ow_vbelow(at * axes_2 - axes_3 + cell_tap, axes_2, length_2));
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
         const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal value_11 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_2 - axes_3 + cell_tap), axes_2, active_3);
-          const ow_vreal value_11_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_11[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal stored = value_11_grad;
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_2 - axes_3 + cell_tap)]) + ((ow_real)stored[ow_l]));
+          const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+          const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+          const ow_vreal stored = value_13_grad;
+          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
         }
       }
     });
@@ -1247,24 +1288,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0) {
+  if (axes_6 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_2, axes_2, axes_3, axes, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1273,7 +1315,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10)(const ow_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_5, .limit = length_2, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)),

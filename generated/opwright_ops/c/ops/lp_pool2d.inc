@@ -8,16 +8,20 @@
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v1_float_checks ow_opwright_ops_lp_pool2d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -27,8 +31,8 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   int64_t count;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1);
@@ -57,8 +61,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -75,8 +79,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_visit))(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(c, 0, count, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          const ow_vreal value_17 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
-          ow_vstore(&out[((plane * axes_5 + at) * axes_10 + at_2) * count + c], value_17, ow_n);
+          const ow_vreal value_21 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
+          ow_vstore(&out[((plane * axes_6 + at) * axes_12 + at_2) * count + c], value_21, ow_n);
         });
       }
     }
@@ -90,20 +94,22 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1)(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, count, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, count, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -111,8 +117,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1)(const ow_opwright
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_visit)),
@@ -125,16 +131,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v2_float_checks ow_opwright_ops_lp_pool2d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -167,16 +177,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v2_1_map))(const 
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v2)(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -188,8 +200,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v2)(const ow_opwright
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v2_1_map)),
       .out = out,
@@ -202,16 +214,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v2)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v3_float_checks ow_opwright_ops_lp_pool2d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -220,16 +236,18 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v3_float_c
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v3)(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -239,8 +257,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v3)(const ow_opwright
       .planes = N,
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -253,16 +271,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v3)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v4_float_checks ow_opwright_ops_lp_pool2d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -272,8 +294,8 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -304,8 +326,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -325,8 +347,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_visit))(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(c, 0, count, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          const ow_vreal value_18 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
-          ow_vstore(&out[((plane * axes_5 + at) * axes_10 + at_2) * count + c], value_18, ow_n);
+          const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
+          ow_vstore(&out[((plane * axes_6 + at) * axes_12 + at_2) * count + c], value_22, ow_n);
         });
       }
     }
@@ -340,21 +362,23 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4)(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -362,8 +386,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4)(const ow_opwright
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_visit)),
@@ -376,16 +400,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v5_float_checks ow_opwright_ops_lp_pool2d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -395,8 +423,8 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -427,8 +455,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -448,8 +476,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_visit))(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(c, 0, count, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          const ow_vreal value_18 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
-          ow_vstore(&out[((plane * axes_5 + at) * axes_10 + at_2) * count + c], value_18, ow_n);
+          const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
+          ow_vstore(&out[((plane * axes_6 + at) * axes_12 + at_2) * count + c], value_22, ow_n);
         });
       }
     }
@@ -463,21 +491,23 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5)(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -485,8 +515,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5)(const ow_opwright
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_visit)),
@@ -499,16 +529,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v6_float_checks ow_opwright_ops_lp_pool2d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -519,8 +553,8 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1);
 
@@ -549,8 +583,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -567,8 +601,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1_visit))(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
-        const ow_vreal value_17 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
-        ow_vstore(&out[((fixed * axes + fixed_2) * axes_5 + at) * axes_10 + at_2], value_17, ow_n);
+        const ow_vreal value_21 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
+        ow_vstore(&out[((fixed * axes + fixed_2) * axes_6 + at) * axes_12 + at_2], value_21, ow_n);
       });
     }
   }
@@ -582,19 +616,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -602,8 +638,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6)(const ow_opwright
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1_visit)),
@@ -616,16 +652,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v7_float_checks ow_opwright_ops_lp_pool2d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -659,16 +699,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v7)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v7_1) ow_shared = {ow_call_, x};
@@ -679,8 +721,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v7)(const ow_opwright
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v7_1_map)),
       .out = out,
@@ -693,16 +735,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v7)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v8_float_checks ow_opwright_ops_lp_pool2d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -712,16 +758,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v8)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -730,8 +778,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v8)(const ow_opwright
       .planes = N * axes,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -744,16 +792,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v8)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v9_float_checks ow_opwright_ops_lp_pool2d_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -764,8 +816,8 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1);
@@ -796,8 +848,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -817,8 +869,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1_visit))(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
-        const ow_vreal value_18 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
-        ow_vstore(&out[((fixed_3 * axes + fixed_4) * axes_5 + at) * axes_10 + at_2], value_18, ow_n);
+        const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
+        ow_vstore(&out[((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2], value_22, ow_n);
       });
     }
   }
@@ -832,20 +884,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -853,8 +907,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9)(const ow_opwright
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1_visit)),
@@ -867,16 +921,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool2d_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool2d_kernel_v10_float_checks ow_opwright_ops_lp_pool2d_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -887,8 +945,8 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
+  int64_t axes_6;
+  int64_t axes_12;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1);
@@ -919,8 +977,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1_visit))(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -940,8 +998,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1_visit))(con
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
-        const ow_vreal value_18 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
-        ow_vstore(&out[((fixed_3 * axes + fixed_4) * axes_5 + at) * axes_10 + at_2], value_18, ow_n);
+        const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
+        ow_vstore(&out[((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2], value_22, ow_n);
       });
     }
   }
@@ -954,20 +1012,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10)(const ow_opwrigh
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -975,8 +1035,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10)(const ow_opwrigh
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
+      .axes[1] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1_visit)),

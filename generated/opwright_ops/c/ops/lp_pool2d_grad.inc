@@ -8,16 +8,20 @@
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -27,16 +31,18 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -67,16 +73,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -98,7 +106,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
         OW_VECTOR_LOOP(c, 0, length_2, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_5 + at) * axes_10 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -109,8 +117,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 / (ow_vsqrt(total_3) + ow_vsqrt(total_3))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
               ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + (total_3_grad + total_3_grad) * ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n), ow_n);
             }
           }
@@ -125,28 +133,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
 #ifndef OW_ISA
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -154,8 +164,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1)(const ow_opw
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit)),
@@ -168,16 +178,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -187,9 +201,9 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_4;
   int64_t length_2;
   ow_element *x_grad;
@@ -219,9 +233,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -243,11 +257,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t c = 0; c < length_2; c++) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_5 + at) * axes_10 + at_2) * length_2 + c]);
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c]);
           if (0 <= position) {
-            const ow_real value_17 = ow_get(x[plane * length_3 * length_4 * length_2 + position * length_2 + c]);
-            const ow_real value_17_grad = value_17 < (ow_real)0.0 ? -out_grad_2 : value_17 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-            x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c]) + (value_17_grad));
+            const ow_real value_21 = ow_get(x[plane * length_3 * length_4 * length_2 + position * length_2 + c]);
+            const ow_real value_21_grad = value_21 < (ow_real)0.0 ? -out_grad_2 : value_21 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+            x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c]) + (value_21_grad));
             ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c], length_3 * length_4 * length_2, sizeof(ow_element));
           }
         }
@@ -259,28 +273,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
 
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_10, length_4, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_12, length_4, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -288,8 +304,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2)(const ow_opw
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit),
@@ -302,16 +318,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -320,9 +340,9 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v3_fl
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_4;
   int64_t length_2;
   ow_element *x_grad;
@@ -334,9 +354,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -358,7 +378,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t c = 0; c < length_2; c++) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_5 + at) * axes_10 + at_2) * length_2 + c]);
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c]);
           if (0 <= position) {
             x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c], length_3 * length_4 * length_2, sizeof(ow_element));
@@ -372,28 +392,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(cons
 
 /* Where last and norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_5, length_3, axes_10, length_4, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, axes_12, length_4, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -401,8 +423,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3)(const ow_opw
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit),
@@ -415,16 +437,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -434,16 +460,18 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -476,16 +504,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -511,7 +541,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
         OW_VECTOR_LOOP(c, 0, length_2, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_5 + at) * axes_10 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -522,12 +552,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-              const ow_vreal value_17 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
-              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_17[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal value_17_grad = ow_vselect((ow_vmask)(value_17 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_17 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_17_grad, ow_n);
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+              const ow_vreal value_21 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
+              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_21_grad, ow_n);
             }
           }
         });
@@ -541,29 +571,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
 #ifndef OW_ISA
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -571,8 +603,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4)(const ow_opw
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit)),
@@ -585,16 +617,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -604,16 +640,18 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -646,16 +684,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -681,7 +721,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
         OW_VECTOR_LOOP(c, 0, length_2, {
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_5 + at) * axes_10 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -692,11 +732,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-              const ow_vreal value_17 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
-              const ow_vreal value_17_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_17[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_17_grad, ow_n);
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+              const ow_vreal value_21 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
+              const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_21_grad, ow_n);
             }
           }
         });
@@ -710,29 +750,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -740,8 +782,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5)(const ow_opw
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit)),
@@ -754,16 +796,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -774,16 +820,18 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_2;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1);
@@ -814,16 +862,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -845,7 +895,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -856,13 +906,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 / (ow_vsqrt(total_3) + ow_vsqrt(total_3))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_7 - axes_8, axes_7, ow_n, axes_6, length_2, 1)) < axes_6; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, 0) & ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, length_2));
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_7 - axes_8 + cell_2_tap), axes_7, active_3);
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)]) + ((ow_real)stored[ow_l]));
+              const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
             }
           }
         }
@@ -876,28 +926,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
 #ifndef OW_ISA
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_2, axes_7, axes_8, axes_6, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -905,8 +957,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6)(const ow_opw
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit)),
@@ -919,16 +971,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -939,9 +995,9 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -971,9 +1027,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -995,11 +1051,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2]);
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2]);
         if (0 <= position) {
-          const ow_real value_17 = ow_get(x[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]);
-          const ow_real value_17_grad = value_17 < (ow_real)0.0 ? -out_grad_2 : value_17 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-          x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]) + (value_17_grad));
+          const ow_real value_21 = ow_get(x[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]);
+          const ow_real value_21_grad = value_21 < (ow_real)0.0 ? -out_grad_2 : value_21 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+          x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]) + (value_21_grad));
           ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position], length_4 * length_2, sizeof(ow_element));
         }
       }
@@ -1010,28 +1066,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
 
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_10, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_12, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1039,8 +1097,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7)(const ow_opw
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit),
@@ -1053,16 +1111,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -1072,9 +1134,9 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1086,9 +1148,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1110,7 +1172,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(cons
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2]);
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2]);
         if (0 <= position) {
           x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position], length_4 * length_2, sizeof(ow_element));
@@ -1123,28 +1185,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(cons
 
 /* Where norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_5, length_4, axes_10, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_4, axes_12, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1152,8 +1216,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8)(const ow_opw
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit),
@@ -1166,16 +1230,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -1186,16 +1254,18 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_2;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1228,16 +1298,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1263,7 +1335,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_5 + at) * axes_10 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -1274,16 +1346,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_7 - axes_8, axes_7, ow_n, axes_6, length_2, 1)) < axes_6; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, 0) & ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, length_2));
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_17 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_7 - axes_8 + cell_2_tap), axes_7, active_3);
-              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_17[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal value_17_grad = ow_vselect((ow_vmask)(value_17 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_17 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-              const ow_vreal stored = value_17_grad;
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)]) + ((ow_real)stored[ow_l]));
+              const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+              const ow_vreal stored = value_21_grad;
+              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
             }
           }
         }
@@ -1297,29 +1369,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
 #ifndef OW_ISA
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_2, axes_7, axes_8, axes_6, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1327,8 +1401,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9)(const ow_opw
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit)),
@@ -1341,16 +1415,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -1361,16 +1439,18 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_2;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1403,16 +1483,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1438,7 +1520,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_5 + at) * axes_10 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -1449,15 +1531,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_7 - axes_8, axes_7, ow_n, axes_6, length_2, 1)) < axes_6; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, 0) & ow_vbelow(at_2 * axes_7 - axes_8 + cell_2_tap, axes_7, length_2));
+        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_17 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_7 - axes_8 + cell_2_tap), axes_7, active_3);
-              const ow_vreal value_17_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_17[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal stored = value_17_grad;
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_7 - axes_8 + cell_2_tap)]) + ((ow_real)stored[ow_l]));
+              const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+              const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal stored = value_21_grad;
+              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
             }
           }
         }
@@ -1470,29 +1552,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_2, axes_7, axes_8, axes_6, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -1500,8 +1584,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10)(const ow_op
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)),

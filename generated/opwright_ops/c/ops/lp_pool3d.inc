@@ -8,20 +8,26 @@
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v1_float_checks ow_opwright_ops_lp_pool3d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -31,9 +37,9 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   int64_t count;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1);
@@ -62,9 +68,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -85,8 +91,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           OW_VECTOR_LOOP(c, 0, count, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            const ow_vreal value_23 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
-            ow_vstore(&out[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * count + c], value_23, ow_n);
+            const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
+            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_29, ow_n);
           });
         }
       }
@@ -101,34 +107,37 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, axes_15, count, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = axes_9, .count = axes_15, .limit = axes_9, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit)),
@@ -141,20 +150,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v2_float_checks ow_opwright_ops_lp_pool3d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -187,21 +202,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2_1_map))(const 
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -212,9 +230,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = axes_9, .count = axes_15, .limit = axes_9, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2_1_map)),
       .out = out,
@@ -227,20 +245,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v3_float_checks ow_opwright_ops_lp_pool3d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -249,21 +273,24 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v3_float_c
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v3)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -272,9 +299,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v3)(const ow_opwright
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
-      .axes[0] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = axes_9, .count = axes_15, .limit = axes_9, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -287,20 +314,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v3)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v4_float_checks ow_opwright_ops_lp_pool3d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -310,9 +343,9 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -343,9 +376,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -369,8 +402,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           OW_VECTOR_LOOP(c, 0, count, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            const ow_vreal value_24 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-            ow_vstore(&out[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * count + c], value_24, ow_n);
+            const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
+            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_30, ow_n);
           });
         }
       }
@@ -385,35 +418,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, axes_15, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = axes_9, .count = axes_15, .limit = axes_9, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit)),
@@ -426,20 +462,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v5_float_checks ow_opwright_ops_lp_pool3d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -449,9 +491,9 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   int64_t count;
   double norm_type;
   ow_element *out;
@@ -482,9 +524,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t count OW_UNUSED = ow_shared->count;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -508,8 +550,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           OW_VECTOR_LOOP(c, 0, count, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            const ow_vreal value_24 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-            ow_vstore(&out[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * count + c], value_24, ow_n);
+            const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
+            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_30, ow_n);
           });
         }
       }
@@ -524,35 +566,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t count OW_UNUSED = ow_frame->count;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_5, axes_10, axes_15, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_5, .limit = axes, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_6, .count = axes_10, .limit = axes_6, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = axes_9, .count = axes_15, .limit = axes_9, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit)),
@@ -565,20 +610,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v6_float_checks ow_opwright_ops_lp_pool3d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -589,9 +640,9 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1);
 
@@ -620,9 +671,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -643,8 +694,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          const ow_vreal value_23 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
-          ow_vstore(&out[(((fixed * axes + fixed_2) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], value_23, ow_n);
+          const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
+          ow_vstore(&out[(((fixed * axes + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_29, ow_n);
         });
       }
     }
@@ -659,33 +710,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, axes_15, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_9, .count = axes_10, .limit = axes_9, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = count, .count = axes_15, .limit = count, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit)),
@@ -698,20 +752,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v7_float_checks ow_opwright_ops_lp_pool3d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -745,21 +805,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7_1) ow_shared = {ow_call_, x};
@@ -769,9 +832,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7)(const ow_opwright
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_9, .count = axes_10, .limit = axes_9, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = count, .count = axes_15, .limit = count, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7_1_map)),
       .out = out,
@@ -784,20 +847,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v8_float_checks ow_opwright_ops_lp_pool3d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -807,21 +876,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v8)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -829,9 +901,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v8)(const ow_opwright
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
-      .axes[0] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_9, .count = axes_10, .limit = axes_9, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = count, .count = axes_15, .limit = count, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -844,20 +916,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v8)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v9_float_checks ow_opwright_ops_lp_pool3d_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -868,9 +946,9 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1);
@@ -901,9 +979,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -927,8 +1005,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          const ow_vreal value_24 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], value_24, ow_n);
+          const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
+          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_30, ow_n);
         });
       }
     }
@@ -943,34 +1021,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, axes_15, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_9, .count = axes_10, .limit = axes_9, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = count, .count = axes_15, .limit = count, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit)),
@@ -983,20 +1064,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9)(const ow_opwright
 #ifndef ow_opwright_ops_lp_pool3d_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool3d_kernel_v10_float_checks ow_opwright_ops_lp_pool3d_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -1007,9 +1094,9 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes;
-  int64_t axes_5;
-  int64_t axes_10;
-  int64_t axes_15;
+  int64_t axes_6;
+  int64_t axes_12;
+  int64_t axes_18;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1);
@@ -1040,9 +1127,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -1066,8 +1153,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
-          const ow_vreal value_24 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], value_24, ow_n);
+          const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
+          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_30, ow_n);
         });
       }
     }
@@ -1081,34 +1168,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10)(const ow_opwrigh
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6_2 OW_UNUSED = ow_frame->axes_6_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
   const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_5, axes_10, axes_15, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_6, .count = axes_5, .limit = axes_6, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes_4},
-      .axes[1] = {.length = axes_9, .count = axes_10, .limit = axes_9, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6_2},
-      .axes[2] = {.length = count, .count = axes_15, .limit = count, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
+      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit)),

@@ -14,25 +14,28 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_argmax_float64, const ow_slide *
 typedef struct {
   bool last;
   double norm_type;
-  int64_t axes_5;
-  int64_t axes_2;
+  int64_t axes_6;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t length;
   int64_t length_2;
+  int64_t axes_12;
+  int64_t axes_18;
+  int64_t axes_9;
   int64_t axes_10;
   int64_t axes_15;
-  int64_t axes_7;
+  int64_t axes_16;
+  int64_t axes_2;
   int64_t axes_8;
-  int64_t axes_12;
-  int64_t axes_13;
+  int64_t axes_14;
   const ow_tensor *x_grad;
   int64_t length_3;
   int64_t length_4;
   int64_t length_5;
   const ow_tensor *x;
   int64_t axes;
-  int64_t axes_6;
-  int64_t axes_11;
+  int64_t axes_7;
+  int64_t axes_13;
   const ow_tensor *out_grad;
   bool absolute;
 } ow_opwright_ops_lp_pool3d_grad_kernel_frame;
@@ -70,7 +73,7 @@ static int ow_opwright_ops_lp_pool3d_grad_kernel(ow_opwright_ops_lp_pool3d_grad_
   return code;
 }
 
-static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double norm_type OW_UNUSED, bool absolute OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
+static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double norm_type OW_UNUSED, bool absolute OW_UNUSED, ow_ints dilation OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
   int64_t ow_size_x = 0, ow_size_out = 0, ow_size_out_grad = 0, ow_size_x_grad = 0;
   ow_dtype ow_dtype_ = OW_FLOAT16;
   if (ow_rank(out_grad) >= 0) ow_dtype_ = out_grad->dtype;
@@ -110,10 +113,26 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
     OW_CHECK(1 <= value_5, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
+    OW_CHECK(dilation.length == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 2), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    const int64_t D = ow_int_item(dilation, 0);
+    const int64_t v_D_2 = ow_int_item(dilation, 1);
+    const int64_t v_D_3 = ow_int_item(dilation, 2);
+    const bool condition_2 = D == 1;
+    const bool value_6 = condition_2 || (!condition_2 && !global_pooling);
+    OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
+    const bool condition_3 = v_D_2 == 1;
+    const bool value_7 = condition_3 || (!condition_3 && !global_pooling);
+    OW_CHECK(value_7, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
+    const bool condition_4 = v_D_3 == 1;
+    const bool value_8 = condition_4 || (!condition_4 && !global_pooling);
+    OW_CHECK(value_8, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(value_3, 1);
     const int64_t k_2 = ow_max_int64(value_4, 1);
     const int64_t k_3 = ow_max_int64(value_5, 1);
-    const bool value_6 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
+    const bool value_9 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t K = ow_int_item(kernel_size, 0);
     const int64_t v_K_2 = ow_int_item(kernel_size, 1);
     const int64_t v_K_3 = ow_int_item(kernel_size, 2);
@@ -137,73 +156,85 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const int64_t place_5 = index_4 < 0 ? index_4 + paddings.length : index_4;
     const int64_t pairs_5 = ow_int_item(paddings, place_4);
     const int64_t pairs_6 = ow_int_item(paddings, place_5);
-    const bool condition_2 = 0 <= pairs;
-    const bool value_7 = condition_2 && 0 <= pairs_2;
-    const bool condition_3 = 0 <= pairs_3;
-    const bool value_8 = condition_3 && 0 <= pairs_4;
-    const bool condition_4 = 0 <= pairs_5;
-    const bool value_9 = condition_4 && 0 <= pairs_6;
-    const bool condition_5 = ow_same_text(padding_algorithm, "VALID");
-    const bool condition_6 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + K - value_3, 0);
+    const bool condition_5 = 0 <= pairs;
+    const bool value_10 = condition_5 && 0 <= pairs_2;
+    const bool condition_6 = 0 <= pairs_3;
+    const bool value_11 = condition_6 && 0 <= pairs_4;
+    const bool condition_7 = 0 <= pairs_5;
+    const bool value_12 = condition_7 && 0 <= pairs_6;
+    const int64_t span = (K - 1) * D + 1;
+    const bool condition_8 = ow_same_text(padding_algorithm, "VALID");
+    const bool condition_9 = ow_same_text(padding_algorithm, "SAME");
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + span - value_3, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
-    const int64_t lo_2 = condition_6 ? lo : pairs;
-    const int64_t hi_2 = condition_6 ? hi : pairs_2;
-    const int64_t lo_3 = condition_5 ? 0 : lo_2;
-    const int64_t hi_3 = condition_5 ? 0 : hi_2;
-    const int64_t room = value_3 + lo_3 + hi_3 - K;
-    const int64_t value_10 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
-    const int64_t o = value_10 + 1;
-    const bool value_11 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
+    const int64_t lo_2 = condition_9 ? lo : pairs;
+    const int64_t hi_2 = condition_9 ? hi : pairs_2;
+    const int64_t lo_3 = condition_8 ? 0 : lo_2;
+    const int64_t hi_3 = condition_8 ? 0 : hi_2;
+    const int64_t room = value_3 + lo_3 + hi_3 - span;
+    const int64_t value_13 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
+    const int64_t o = value_13 + 1;
+    const bool value_14 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
-    const int64_t o_3 = value_11 ? o_2 : o;
-    const bool condition_7 = lo_3 < K;
-    const bool value_12 = condition_7 && (o_3 - 1) * S < value_3 + lo_3;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_2) - 1) * v_S_2 + v_K_2 - value_4, 0);
+    const int64_t o_3 = value_14 ? o_2 : o;
+    const bool condition_10 = lo_3 < span;
+    const bool value_15 = condition_10 && (o_3 - 1) * S < value_3 + lo_3;
+    const bool condition_11 = value_3 < D;
+    const int64_t value_16 = condition_11 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_3 + 1) : 0;
+    const int64_t span_2 = (v_K_2 - 1) * v_D_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_2) - 1) * v_S_2 + span_2 - value_4, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
-    const int64_t lo_5 = condition_6 ? lo_4 : pairs_3;
-    const int64_t hi_5 = condition_6 ? hi_4 : pairs_4;
-    const int64_t lo_6 = condition_5 ? 0 : lo_5;
-    const int64_t hi_6 = condition_5 ? 0 : hi_5;
-    const int64_t room_2 = value_4 + lo_6 + hi_6 - v_K_2;
-    const int64_t value_13 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
-    const int64_t o_4 = value_13 + 1;
-    const bool value_14 = ceil_mode && value_4 + lo_6 <= (o_4 - 1) * v_S_2;
+    const int64_t lo_5 = condition_9 ? lo_4 : pairs_3;
+    const int64_t hi_5 = condition_9 ? hi_4 : pairs_4;
+    const int64_t lo_6 = condition_8 ? 0 : lo_5;
+    const int64_t hi_6 = condition_8 ? 0 : hi_5;
+    const int64_t room_2 = value_4 + lo_6 + hi_6 - span_2;
+    const int64_t value_17 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t o_4 = value_17 + 1;
+    const bool value_18 = ceil_mode && value_4 + lo_6 <= (o_4 - 1) * v_S_2;
     const int64_t o_5 = o_4 - 1;
-    const int64_t o_6 = value_14 ? o_5 : o_4;
-    const bool condition_8 = lo_6 < v_K_2;
-    const bool value_15 = condition_8 && (o_6 - 1) * v_S_2 < value_4 + lo_6;
-    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_5, v_S_3) - 1) * v_S_3 + v_K_3 - value_5, 0);
+    const int64_t o_6 = value_18 ? o_5 : o_4;
+    const bool condition_12 = lo_6 < span_2;
+    const bool value_19 = condition_12 && (o_6 - 1) * v_S_2 < value_4 + lo_6;
+    const bool condition_13 = value_4 < v_D_2;
+    const int64_t value_20 = condition_13 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_4 + 1) : 0;
+    const int64_t span_3 = (v_K_3 - 1) * v_D_3 + 1;
+    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_5, v_S_3) - 1) * v_S_3 + span_3 - value_5, 0);
     const int64_t lo_7 = ow_floordiv_int64(total_3, 2);
     const int64_t hi_7 = total_3 - ow_floordiv_int64(total_3, 2);
-    const int64_t lo_8 = condition_6 ? lo_7 : pairs_5;
-    const int64_t hi_8 = condition_6 ? hi_7 : pairs_6;
-    const int64_t lo_9 = condition_5 ? 0 : lo_8;
-    const int64_t hi_9 = condition_5 ? 0 : hi_8;
-    const int64_t room_3 = value_5 + lo_9 + hi_9 - v_K_3;
-    const int64_t value_16 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
-    const int64_t o_7 = value_16 + 1;
-    const bool value_17 = ceil_mode && value_5 + lo_9 <= (o_7 - 1) * v_S_3;
+    const int64_t lo_8 = condition_9 ? lo_7 : pairs_5;
+    const int64_t hi_8 = condition_9 ? hi_7 : pairs_6;
+    const int64_t lo_9 = condition_8 ? 0 : lo_8;
+    const int64_t hi_9 = condition_8 ? 0 : hi_8;
+    const int64_t room_3 = value_5 + lo_9 + hi_9 - span_3;
+    const int64_t value_21 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
+    const int64_t o_7 = value_21 + 1;
+    const bool value_22 = ceil_mode && value_5 + lo_9 <= (o_7 - 1) * v_S_3;
     const int64_t o_8 = o_7 - 1;
-    const int64_t o_9 = value_17 ? o_8 : o_7;
-    const bool condition_9 = lo_9 < v_K_3;
-    const bool value_18 = condition_9 && (o_9 - 1) * v_S_3 < value_5 + lo_9;
+    const int64_t o_9 = value_22 ? o_8 : o_7;
+    const bool condition_14 = lo_9 < span_3;
+    const bool value_23 = condition_14 && (o_9 - 1) * v_S_3 < value_5 + lo_9;
+    const bool condition_15 = value_5 < v_D_3;
+    const int64_t value_24 = condition_15 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, v_S_3)), value_5 + 1) : 0;
     const int64_t axes = global_pooling ? k : K;
-    const int64_t axes_2 = global_pooling ? k : S;
-    const int64_t axes_3 = global_pooling ? 0 : lo_3;
-    const int64_t axes_5 = global_pooling ? 1 : o_3;
-    const int64_t axes_6 = global_pooling ? k_2 : v_K_2;
-    const int64_t axes_7 = global_pooling ? k_2 : v_S_2;
-    const int64_t axes_8 = global_pooling ? 0 : lo_6;
-    const int64_t axes_10 = global_pooling ? 1 : o_6;
-    const int64_t axes_11 = global_pooling ? k_3 : v_K_3;
-    const int64_t axes_12 = global_pooling ? k_3 : v_S_3;
-    const int64_t axes_13 = global_pooling ? 0 : lo_9;
-    const int64_t axes_15 = global_pooling ? 1 : o_9;
+    const int64_t axes_2 = global_pooling ? 1 : D;
+    const int64_t axes_3 = global_pooling ? k : S;
+    const int64_t axes_4 = global_pooling ? 0 : lo_3;
+    const int64_t axes_6 = global_pooling ? 1 : o_3;
+    const int64_t axes_7 = global_pooling ? k_2 : v_K_2;
+    const int64_t axes_8 = global_pooling ? 1 : v_D_2;
+    const int64_t axes_9 = global_pooling ? k_2 : v_S_2;
+    const int64_t axes_10 = global_pooling ? 0 : lo_6;
+    const int64_t axes_12 = global_pooling ? 1 : o_6;
+    const int64_t axes_13 = global_pooling ? k_3 : v_K_3;
+    const int64_t axes_14 = global_pooling ? 1 : v_D_3;
+    const int64_t axes_15 = global_pooling ? k_3 : v_S_3;
+    const int64_t axes_16 = global_pooling ? 0 : lo_9;
+    const int64_t axes_18 = global_pooling ? 1 : o_9;
     if (!global_pooling) {
-      OW_CHECK(!value_6, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
+      OW_CHECK(!value_9, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
       OW_CHECK(kernel_size.length == 3, OW_VALUE_ERROR, "kernel_size must have length 3, got %s", ow_spell_ints(kernel_size).text);
       OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
       OW_CHECK(1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size must be at least 1, got %s", ow_spell_ints(kernel_size).text);
@@ -230,18 +261,19 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
       OW_CHECK(ow_within(place_4, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_3, ow_spell_ints(paddings).text);
       OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, 2, each), each), 1));
       OW_CHECK(ow_within(place_5, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_4, ow_spell_ints(paddings).text);
-      OW_CHECK(value_7, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      OW_CHECK(value_8, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      OW_CHECK(value_9, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      if (!condition_5) {
-        if (condition_6) {
+      OW_CHECK(value_10, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+      OW_CHECK(value_11, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+      OW_CHECK(value_12, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), D), 1));
+      if (!condition_8) {
+        if (condition_9) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), K), value_3));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), span), value_3));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), K));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), span));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -250,29 +282,41 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, value_10, 1));
-      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, value_13, 1));
+      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3, (long long)D);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
       }
-      if (value_11) {
+      if (value_14) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
       }
-      if (condition_7) {
+      if (condition_10) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
       }
-      OW_CHECK(value_12, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
-      if (!condition_5) {
-        if (condition_6) {
+      OW_CHECK(value_15, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
+      if (condition_11) {
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
+        OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+      }
+      for (int64_t i = 0; i < value_16; i++) {
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
+        OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+      }
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, v_K_2, 1), v_D_2), 1));
+      if (!condition_8) {
+        if (condition_9) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, value_4));
           OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_2)), 1), v_S_2), v_K_2), value_4));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_2)), 1), v_S_2), span_2), value_4));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_6), hi_6), v_K_2));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_6), hi_6), span_2));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
         OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -281,29 +325,41 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, value_13, 1));
-      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)v_K_2, (long long)value_4, (long long)lo_6, (long long)hi_6);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, value_17, 1));
+      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)v_K_2, (long long)value_4, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
       }
-      if (value_14) {
+      if (value_18) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
       }
-      if (condition_8) {
+      if (condition_12) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
       }
-      OW_CHECK(value_15, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)v_K_2);
-      if (!condition_5) {
-        if (condition_6) {
+      OW_CHECK(value_19, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)v_K_2);
+      if (condition_13) {
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
+        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, 1));
+      }
+      for (int64_t i_2 = 0; i_2 < value_20; i_2++) {
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
+        OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_4, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+      }
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, v_K_3, 1), v_D_3), 1));
+      if (!condition_8) {
+        if (condition_9) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, value_5));
           OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_5), v_S_3)), 1), v_S_3), v_K_3), value_5));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_5), v_S_3)), 1), v_S_3), span_3), value_5));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total_3, ow_exact_floordiv(&ow_over, total_3, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_5, lo_9), hi_9), v_K_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_5, lo_9), hi_9), span_3));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room_3));
         OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -312,42 +368,53 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, v_S_3));
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, value_16, 1));
-      OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)v_K_3, (long long)value_5, (long long)lo_9, (long long)hi_9);
+      OW_CHECK_FITS(ow_exact_add(&ow_over, value_21, 1));
+      OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)v_K_3, (long long)value_5, (long long)lo_9, (long long)hi_9, (long long)v_D_3);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), v_S_3));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, lo_9));
       }
-      if (value_17) {
+      if (value_22) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o_7, 1));
       }
-      if (condition_9) {
+      if (condition_14) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), v_S_3));
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, lo_9));
       }
-      OW_CHECK(value_18, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)v_K_3);
+      OW_CHECK(value_23, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)v_K_3);
+      if (condition_15) {
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_9));
+        OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), v_S_3)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, 1));
+      }
+      for (int64_t i_3 = 0; i_3 < value_24; i_3++) {
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, v_S_3), lo_9));
+        OW_CHECK(!(v_D_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i_3 * v_S_3 - lo_9, v_D_3) < value_5, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_3);
+      }
     }
-    const int64_t value_19 = last ? axes_5 : value_2;
-    const int64_t value_20 = last ? axes_10 : axes_5;
-    const int64_t value_21 = last ? axes_15 : axes_10;
-    const int64_t value_22 = last ? value_2 : axes_15;
-    OW_CHECK(0 <= value_19 && 0 <= value_20 && 0 <= value_21 && 0 <= value_22, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_19, (long long)value_20, (long long)value_21, (long long)value_22);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_5, value_19), value_20), value_21), value_22));
-    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)length_5, (long long)value_19, (long long)value_20, (long long)value_21, (long long)value_22, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_5 && out_grad_dim1 == value_19 && out_grad_dim2 == value_20 && out_grad_dim3 == value_21 && out_grad_dim4 == value_22, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_19, (long long)value_20, (long long)value_21, (long long)value_22, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
+    const int64_t value_25 = last ? axes_6 : value_2;
+    const int64_t value_26 = last ? axes_12 : axes_6;
+    const int64_t value_27 = last ? axes_18 : axes_12;
+    const int64_t value_28 = last ? value_2 : axes_18;
+    OW_CHECK(0 <= value_25 && 0 <= value_26 && 0 <= value_27 && 0 <= value_28, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_5, value_25), value_26), value_27), value_28));
+    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == length_5 && out_grad_dim1 == value_25 && out_grad_dim2 == value_26 && out_grad_dim3 == value_27 && out_grad_dim4 == value_28, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
     OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_5, length_2, length_3, length_4, length}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_lp_pool3d_grad_kernel((ow_opwright_ops_lp_pool3d_grad_kernel_frame){last, norm_type, axes_5, axes_2, axes_3, length_5, length, axes_10, axes_15, axes_7, axes_8, axes_12, axes_13, x_grad, length_2, length_3, length_4, x, axes, axes_6, axes_11, out_grad, absolute}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_lp_pool3d_grad_kernel((ow_opwright_ops_lp_pool3d_grad_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, length_5, length, axes_12, axes_18, axes_9, axes_10, axes_15, axes_16, axes_2, axes_8, axes_14, x_grad, length_2, length_3, length_4, x, axes, axes_7, axes_13, out_grad, absolute}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }
 
-int opwright_ops_lp_pool3d_grad_infer_meta(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, x_grad, true, &(ow_call){"lp_pool3d_grad", ow_error_, 0});
+int opwright_ops_lp_pool3d_grad_infer_meta(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation, x_grad, true, &(ow_call){"lp_pool3d_grad", ow_error_, 0});
 }
 
-int opwright_ops_lp_pool3d_grad(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, x_grad, false, &(ow_call){"lp_pool3d_grad", ow_error_, 0});
+int opwright_ops_lp_pool3d_grad(const ow_tensor *x, const ow_tensor *out, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double norm_type, bool absolute, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, out, out_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation, x_grad, false, &(ow_call){"lp_pool3d_grad", ow_error_, 0});
 }
 
 int ow_call_lp_pool3d_grad(const ow_slot *ow_slots, void *x, void *out, void *out_grad, void *x_grad);
@@ -369,7 +436,8 @@ int ow_call_lp_pool3d_grad(const ow_slot *ow_slots, void *x, void *out, void *ou
       ow_slots[12].items,
       ow_slots[13].real,
       ow_slots[14].integer != 0,
-      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[15], x_grad),
+      (ow_ints){ow_slots[15].items, ow_slots[15].length},
+      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[16], x_grad),
       ow_thread_error());
 }
 

@@ -8,20 +8,26 @@
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -31,21 +37,24 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_5;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -76,21 +85,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -116,7 +128,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
           OW_VECTOR_LOOP(c, 0, length_2, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -127,9 +139,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 / (ow_vsqrt(total_4) + ow_vsqrt(total_4))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_12 - axes_13, 1), ow_cell_3_left = ow_window_count(at_3 * axes_12 - axes_13, axes_11, length_5, 1); ow_cell_3_left > 0; cell_3++, ow_cell_3_left--) {
+            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
                   ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + (total_4_grad + total_4_grad) * ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n), ow_n);
                 }
               }
@@ -146,9 +158,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
 #ifndef OW_ISA
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -156,32 +168,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opw
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit)),
@@ -194,20 +209,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -217,11 +238,11 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_4;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_5;
   int64_t length_2;
   ow_element *x_grad;
@@ -251,11 +272,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -281,11 +302,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(cons
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           for (int64_t c = 0; c < length_2; c++) {
             const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c]);
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c]);
             if (0 <= position) {
-              const ow_real value_23 = ow_get(x[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]);
-              const ow_real value_23_grad = value_23 < (ow_real)0.0 ? -out_grad_2 : value_23 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-              x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (value_23_grad));
+              const ow_real value_29 = ow_get(x[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]);
+              const ow_real value_29_grad = value_29 < (ow_real)0.0 ? -out_grad_2 : value_29 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+              x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (value_29_grad));
               ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
             }
           }
@@ -298,9 +319,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(cons
 
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -308,32 +329,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opw
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_12, length_4, axes_18, length_5, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit),
@@ -346,20 +370,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -368,11 +398,11 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v3_fl
 typedef struct {
   ow_call *ow_call_;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_4;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_5;
   int64_t length_2;
   ow_element *x_grad;
@@ -384,11 +414,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -414,7 +444,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(cons
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           for (int64_t c = 0; c < length_2; c++) {
             const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c]);
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c]);
             if (0 <= position) {
               x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (out_grad_2));
               ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
@@ -429,9 +459,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(cons
 
 /* Where last and norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -439,32 +469,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opw
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_5, length_3, axes_10, length_4, axes_15, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, axes_12, length_4, axes_18, length_5, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit),
@@ -477,20 +510,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -500,21 +539,24 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_5;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -547,21 +589,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -591,7 +636,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
           OW_VECTOR_LOOP(c, 0, length_2, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -602,13 +647,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_12 - axes_13, 1), ow_cell_3_left = ow_window_count(at_3 * axes_12 - axes_13, axes_11, length_5, 1); ow_cell_3_left > 0; cell_3++, ow_cell_3_left--) {
-                  const ow_vreal value_23 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
-                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_23[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                  const ow_vreal value_23_grad = ow_vselect((ow_vmask)(value_23 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_23 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_23_grad, ow_n);
+            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
+                  const ow_vreal value_29 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
+                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_29[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value_29 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_29 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_29_grad, ow_n);
                 }
               }
             }
@@ -624,9 +669,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
 #ifndef OW_ISA
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -634,33 +679,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opw
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit)),
@@ -673,20 +721,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_2 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -696,21 +750,24 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t length;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_3;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_4;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_5;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   int64_t length_2;
   double norm_type;
   ow_element *x_grad;
@@ -743,21 +800,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -787,7 +847,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
           OW_VECTOR_LOOP(c, 0, length_2, {
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -798,12 +858,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_3, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_4, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_12 - axes_13, 1), ow_cell_3_left = ow_window_count(at_3 * axes_12 - axes_13, axes_11, length_5, 1); ow_cell_3_left > 0; cell_3++, ow_cell_3_left--) {
-                  const ow_vreal value_23 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
-                  const ow_vreal value_23_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_23[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_23_grad, ow_n);
+            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
+                  const ow_vreal value_29 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
+                  const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_29[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_29_grad, ow_n);
                 }
               }
             }
@@ -819,9 +879,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -829,33 +889,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opw
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0 || length_2 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
     for (int64_t n = 0; n < length; n++) {
       ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_5, length_3, axes_2, axes_3, axes, axes_10, length_4, axes_7, axes_8, axes_6, axes_15, length_5, axes_12, axes_13, axes_11, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_5, .limit = length_3, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_10, .limit = length_4, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_5, .count = axes_15, .limit = length_5, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit)),
@@ -868,20 +931,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -892,21 +961,24 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_5;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_2;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1);
@@ -937,21 +1009,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -977,7 +1052,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -988,14 +1063,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 / (ow_vsqrt(total_4) + ow_vsqrt(total_4))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_5, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_12 - axes_13, axes_12, ow_n, axes_11, length_2, 1)) < axes_11; cell_3_tap++) {
-                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, 0) & ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, length_2));
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  const ow_vreal stored = (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_12 - axes_13 + cell_3_tap), axes_12, active_3);
-                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)] = ow_put(ow_get(x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)]) + ((ow_real)stored[ow_l]));
+                  const ow_vreal stored = (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
+                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
                 }
               }
             }
@@ -1011,9 +1086,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
 #ifndef OW_ISA
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -1021,32 +1096,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opw
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length * length_3,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit)),
@@ -1059,20 +1137,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -1083,11 +1167,11 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_5;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1117,11 +1201,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(cons
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1147,11 +1231,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3]);
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3]);
           if (0 <= position) {
-            const ow_real value_23 = ow_get(x[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]);
-            const ow_real value_23_grad = value_23 < (ow_real)0.0 ? -out_grad_2 : value_23 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-            x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (value_23_grad));
+            const ow_real value_29 = ow_get(x[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]);
+            const ow_real value_29_grad = value_29 < (ow_real)0.0 ? -out_grad_2 : value_29 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+            x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (value_29_grad));
             ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
           }
         }
@@ -1163,9 +1247,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(cons
 
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -1173,32 +1257,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opw
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_12, length_5, axes_18, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length * length_3,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit),
@@ -1211,20 +1298,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -1234,11 +1327,11 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_5;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1250,11 +1343,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1280,7 +1373,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(cons
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3]);
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
@@ -1294,9 +1387,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(cons
 
 /* Where norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -1304,32 +1397,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opw
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_5, length_4, axes_10, length_5, axes_15, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_4, axes_12, length_5, axes_18, length_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length * length_3,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit),
@@ -1342,20 +1438,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -1366,21 +1468,24 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_5;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_2;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1413,21 +1518,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1457,7 +1565,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -1468,17 +1576,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_5, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_12 - axes_13, axes_12, ow_n, axes_11, length_2, 1)) < axes_11; cell_3_tap++) {
-                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, 0) & ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, length_2));
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  const ow_vreal value_23 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_12 - axes_13 + cell_3_tap), axes_12, active_3);
-                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_23[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                  const ow_vreal value_23_grad = ow_vselect((ow_vmask)(value_23 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_23 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                  const ow_vreal stored = value_23_grad;
-                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)]) + ((ow_real)stored[ow_l]));
+                  const ow_vreal value_29 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
+                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_29[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value_29 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_29 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                  const ow_vreal stored = value_29_grad;
+                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
                 }
               }
             }
@@ -1494,9 +1602,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
 #ifndef OW_ISA
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -1504,33 +1612,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opw
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length * length_3,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit)),
@@ -1543,20 +1654,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opw
 #ifndef ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_5, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_3)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length && 0 < length_3 && 0 < axes_5 && 0 < axes_10 && 0 < axes_15) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
   return OW_OK;
 }
 #endif
@@ -1567,21 +1684,24 @@ typedef struct {
   const ow_element *x;
   int64_t length;
   int64_t length_3;
-  int64_t axes_5;
+  int64_t axes_6;
   int64_t length_4;
-  int64_t axes_2;
   int64_t axes_3;
+  int64_t axes_4;
   int64_t axes;
-  int64_t axes_10;
+  int64_t axes_2;
+  int64_t axes_12;
   int64_t length_5;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_7;
   int64_t axes_8;
-  int64_t axes_6;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_2;
-  int64_t axes_12;
+  int64_t axes_15;
+  int64_t axes_16;
   int64_t axes_13;
-  int64_t axes_11;
+  int64_t axes_14;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1614,21 +1734,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_5 OW_UNUSED = ow_shared->axes_5;
+  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_shared->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1658,7 +1781,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_5 + at) * axes_10 + at_2) * axes_15 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -1669,16 +1792,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_2 - axes_3, 1), ow_cell_left = ow_window_count(at * axes_2 - axes_3, axes, length_4, 1); ow_cell_left > 0; cell++, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_7 - axes_8, 1), ow_cell_2_left = ow_window_count(at_2 * axes_7 - axes_8, axes_6, length_5, 1); ow_cell_2_left > 0; cell_2++, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_12 - axes_13, axes_12, ow_n, axes_11, length_2, 1)) < axes_11; cell_3_tap++) {
-                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, 0) & ow_vbelow(at_3 * axes_12 - axes_13 + cell_3_tap, axes_12, length_2));
+          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+                const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  const ow_vreal value_23 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_12 - axes_13 + cell_3_tap), axes_12, active_3);
-                  const ow_vreal value_23_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_23[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                  const ow_vreal stored = value_23_grad;
-                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_12 - axes_13 + cell_3_tap)]) + ((ow_real)stored[ow_l]));
+                  const ow_vreal value_29 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
+                  const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_29[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal stored = value_29_grad;
+                  OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
                 }
               }
             }
@@ -1693,9 +1816,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -1703,33 +1826,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(const ow_op
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_5 <= 0 || axes_10 <= 0 || axes_15 <= 0) {
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
     for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_5, length_4, axes_2, axes_3, axes, axes_10, length_5, axes_7, axes_8, axes_6, axes_15, length_2, axes_12, axes_13, axes_11, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length * length_3,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_5, .limit = length_4, .step = 1, .offset = (-1) * axes_3, .stride = axes_2, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_10, .limit = length_5, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
-      .axes[2] = {.length = length_2, .count = axes_15, .limit = length_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
+      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)),

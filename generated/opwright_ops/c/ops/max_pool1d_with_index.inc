@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -20,7 +20,7 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t axes;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1);
 
@@ -28,22 +28,22 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
 }
 
-/* Where last and value_9. */
+/* Where last and value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -52,7 +52,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -66,12 +66,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -80,11 +82,12 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -96,7 +99,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -110,11 +113,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -122,7 +125,7 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1);
 
@@ -130,22 +133,22 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_10), -ow_floordiv_int64(-((at + 1) * count), axes_10) - ow_floordiv_int64(at * count, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
 }
 
-/* Where value_9. */
+/* Where value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -154,7 +157,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -168,12 +171,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -182,11 +187,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -197,7 +203,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -210,8 +216,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
-  if (last && value_9) {
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  if (last && value_12) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -219,7 +225,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_9) {
+  if (value_12) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -236,11 +242,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -248,7 +254,7 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t axes;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1);
 
@@ -256,22 +262,22 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
 }
 
-/* Where last and value_9. */
+/* Where last and value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -280,7 +286,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -294,12 +300,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -308,11 +316,12 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -324,7 +333,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -338,11 +347,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -350,7 +359,7 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1);
 
@@ -358,22 +367,22 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_10), -ow_floordiv_int64(-((at + 1) * count), axes_10) - ow_floordiv_int64(at * count, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
 }
 
-/* Where value_9. */
+/* Where value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -382,7 +391,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -396,12 +405,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -410,11 +421,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -425,7 +437,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -438,8 +450,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
-  if (last && value_9) {
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  if (last && value_12) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -447,7 +459,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_9) {
+  if (value_12) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

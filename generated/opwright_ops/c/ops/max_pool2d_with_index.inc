@@ -8,15 +8,15 @@
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
   return OW_OK;
 }
 #endif
@@ -24,9 +24,9 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1);
 
@@ -34,32 +34,32 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
 }
 
-/* Where last and value_15. */
+/* Where last and value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -67,8 +67,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -82,19 +82,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -103,16 +107,18 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -123,8 +129,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
       .planes = N,
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -138,15 +144,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   return OW_OK;
 }
 #endif
@@ -154,9 +160,9 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1);
 
@@ -164,32 +170,32 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_20), -ow_floordiv_int64(-((at_2 + 1) * count), axes_20) - ow_floordiv_int64(at_2 * count, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
 }
 
-/* Where value_15. */
+/* Where value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -197,8 +203,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -212,19 +218,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -233,16 +243,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -252,8 +264,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
       .planes = N * axes,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -266,8 +278,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
-  if (last && value_15) {
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
+  if (last && value_20) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -275,7 +287,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_15) {
+  if (value_20) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -292,15 +304,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
   return OW_OK;
 }
 #endif
@@ -308,9 +320,9 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1);
 
@@ -318,32 +330,32 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
 }
 
-/* Where last and value_15. */
+/* Where last and value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -351,8 +363,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -366,19 +378,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -387,16 +403,18 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -407,8 +425,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
       .planes = N,
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -422,15 +440,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   return OW_OK;
 }
 #endif
@@ -438,9 +456,9 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1);
 
@@ -448,32 +466,32 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_20), -ow_floordiv_int64(-((at_2 + 1) * count), axes_20) - ow_floordiv_int64(at_2 * count, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
 }
 
-/* Where value_15. */
+/* Where value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -481,8 +499,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -496,19 +514,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -517,16 +539,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -536,8 +560,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
       .planes = N * axes,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -550,8 +574,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
-  if (last && value_15) {
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
+  if (last && value_20) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -559,7 +583,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_15) {
+  if (value_20) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

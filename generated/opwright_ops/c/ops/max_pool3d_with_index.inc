@@ -8,18 +8,18 @@
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
   return OW_OK;
 }
 #endif
@@ -27,11 +27,11 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
-  int64_t axes_25;
-  int64_t axes_2;
   int64_t axes_30;
+  int64_t axes_2;
+  int64_t axes_36;
   int64_t axes_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1);
 
@@ -39,51 +39,51 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
 }
 
-/* Where last and value_21. */
+/* Where last and value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -97,24 +97,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -123,21 +129,24 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -147,9 +156,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -163,18 +172,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   return OW_OK;
 }
 #endif
@@ -182,11 +191,11 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
-  int64_t axes_25;
-  int64_t axes_3;
   int64_t axes_30;
+  int64_t axes_3;
+  int64_t axes_36;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1);
 
@@ -194,51 +203,51 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_30), -ow_floordiv_int64(-((at_3 + 1) * count), axes_30) - ow_floordiv_int64(at_3 * count, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
 }
 
-/* Where value_21. */
+/* Where value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -252,24 +261,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -278,21 +293,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -301,9 +319,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -316,8 +334,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
-  if (last && value_21) {
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
+  if (last && value_28) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -325,7 +343,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_21) {
+  if (value_28) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -342,18 +360,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
   return OW_OK;
 }
 #endif
@@ -361,11 +379,11 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
-  int64_t axes_25;
-  int64_t axes_2;
   int64_t axes_30;
+  int64_t axes_2;
+  int64_t axes_36;
   int64_t axes_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1);
 
@@ -373,51 +391,51 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
 }
 
-/* Where last and value_21. */
+/* Where last and value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -431,24 +449,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -457,21 +481,24 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
@@ -481,9 +508,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -497,18 +524,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
   return OW_OK;
 }
 #endif
@@ -516,11 +543,11 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
-  int64_t axes_25;
-  int64_t axes_3;
   int64_t axes_30;
+  int64_t axes_3;
+  int64_t axes_36;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1);
 
@@ -528,51 +555,51 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_30), -ow_floordiv_int64(-((at_3 + 1) * count), axes_30) - ow_floordiv_int64(at_3 * count, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
 }
 
-/* Where value_21. */
+/* Where value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -586,24 +613,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -612,21 +645,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -635,9 +671,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -650,8 +686,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
-  if (last && value_21) {
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
+  if (last && value_28) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -659,7 +695,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_21) {
+  if (value_28) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

@@ -58,7 +58,7 @@ static int ow_opwright_ops_max_pool3d_with_index_grad_kernel(ow_opwright_ops_max
   return code;
 }
 
-static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, bool ceil_mode OW_UNUSED, const char *data_format OW_UNUSED, const char *padding_algorithm OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
+static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED, const ow_tensor *out_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, bool ceil_mode OW_UNUSED, const char *data_format OW_UNUSED, const char *padding_algorithm OW_UNUSED, ow_ints dilation OW_UNUSED, ow_tensor *x_grad, bool ow_describing, ow_call *ow_call_) {
   int64_t ow_size_x = 0, ow_size_mask = 0, ow_size_out_grad = 0, ow_size_x_grad = 0;
   ow_dtype ow_dtype_ = OW_FLOAT16;
   if (ow_rank(out_grad) >= 0) ow_dtype_ = out_grad->dtype;
@@ -113,12 +113,12 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED,
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(mask) < 0 ? "absent" : ow_spell_shape(ow_shape(mask)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }
 
-int opwright_ops_max_pool3d_with_index_grad_infer_meta(const ow_tensor *x, const ow_tensor *mask, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool global_pooling, bool adaptive, bool ceil_mode, const char *data_format, const char *padding_algorithm, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, mask, out_grad, kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, x_grad, true, &(ow_call){"max_pool3d_with_index_grad", ow_error_, 0});
+int opwright_ops_max_pool3d_with_index_grad_infer_meta(const ow_tensor *x, const ow_tensor *mask, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool global_pooling, bool adaptive, bool ceil_mode, const char *data_format, const char *padding_algorithm, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, mask, out_grad, kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation, x_grad, true, &(ow_call){"max_pool3d_with_index_grad", ow_error_, 0});
 }
 
-int opwright_ops_max_pool3d_with_index_grad(const ow_tensor *x, const ow_tensor *mask, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool global_pooling, bool adaptive, bool ceil_mode, const char *data_format, const char *padding_algorithm, ow_tensor *x_grad, ow_error *ow_error_) {
-  return ow_run(x, mask, out_grad, kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, x_grad, false, &(ow_call){"max_pool3d_with_index_grad", ow_error_, 0});
+int opwright_ops_max_pool3d_with_index_grad(const ow_tensor *x, const ow_tensor *mask, const ow_tensor *out_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool global_pooling, bool adaptive, bool ceil_mode, const char *data_format, const char *padding_algorithm, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
+  return ow_run(x, mask, out_grad, kernel_size, strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation, x_grad, false, &(ow_call){"max_pool3d_with_index_grad", ow_error_, 0});
 }
 
 int ow_call_max_pool3d_with_index_grad(const ow_slot *ow_slots, void *x, void *mask, void *out_grad, void *x_grad);
@@ -136,7 +136,8 @@ int ow_call_max_pool3d_with_index_grad(const ow_slot *ow_slots, void *x, void *m
       ow_slots[8].integer != 0,
       ow_slots[9].items,
       ow_slots[10].items,
-      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[11], x_grad),
+      (ow_ints){ow_slots[11].items, ow_slots[11].length},
+      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[12], x_grad),
       ow_thread_error());
 }
 

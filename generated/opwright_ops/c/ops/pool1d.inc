@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_kernel_v1_float_checks ow_opwright_ops_pool1d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -20,7 +20,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t axes;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1);
 
@@ -28,21 +28,21 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
 }
 
-/* Where last and value_9 and pooling_type == 'max'. */
+/* Where last and value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -51,7 +51,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -64,11 +64,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_kernel_v2_float_checks ow_opwright_ops_pool1d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -77,20 +77,20 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t axes;
   int64_t count;
   ow_element *out;
-  double value_12;
+  double value_15;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
 }
 #endif
 
@@ -101,11 +101,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_12 OW_UNUSED = ow_shared->value_12;
+  const double value_15 OW_UNUSED = ow_shared->value_15;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -114,11 +114,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10), axes, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12), axes, 1);
       OW_VECTOR_LOOP(c, 0, count, {
         const ow_real count_2 = fixed;
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        ow_vstore(&out[(plane * axes_10 + at) * count + c], total_2 / ow_vsplat((ow_real)value_12 * count_2), ow_n);
+        ow_vstore(&out[(plane * axes_12 + at) * count + c], total_2 / ow_vsplat((ow_real)value_15 * count_2), ow_n);
       });
     }
   }
@@ -127,17 +127,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_9. */
+/* Where last and value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_12 OW_UNUSED = ow_frame->value_12;
+  const double value_15 OW_UNUSED = ow_frame->value_15;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) ow_shared = {ow_call_, N, axes_10, axes, count, out, value_12};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) ow_shared = {ow_call_, N, axes_12, axes, count, out, value_15};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -146,7 +146,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit)),
@@ -159,12 +159,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_kernel_v3_float_checks ow_opwright_ops_pool1d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -173,11 +175,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -188,7 +191,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -201,14 +204,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_kernel_v4_float_checks ow_opwright_ops_pool1d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -217,14 +222,15 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_10;
-  int64_t axes_7;
+  int64_t axes_12;
+  int64_t axes_9;
+  int64_t axes_8;
   int64_t count;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
   ow_element *out;
-  double value_12;
+  double value_15;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -234,14 +240,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_12 OW_UNUSED = ow_shared->value_12;
+  const double value_15 OW_UNUSED = ow_shared->value_15;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -250,11 +257,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_7 - lo_5, k_3, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
       OW_VECTOR_LOOP(c, 0, count, {
         const ow_real count_2 = fixed;
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        ow_vstore(&out[(plane * axes_10 + at) * count + c], total_2 / ow_vsplat((ow_real)value_12 * count_2), ow_n);
+        ow_vstore(&out[(plane * axes_12 + at) * count + c], total_2 / ow_vsplat((ow_real)value_15 * count_2), ow_n);
       });
     }
   }
@@ -267,19 +274,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_12 OW_UNUSED = ow_frame->value_12;
+  const double value_15 OW_UNUSED = ow_frame->value_15;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) ow_shared = {ow_call_, N, axes_10, axes_7, count, lo_5, k_3, size_3, out, value_12};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) ow_shared = {ow_call_, N, axes_12, axes_9, axes_8, count, lo_5, k_3, size_3, out, value_15};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -288,7 +296,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit)),
@@ -301,11 +309,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_kernel_v5_float_checks ow_opwright_ops_pool1d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v5_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -313,7 +321,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1);
 
@@ -321,21 +329,21 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_10), -ow_floordiv_int64(-((at + 1) * count), axes_10) - ow_floordiv_int64(at * count, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
 }
 
-/* Where value_9 and pooling_type == 'max'. */
+/* Where value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) ow_shared = {ow_call_, axes_10, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) ow_shared = {ow_call_, axes_12, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -344,7 +352,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -357,11 +365,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_kernel_v6_float_checks ow_opwright_ops_pool1d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v6_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -369,18 +377,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t count;
-  double value_12;
+  double value_15;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_10), -ow_floordiv_int64(-((at + 1) * count), axes_10) - ow_floordiv_int64(at * count, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
 }
 #endif
 
@@ -390,9 +398,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_12 OW_UNUSED = ow_shared->value_12;
+  const double value_15 OW_UNUSED = ow_shared->value_15;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -401,7 +409,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_12) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * count, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * count), axes_10) - ow_floordiv_int64((at + ow_l) * count, axes_10), count, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_15) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * count, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * count), axes_12) - ow_floordiv_int64((at + ow_l) * count, axes_12), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -413,17 +421,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_9. */
+/* Where value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_12 OW_UNUSED = ow_frame->value_12;
+  const double value_15 OW_UNUSED = ow_frame->value_15;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, axes_10, count, value_12};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, axes_12, count, value_15};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -432,7 +440,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -446,12 +454,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_kernel_v7_float_checks ow_opwright_ops_pool1d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v7_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -461,11 +471,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -475,7 +486,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -488,14 +499,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_kernel_v8_float_checks ow_opwright_ops_pool1d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v8_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -503,8 +516,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_7;
-  double value_12;
+  int64_t axes_9;
+  int64_t axes_8;
+  double value_15;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
@@ -516,8 +530,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const double value_12 OW_UNUSED = ow_shared->value_12;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const double value_15 OW_UNUSED = ow_shared->value_15;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
@@ -529,7 +544,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_12) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_15) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -545,18 +560,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_12 OW_UNUSED = ow_frame->value_12;
+  const double value_15 OW_UNUSED = ow_frame->value_15;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_12, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_15, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -565,7 +581,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -578,13 +594,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+  if (last && value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_9) {
+  if (last && value_12) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -596,11 +612,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool1d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_9 && ow_same_text(pooling_type, "max")) {
+  if (value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_9) {
+  if (value_12) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -621,11 +637,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool1d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v1_integer_checks ow_opwright_ops_pool1d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -633,7 +649,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t axes;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1);
 
@@ -641,21 +657,21 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_10), -ow_floordiv_int64(-((at + 1) * axes), axes_10) - ow_floordiv_int64(at * axes, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
 }
 
-/* Where last and value_9 and pooling_type == 'max'. */
+/* Where last and value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_10, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -664,7 +680,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -677,12 +693,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v2_integer_checks ow_opwright_ops_pool1d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -691,11 +709,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -706,7 +725,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_10, .limit = axes, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -719,11 +738,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v3_integer_checks ow_opwright_ops_pool1d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(count)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -731,7 +750,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1);
 
@@ -739,21 +758,21 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_10), -ow_floordiv_int64(-((at + 1) * count), axes_10) - ow_floordiv_int64(at * count, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
 }
 
-/* Where value_9 and pooling_type == 'max'. */
+/* Where value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) ow_shared = {ow_call_, axes_10, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -762,7 +781,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -775,12 +794,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v4_integer_checks ow_opwright_ops_pool1d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -790,11 +811,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -804,7 +826,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_10, .limit = count, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -816,9 +838,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+  if (last && value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -826,7 +848,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool1d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_9 && ow_same_text(pooling_type, "max")) {
+  if (value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
   }

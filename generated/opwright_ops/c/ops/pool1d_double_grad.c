@@ -11,19 +11,20 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_add_float64, const ow_slide *);
 
 typedef struct {
   bool last;
-  bool value_9;
+  bool value_12;
   ow_text pooling_type;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
   int64_t N;
   int64_t length_2;
   const ow_tensor *grad_out_grad;
   const ow_tensor *grad_x_grad;
-  double value_11;
-  int64_t axes_7;
+  double value_14;
+  int64_t axes_9;
+  int64_t axes_10;
   int64_t axes_8;
   int64_t lo_5;
-  int64_t axes_6;
+  int64_t axes_7;
   int64_t k_3;
   int64_t size_3;
   int64_t grad_out_grad_size;
@@ -63,7 +64,7 @@ static int ow_opwright_ops_pool1d_double_grad_kernel(ow_opwright_ops_pool1d_doub
   __builtin_unreachable();
 }
 
-static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double divisor_override OW_UNUSED, ow_tensor *grad_out_grad, bool ow_describing, ow_call *ow_call_) {
+static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double divisor_override OW_UNUSED, ow_ints dilation OW_UNUSED, ow_tensor *grad_out_grad, bool ow_describing, ow_call *ow_call_) {
   int64_t ow_size_x = 0, ow_size_grad_x_grad = 0, ow_size_grad_out_grad = 0;
   ow_dtype ow_dtype_ = OW_FLOAT16;
   if (ow_rank(grad_x_grad) >= 0) ow_dtype_ = grad_x_grad->dtype;
@@ -88,48 +89,60 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
     const int64_t value_2 = last ? length_2 : length;
     OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)length_2, (long long)length);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
+    OW_CHECK(dilation.length == 1, OW_VALUE_ERROR, "dilation must have length 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    const int64_t D = ow_int_item(dilation, 0);
+    const bool condition = D == 1;
+    const bool value_3 = global_pooling || (!global_pooling && adaptive);
+    const bool value_4 = condition || (!condition && !value_3);
+    OW_CHECK(value_4, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(value_2, 1);
     const int64_t wanted = ow_int_item(kernel_size, 0);
-    const bool condition = wanted == -1;
-    const int64_t value_3 = condition ? value_2 : wanted;
-    const int64_t divisor = ow_max_int64(value_3, 1);
+    const bool condition_2 = wanted == -1;
+    const int64_t value_5 = condition_2 ? value_2 : wanted;
+    const int64_t divisor = ow_max_int64(value_5, 1);
     const int64_t k_2 = ow_max_int64(ow_floordiv_int64(value_2, divisor), 1);
-    const bool value_4 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
+    const bool value_6 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t S = ow_int_item(strides, 0);
     const int64_t wanted_2 = paddings.length;
     const int64_t index = wanted_2 - 1;
     const int64_t place = index < 0 ? index + paddings.length : index;
     const int64_t pairs = ow_int_item(paddings, 0);
     const int64_t pairs_2 = ow_int_item(paddings, place);
-    const bool condition_2 = 0 <= pairs;
-    const bool value_5 = condition_2 && 0 <= pairs_2;
-    const bool condition_3 = ow_same_text(padding_algorithm, "VALID");
-    const bool condition_4 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + wanted - value_2, 0);
+    const bool condition_3 = 0 <= pairs;
+    const bool value_7 = condition_3 && 0 <= pairs_2;
+    const int64_t span = (wanted - 1) * D + 1;
+    const bool condition_4 = ow_same_text(padding_algorithm, "VALID");
+    const bool condition_5 = ow_same_text(padding_algorithm, "SAME");
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + span - value_2, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
-    const int64_t lo_2 = condition_4 ? lo : pairs;
-    const int64_t hi_2 = condition_4 ? hi : pairs_2;
-    const int64_t lo_3 = condition_3 ? 0 : lo_2;
-    const int64_t hi_3 = condition_3 ? 0 : hi_2;
-    const int64_t room = value_2 + lo_3 + hi_3 - wanted;
-    const int64_t value_6 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
-    const int64_t o = value_6 + 1;
-    const bool value_7 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
+    const int64_t lo_2 = condition_5 ? lo : pairs;
+    const int64_t hi_2 = condition_5 ? hi : pairs_2;
+    const int64_t lo_3 = condition_4 ? 0 : lo_2;
+    const int64_t hi_3 = condition_4 ? 0 : hi_2;
+    const int64_t room = value_2 + lo_3 + hi_3 - span;
+    const int64_t value_8 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
+    const int64_t o = value_8 + 1;
+    const bool value_9 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
-    const int64_t o_3 = value_7 ? o_2 : o;
-    const bool condition_5 = lo_3 < wanted;
-    const bool value_8 = condition_5 && (o_3 - 1) * S < value_2 + lo_3;
+    const int64_t o_3 = value_9 ? o_2 : o;
+    const bool condition_6 = lo_3 < span;
+    const bool value_10 = condition_6 && (o_3 - 1) * S < value_2 + lo_3;
+    const bool condition_7 = value_2 < D;
+    const int64_t value_11 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_2 + 1) : 0;
     const int64_t axes = adaptive ? k_2 : wanted;
-    const int64_t axes_2 = adaptive ? k_2 : S;
-    const int64_t axes_3 = adaptive ? 0 : lo_3;
-    const int64_t axes_4 = adaptive ? 0 : hi_3;
-    const int64_t axes_5 = adaptive ? value_3 : o_3;
-    const int64_t axes_6 = global_pooling ? k : axes;
-    const int64_t axes_7 = global_pooling ? k : axes_2;
-    const int64_t axes_8 = global_pooling ? 0 : axes_3;
-    const int64_t axes_9 = global_pooling ? 0 : axes_4;
-    const int64_t axes_10 = global_pooling ? 1 : axes_5;
+    const int64_t axes_2 = adaptive ? 1 : D;
+    const int64_t axes_3 = adaptive ? k_2 : S;
+    const int64_t axes_4 = adaptive ? 0 : lo_3;
+    const int64_t axes_5 = adaptive ? 0 : hi_3;
+    const int64_t axes_6 = adaptive ? value_5 : o_3;
+    const int64_t axes_7 = global_pooling ? k : axes;
+    const int64_t axes_8 = global_pooling ? 1 : axes_2;
+    const int64_t axes_9 = global_pooling ? k : axes_3;
+    const int64_t axes_10 = global_pooling ? 0 : axes_4;
+    const int64_t axes_11 = global_pooling ? 0 : axes_5;
+    const int64_t axes_12 = global_pooling ? 1 : axes_6;
     if (!global_pooling) {
       if (adaptive) {
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size (the output size) must have length 1, got %s", ow_spell_ints(kernel_size).text);
@@ -138,7 +151,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
         OW_CHECK(!(divisor == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_2, divisor));
       } else {
-        OW_CHECK(!value_4, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
+        OW_CHECK(!value_6, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size must have length 1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
         OW_CHECK(1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size must be at least 1, got %s", ow_spell_ints(kernel_size).text);
@@ -149,16 +162,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
         OW_CHECK(ow_within(0, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)0, ow_spell_ints(paddings).text);
         OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted_2, 1));
         OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
-        OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        if (!condition_3) {
-          if (condition_4) {
+        OW_CHECK(value_7, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        if (!condition_4) {
+          if (condition_5) {
             OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), wanted), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), wanted));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -167,49 +181,60 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_6, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_8, 1));
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        if (value_7) {
+        if (value_9) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
-        if (condition_5) {
+        if (condition_6) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        OW_CHECK(value_8, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
+        OW_CHECK(value_10, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
+        if (condition_7) {
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
+          OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+        }
+        for (int64_t i = 0; i < value_11; i++) {
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
+          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        }
       }
     }
-    const bool value_9 = adaptive && !(axes_6 * axes_10 == value_2);
+    const bool value_12 = adaptive && !(axes_7 * axes_12 == value_2);
     if (adaptive) {
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_6, axes_10));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_7, axes_12));
     }
     OW_CHECK(ow_same_text(pooling_type, "max") || ow_same_text(pooling_type, "avg"), OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
-    const bool condition_7 = divisor_override == (double)0.0;
-    const bool value_10 = condition_7 || (!condition_7 && !adaptive);
-    OW_CHECK(value_10, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
-    const double value_11 = condition_7 ? (double)1.0 : divisor_override;
-    const bool condition_8 = !(divisor_override == (double)0.0);
-    const int64_t size = axes_8 + value_2 + axes_9;
-    const bool condition_9 = !exclusive;
-    const int64_t size_2 = condition_9 ? size : value_2;
-    const int64_t lo_4 = condition_9 ? 0 : axes_8;
-    const int64_t size_3 = condition_8 ? size : size_2;
-    const int64_t k_3 = condition_8 ? 1 : axes_6;
-    const int64_t lo_5 = condition_8 ? 0 : lo_4;
-    if (condition_8) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_8, value_2), axes_9));
+    const bool condition_9 = divisor_override == (double)0.0;
+    const bool value_13 = condition_9 || (!condition_9 && !adaptive);
+    OW_CHECK(value_13, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
+    const double value_14 = condition_9 ? (double)1.0 : divisor_override;
+    const bool condition_10 = !(divisor_override == (double)0.0);
+    const int64_t size = axes_10 + value_2 + axes_11;
+    const bool condition_11 = !exclusive;
+    const int64_t size_2 = condition_11 ? size : value_2;
+    const int64_t lo_4 = condition_11 ? 0 : axes_10;
+    const int64_t size_3 = condition_10 ? size : size_2;
+    const int64_t k_3 = condition_10 ? 1 : axes_7;
+    const int64_t lo_5 = condition_10 ? 0 : lo_4;
+    if (condition_10) {
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
     } else {
-      if (condition_9) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_8, value_2), axes_9));
+      if (condition_11) {
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
       }
     }
-    const int64_t value_12 = last ? axes_10 : value;
-    const int64_t value_13 = last ? value : axes_10;
-    OW_CHECK(0 <= value_12 && 0 <= value_13, OW_VALUE_ERROR, "grad_out_grad.shape must not be negative, got (%lld, %lld, %lld)", (long long)N, (long long)value_12, (long long)value_13);
+    const int64_t value_15 = last ? axes_12 : value;
+    const int64_t value_16 = last ? value : axes_12;
+    OW_CHECK(0 <= value_15 && 0 <= value_16, OW_VALUE_ERROR, "grad_out_grad.shape must not be negative, got (%lld, %lld, %lld)", (long long)N, (long long)value_15, (long long)value_16);
     if (!global_pooling) {
       if (adaptive) {
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size (the output size) must have length 1, got %s", ow_spell_ints(kernel_size).text);
@@ -218,7 +243,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
         OW_CHECK(!(divisor == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_2, divisor));
       } else {
-        OW_CHECK(!value_4, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
+        OW_CHECK(!value_6, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size must have length 1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
         OW_CHECK(1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size must be at least 1, got %s", ow_spell_ints(kernel_size).text);
@@ -229,16 +254,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
         OW_CHECK(ow_within(0, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)0, ow_spell_ints(paddings).text);
         OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted_2, 1));
         OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
-        OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        if (!condition_3) {
-          if (condition_4) {
+        OW_CHECK(value_7, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        if (!condition_4) {
+          if (condition_5) {
             OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), wanted), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), wanted));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -247,49 +273,60 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *grad_x_grad OW_
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_6, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_8, 1));
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        if (value_7) {
+        if (value_9) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
-        if (condition_5) {
+        if (condition_6) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        OW_CHECK(value_8, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
+        OW_CHECK(value_10, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
+        if (condition_7) {
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
+          OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+        }
+        for (int64_t i_2 = 0; i_2 < value_11; i_2++) {
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, S), lo_3));
+          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_2 * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        }
       }
     }
     if (adaptive) {
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_6, axes_10));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_7, axes_12));
     }
-    if (condition_8) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_8, value_2), axes_9));
+    if (condition_10) {
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
     } else {
-      if (condition_9) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_8, value_2), axes_9));
+      if (condition_11) {
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
       }
     }
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, value_12), value_13));
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, value_15), value_16));
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length_2), length));
     OW_CHECK(grad_x_grad_rank == 3, OW_VALUE_ERROR, "grad_x_grad must have shape (%lld, %lld, %lld), got %s", (long long)N, (long long)length_2, (long long)length, ow_spell_shape(grad_x_grad_shape).text);
     OW_CHECK(grad_x_grad_dim0 == N && grad_x_grad_dim1 == length_2 && grad_x_grad_dim2 == length, OW_VALUE_ERROR, "grad_x_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N, (long long)length_2, (long long)length, (long long)grad_x_grad_dim0, (long long)grad_x_grad_dim1, (long long)grad_x_grad_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "grad_out_grad", grad_out_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_12, value_13}, 3}, &ow_size_grad_out_grad));
+    OW_TRY(ow_settle_output(ow_call_, "grad_out_grad", grad_out_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_15, value_16}, 3}, &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_pool1d_double_grad_kernel((ow_opwright_ops_pool1d_double_grad_kernel_frame){last, value_9, pooling_type, axes_10, length_2, N, length, grad_out_grad, grad_x_grad, value_11, axes_7, axes_8, lo_5, axes_6, k_3, size_3, ow_size_grad_out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_pool1d_double_grad_kernel((ow_opwright_ops_pool1d_double_grad_kernel_frame){last, value_12, pooling_type, axes_12, length_2, N, length, grad_out_grad, grad_x_grad, value_14, axes_9, axes_10, axes_8, lo_5, axes_7, k_3, size_3, ow_size_grad_out_grad}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, grad_x_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(grad_x_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(grad_x_grad)).text);
 }
 
-int opwright_ops_pool1d_double_grad_infer_meta(const ow_tensor *x, const ow_tensor *grad_x_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_tensor *grad_out_grad, ow_error *ow_error_) {
-  return ow_run(x, grad_x_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, grad_out_grad, true, &(ow_call){"pool1d_double_grad", ow_error_, 0});
+int opwright_ops_pool1d_double_grad_infer_meta(const ow_tensor *x, const ow_tensor *grad_x_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_ints dilation, ow_tensor *grad_out_grad, ow_error *ow_error_) {
+  return ow_run(x, grad_x_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation, grad_out_grad, true, &(ow_call){"pool1d_double_grad", ow_error_, 0});
 }
 
-int opwright_ops_pool1d_double_grad(const ow_tensor *x, const ow_tensor *grad_x_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_tensor *grad_out_grad, ow_error *ow_error_) {
-  return ow_run(x, grad_x_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, grad_out_grad, false, &(ow_call){"pool1d_double_grad", ow_error_, 0});
+int opwright_ops_pool1d_double_grad(const ow_tensor *x, const ow_tensor *grad_x_grad, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_ints dilation, ow_tensor *grad_out_grad, ow_error *ow_error_) {
+  return ow_run(x, grad_x_grad, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation, grad_out_grad, false, &(ow_call){"pool1d_double_grad", ow_error_, 0});
 }
 
 int ow_call_pool1d_double_grad(const ow_slot *ow_slots, void *x, void *grad_x_grad, void *grad_out_grad);
@@ -309,7 +346,8 @@ int ow_call_pool1d_double_grad(const ow_slot *ow_slots, void *x, void *grad_x_gr
       ow_slots[10].integer != 0,
       ow_slots[11].items,
       ow_slots[12].real,
-      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[13], grad_out_grad),
+      (ow_ints){ow_slots[13].items, ow_slots[13].length},
+      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[14], grad_out_grad),
       ow_thread_error());
 }
 

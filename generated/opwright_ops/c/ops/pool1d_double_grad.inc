@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -20,7 +20,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -32,7 +32,7 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -42,8 +42,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0; at < axes_10; at++) {
-        ow_vstore(&grad_out_grad[(n * axes_10 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0; at < axes_12; at++) {
+        ow_vstore(&grad_out_grad[(n * axes_12 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -52,16 +52,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_9 and pooling_type == 'max'. */
+/* Where last and value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_10, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_12, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_10 * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_12 * (double)0.125))));
   }
   return OW_OK;
 }
@@ -69,11 +69,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -82,10 +82,10 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
   int64_t length_2;
-  double value_11;
+  double value_14;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1);
 
@@ -93,9 +93,9 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
 }
 #endif
 
@@ -106,10 +106,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -119,12 +119,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10), length, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12), length, 1);
       OW_VECTOR_LOOP(c, 0, length_2, {
         const ow_real count = fixed;
         const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
-        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_11 * count);
-        ow_vstore(&grad_out_grad[(plane * axes_10 + at) * length_2 + c], out_grad_2_grad, ow_n);
+        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_14 * count);
+        ow_vstore(&grad_out_grad[(plane * axes_12 + at) * length_2 + c], out_grad_2_grad, ow_n);
       });
     }
   }
@@ -133,17 +133,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_9. */
+/* Where last and value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_10, length, length_2, value_11, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_12, length, length_2, value_14, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -152,7 +152,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_visit)),
@@ -165,12 +165,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -178,7 +180,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -190,7 +192,7 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -200,8 +202,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0; at < axes_10; at++) {
-        ow_vstore(&grad_out_grad[(n * axes_10 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0; at < axes_12; at++) {
+        ow_vstore(&grad_out_grad[(n * axes_12 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -214,12 +216,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_tas
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_10, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_12, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_10 * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_12 * (double)0.125))));
   }
   return OW_OK;
 }
@@ -227,14 +229,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < length_2 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -243,13 +247,14 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_10;
-  int64_t axes_7;
+  int64_t axes_12;
+  int64_t axes_9;
+  int64_t axes_8;
   int64_t length_2;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
-  double value_11;
+  double value_14;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1);
 
@@ -260,13 +265,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -276,12 +282,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_7 - lo_5, k_3, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
       OW_VECTOR_LOOP(c, 0, length_2, {
         const ow_real count = fixed;
         const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
-        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_11 * count);
-        ow_vstore(&grad_out_grad[(plane * axes_10 + at) * length_2 + c], out_grad_2_grad, ow_n);
+        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_14 * count);
+        ow_vstore(&grad_out_grad[(plane * axes_12 + at) * length_2 + c], out_grad_2_grad, ow_n);
       });
     }
   }
@@ -294,19 +300,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_10, axes_7, length_2, lo_5, k_3, size_3, value_11, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_12, axes_9, axes_8, length_2, lo_5, k_3, size_3, value_14, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -315,7 +322,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_visit)),
@@ -328,11 +335,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_2)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -362,7 +369,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where value_9 and pooling_type == 'max'. */
+/* Where value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
@@ -377,11 +384,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_2)), ow_hull_of(axes_10))));
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_2)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -389,18 +396,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_2;
-  double value_11;
+  double value_14;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  return (ow_span){ow_floordiv_int64(at * length_2, axes_10), -ow_floordiv_int64(-((at + 1) * length_2), axes_10) - ow_floordiv_int64(at * length_2, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length_2, axes_12), -ow_floordiv_int64(-((at + 1) * length_2), axes_12) - ow_floordiv_int64(at * length_2, axes_12)};
 }
 #endif
 
@@ -410,9 +417,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -421,7 +428,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_div
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_2, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_2), axes_10) - ow_floordiv_int64((at + ow_l) * length_2, axes_10), length_2, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_2, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_2), axes_12) - ow_floordiv_int64((at + ow_l) * length_2, axes_12), length_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -433,17 +440,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_div
 #endif
 
 #ifndef OW_ISA
-/* Where value_9. */
+/* Where value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_2, value_11};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_12, length_2, value_14};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -452,7 +459,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -466,12 +473,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -516,14 +525,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < N && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -531,8 +542,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_7;
-  double value_11;
+  int64_t axes_9;
+  int64_t axes_8;
+  double value_14;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
@@ -544,8 +556,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
@@ -557,7 +570,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_div
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -573,18 +586,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_14, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -593,7 +607,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_10, .limit = length_2, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -606,13 +620,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+  if (last && value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_9) {
+  if (last && value_12) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -624,11 +638,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel)(const ow_op
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_9 && ow_same_text(pooling_type, "max")) {
+  if (value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_9) {
+  if (value_12) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(ow_frame, ow_call_);
   }

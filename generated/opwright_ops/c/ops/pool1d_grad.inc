@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -21,7 +21,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v1_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
   int64_t length_3;
   ow_element *x_grad;
@@ -32,16 +32,16 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -59,7 +59,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const v
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t c = 0; c < length_3; c++) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_10 + at) * length_3 + c]);
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_12 + at) * length_3 + c]);
         if (0 <= position) {
           x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
@@ -70,22 +70,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const v
   return OW_OK;
 }
 
-/* Where last and value_9 and pooling_type == 'max'. */
+/* Where last and value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0 || length_3 <= 0) {
+  if (axes_12 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_12, length, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -94,7 +94,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit),
@@ -107,11 +107,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length)), ow_hull_of(axes_10))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -121,10 +121,10 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
   int64_t length_3;
-  double value_11;
+  double value_14;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1);
 
@@ -132,9 +132,9 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
 }
 #endif
 
@@ -146,10 +146,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -162,9 +162,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
       ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)value_11 * (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_10), -ow_floordiv_int64(-((at + 1) * length), axes_10) - ow_floordiv_int64(at * length, axes_10), length, 1);
+      const ow_real fixed = (ow_real)value_14 * (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12), length, 1);
       OW_VECTOR_LOOP(c, 0, length_3, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_10 + at) * length_3 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_12 + at) * length_3 + c], ow_n);
         OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
       });
     }
@@ -174,22 +174,22 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_9. */
+/* Where last and value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0 || length_3 <= 0) {
+  if (axes_12 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, length_3, value_11, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_12, length, length_3, value_14, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -198,7 +198,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit)),
@@ -211,12 +211,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -225,7 +227,7 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v3_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
   int64_t length_3;
   ow_element *x_grad;
@@ -237,7 +239,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -255,7 +257,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const v
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t c = 0; c < length_3; c++) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_10 + at) * length_3 + c]);
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_12 + at) * length_3 + c]);
         if (0 <= position) {
           x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
@@ -268,23 +270,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const v
 
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0 || length_3 <= 0) {
+  if (axes_12 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_10, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_12, length, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -293,7 +296,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit),
@@ -306,14 +309,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -323,11 +328,12 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length;
-  int64_t axes_7;
+  int64_t axes_9;
+  int64_t axes_8;
   int64_t length_3;
-  double value_11;
+  double value_14;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
@@ -342,11 +348,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
@@ -362,9 +369,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
       ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)value_11 * (ow_real)ow_window_count(at * axes_7 - lo_5, k_3, size_3, 1);
+      const ow_real fixed = (ow_real)value_14 * (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
       OW_VECTOR_LOOP(c, 0, length_3, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_10 + at) * length_3 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_12 + at) * length_3 + c], ow_n);
         OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
       });
     }
@@ -376,26 +383,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0 || length_3 <= 0) {
+  if (axes_12 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_10, length, axes_7, length_3, value_11, lo_5, k_3, size_3, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_12, length, axes_9, axes_8, length_3, value_14, lo_5, k_3, size_3, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -404,7 +412,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_10, .limit = length, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit)),
@@ -417,11 +425,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_3)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -431,7 +439,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -441,9 +449,9 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_10), -ow_floordiv_int64(-((at + 1) * length_3), axes_10) - ow_floordiv_int64(at * length_3, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length_3, axes_12), -ow_floordiv_int64(-((at + 1) * length_3), axes_12) - ow_floordiv_int64(at * length_3, axes_12)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
@@ -451,7 +459,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -469,7 +477,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const v
     const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_10 + at]);
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_12 + at]);
       if (0 <= position) {
         x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
         ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
@@ -479,22 +487,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const v
   return OW_OK;
 }
 
-/* Where value_9 and pooling_type == 'max'. */
+/* Where value_12 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0) {
+  if (axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_12, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -503,7 +511,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit),
@@ -516,11 +524,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_10))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(length_3)), ow_hull_of(axes_10))));
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_3)), ow_hull_of(axes_12))));
   return OW_OK;
 }
 #endif
@@ -528,18 +536,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v6_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_3;
-  double value_11;
+  double value_14;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_10), -ow_floordiv_int64(-((at + 1) * length_3), axes_10) - ow_floordiv_int64(at * length_3, axes_10)};
+  return (ow_span){ow_floordiv_int64(at * length_3, axes_12), -ow_floordiv_int64(-((at + 1) * length_3), axes_12) - ow_floordiv_int64(at * length_3, axes_12)};
 }
 #endif
 
@@ -549,9 +557,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -560,7 +568,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_3, axes_10), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_3), axes_10) - ow_floordiv_int64((at + ow_l) * length_3, axes_10), length_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_3, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_3), axes_12) - ow_floordiv_int64((at + ow_l) * length_3, axes_12), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -572,17 +580,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))
 #endif
 
 #ifndef OW_ISA
-/* Where value_9. */
+/* Where value_12. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_10, length_3, value_11};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_12, length_3, value_14};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -591,7 +599,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -606,12 +614,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -621,7 +631,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_10;
+  int64_t axes_12;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -633,7 +643,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -651,7 +661,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const v
     const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_10 + at]);
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_12 + at]);
       if (0 <= position) {
         x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
         ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
@@ -663,23 +673,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const v
 
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_10 <= 0) {
+  if (axes_12 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_10, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_12, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -688,7 +699,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit),
@@ -701,14 +712,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
   const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(axes_8)));
-  if (0 < length_2 && 0 < length && 0 < axes_10) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_10, 1))), ow_hull_of(axes_7)), ow_hull_of(lo_5)));
+  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
+  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
   return OW_OK;
 }
 #endif
@@ -716,8 +729,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v8_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_7;
-  double value_11;
+  int64_t axes_9;
+  int64_t axes_8;
+  double value_14;
   int64_t lo_5;
   int64_t k_3;
   int64_t size_3;
@@ -729,8 +743,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const double value_11 OW_UNUSED = ow_shared->value_11;
+  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
+  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const double value_14 OW_UNUSED = ow_shared->value_14;
   const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
   const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
@@ -742,7 +757,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
   OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_11) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_7 - lo_5, k_3, size_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     OW_VECTOR_LOOP(at, at_first, at_count, {
@@ -758,18 +773,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
+  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
   const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
   const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_11 OW_UNUSED = ow_frame->value_11;
+  const double value_14 OW_UNUSED = ow_frame->value_14;
   const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
   const int64_t k_3 OW_UNUSED = ow_frame->k_3;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_7, value_11, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_14, lo_5, k_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -778,7 +794,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_10, .limit = length_3, .step = 1, .offset = (-1) * axes_8, .stride = axes_7, .size = axes_6},
+      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -792,13 +808,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_9 OW_UNUSED = ow_frame->value_9;
+  const bool value_12 OW_UNUSED = ow_frame->value_12;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_9 && ow_same_text(pooling_type, "max")) {
+  if (last && value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_9) {
+  if (last && value_12) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -810,11 +826,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel)(const ow_opwright_
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_9 && ow_same_text(pooling_type, "max")) {
+  if (value_12 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_9) {
+  if (value_12) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(ow_frame, ow_call_);
   }

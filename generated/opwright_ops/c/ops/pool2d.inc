@@ -8,14 +8,14 @@
 #ifndef ow_opwright_ops_pool2d_kernel_v1_float_checks
 #define ow_opwright_ops_pool2d_kernel_v1_float_checks ow_opwright_ops_pool2d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -23,9 +23,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1);
 
@@ -33,31 +33,31 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
 }
 
-/* Where last and value_15 and pooling_type == 'max'. */
+/* Where last and value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -65,8 +65,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -79,14 +79,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v2_float_checks
 #define ow_opwright_ops_pool2d_kernel_v2_float_checks ow_opwright_ops_pool2d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -95,30 +95,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
   int64_t count;
   ow_element *out;
-  double value_18;
+  double value_23;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
 }
 #endif
 
@@ -129,13 +129,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_18 OW_UNUSED = ow_shared->value_18;
+  const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -147,13 +147,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15), axes, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18), axes, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20), axes_2, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24), axes_2, 1);
         OW_VECTOR_LOOP(c, 0, count, {
           const ow_real count_2 = fixed_2;
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          ow_vstore(&out[((plane * axes_15 + at) * axes_20 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_18 * count_2), ow_n);
+          ow_vstore(&out[((plane * axes_18 + at) * axes_24 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_23 * count_2), ow_n);
         });
       }
     }
@@ -163,19 +163,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_15. */
+/* Where last and value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_18 OW_UNUSED = ow_frame->value_18;
+  const double value_23 OW_UNUSED = ow_frame->value_23;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) ow_shared = {ow_call_, N, axes_15, axes, axes_20, axes_2, count, out, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) ow_shared = {ow_call_, N, axes_18, axes, axes_24, axes_2, count, out, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -183,8 +183,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit)),
@@ -197,16 +197,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v3_float_checks
 #define ow_opwright_ops_pool2d_kernel_v3_float_checks ow_opwright_ops_pool2d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -215,16 +219,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -234,8 +240,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
       .planes = N,
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -248,20 +254,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v4_float_checks
 #define ow_opwright_ops_pool2d_kernel_v4_float_checks ow_opwright_ops_pool2d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -270,10 +280,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
+  int64_t axes_18;
   int64_t axes_15;
-  int64_t axes_12;
+  int64_t axes_14;
+  int64_t axes_24;
+  int64_t axes_21;
   int64_t axes_20;
-  int64_t axes_17;
   int64_t count;
   int64_t lo_8;
   int64_t k_5;
@@ -282,7 +294,7 @@ typedef struct {
   int64_t k_6;
   int64_t size_6;
   ow_element *out;
-  double value_18;
+  double value_23;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -292,10 +304,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
@@ -304,7 +318,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_18 OW_UNUSED = ow_shared->value_18;
+  const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -316,13 +330,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_17 - lo_10, k_6, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_21 - lo_10, k_6, size_6, axes_20);
         OW_VECTOR_LOOP(c, 0, count, {
           const ow_real count_2 = fixed_2;
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          ow_vstore(&out[((plane * axes_15 + at) * axes_20 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_18 * count_2), ow_n);
+          ow_vstore(&out[((plane * axes_18 + at) * axes_24 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_23 * count_2), ow_n);
         });
       }
     }
@@ -336,16 +350,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
@@ -354,9 +370,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_18 OW_UNUSED = ow_frame->value_18;
+  const double value_23 OW_UNUSED = ow_frame->value_23;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) ow_shared = {ow_call_, N, axes_15, axes_12, axes_20, axes_17, count, lo_8, k_5, size_3, lo_10, k_6, size_6, out, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) ow_shared = {ow_call_, N, axes_18, axes_15, axes_14, axes_24, axes_21, axes_20, count, lo_8, k_5, size_3, lo_10, k_6, size_6, out, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -364,8 +380,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit)),
@@ -378,14 +394,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v5_float_checks
 #define ow_opwright_ops_pool2d_kernel_v5_float_checks ow_opwright_ops_pool2d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v5_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -393,9 +409,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1);
 
@@ -403,31 +419,31 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_20), -ow_floordiv_int64(-((at_2 + 1) * count), axes_20) - ow_floordiv_int64(at_2 * count, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
 }
 
-/* Where value_15 and pooling_type == 'max'. */
+/* Where value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -435,8 +451,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_op
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -449,14 +465,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v6_float_checks
 #define ow_opwright_ops_pool2d_kernel_v6_float_checks ow_opwright_ops_pool2d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v6_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -464,28 +480,28 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t count;
-  double value_18;
+  double value_23;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_20), -ow_floordiv_int64(-((at_2 + 1) * count), axes_20) - ow_floordiv_int64(at_2 * count, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
 }
 #endif
 
@@ -495,11 +511,11 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_18 OW_UNUSED = ow_shared->value_18;
+  const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -511,13 +527,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * count, axes_20), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * count), axes_20) - ow_floordiv_int64((at_2 + ow_l) * count, axes_20), count, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * count, axes_24), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * count), axes_24) - ow_floordiv_int64((at_2 + ow_l) * count, axes_24), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15), axes_2, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18), axes_2, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_18) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -526,19 +542,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_15. */
+/* Where value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_18 OW_UNUSED = ow_frame->value_18;
+  const double value_23 OW_UNUSED = ow_frame->value_23;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -546,8 +562,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -561,16 +577,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v7_float_checks
 #define ow_opwright_ops_pool2d_kernel_v7_float_checks ow_opwright_ops_pool2d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v7_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -580,16 +600,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -598,8 +620,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
       .planes = N * axes,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -612,20 +634,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v8_float_checks
 #define ow_opwright_ops_pool2d_kernel_v8_float_checks ow_opwright_ops_pool2d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v8_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -633,15 +659,17 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes_17;
+  int64_t axes_15;
+  int64_t axes_14;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t lo_10;
   int64_t k_6;
   int64_t size_6;
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  double value_18;
+  double value_23;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -650,15 +678,17 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_18 OW_UNUSED = ow_shared->value_18;
+  const double value_23 OW_UNUSED = ow_shared->value_23;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -670,13 +700,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_17 - lo_10, k_6, size_6, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_21 - lo_10, k_6, size_6, axes_20)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_18) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -689,16 +719,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
@@ -706,9 +738,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_18 OW_UNUSED = ow_frame->value_18;
+  const double value_23 OW_UNUSED = ow_frame->value_23;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_18};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, axes_15, axes_14, axes_21, axes_20, lo_10, k_6, size_6, lo_8, k_5, size_3, value_23};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -716,8 +748,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -730,13 +762,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+  if (last && value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_15) {
+  if (last && value_20) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -748,11 +780,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool2d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_15 && ow_same_text(pooling_type, "max")) {
+  if (value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_15) {
+  if (value_20) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -773,14 +805,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool2d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v1_integer_checks ow_opwright_ops_pool2d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -788,9 +820,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1);
 
@@ -798,31 +830,31 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_15), -ow_floordiv_int64(-((at + 1) * axes), axes_15) - ow_floordiv_int64(at * axes, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_20) - ow_floordiv_int64(at_2 * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
 }
 
-/* Where last and value_15 and pooling_type == 'max'. */
+/* Where last and value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes, axes_20, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -830,8 +862,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
       .inner = count,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -844,16 +876,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v2_integer_checks ow_opwright_ops_pool2d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < count && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -862,16 +898,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -881,8 +919,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
       .planes = N,
       .inner = count,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_15, .limit = axes, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -895,14 +933,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v3_integer_checks ow_opwright_ops_pool2d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(count)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -910,9 +948,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t axes_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1);
 
@@ -920,31 +958,31 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_15), -ow_floordiv_int64(-((at + 1) * axes_2), axes_15) - ow_floordiv_int64(at * axes_2, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_20), -ow_floordiv_int64(-((at_2 + 1) * count), axes_20) - ow_floordiv_int64(at_2 * count, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
 }
 
-/* Where value_15 and pooling_type == 'max'. */
+/* Where value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_2, axes_20, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -952,8 +990,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -966,16 +1004,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v4_integer_checks ow_opwright_ops_pool2d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < axes && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -985,16 +1027,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -1003,8 +1047,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
       .planes = N * axes,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_15, .limit = axes_2, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = count, .count = axes_20, .limit = count, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1016,9 +1060,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+  if (last && value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -1026,7 +1070,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool2d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_15 && ow_same_text(pooling_type, "max")) {
+  if (value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
   }

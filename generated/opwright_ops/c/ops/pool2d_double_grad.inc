@@ -8,14 +8,14 @@
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -23,8 +23,8 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
-  int64_t axes_20;
+  int64_t axes_18;
+  int64_t axes_24;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -36,8 +36,8 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -47,8 +47,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_15 * axes_20; ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_15 * axes_20) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0, ow_at_left = axes_18 * axes_24; ow_at_left > 0; at++, ow_at_left--) {
+        ow_vstore(&grad_out_grad[(n * (axes_18 * axes_24) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -57,17 +57,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_15 and pooling_type == 'max'. */
+/* Where last and value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_15, axes_20, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes_24, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_15 * axes_20) * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_18 * axes_24) * (double)0.125))));
   }
   return OW_OK;
 }
@@ -75,14 +75,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -91,12 +91,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_3;
   int64_t length_2;
-  double value_17;
+  double value_22;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1);
 
@@ -104,17 +104,17 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_20) - ow_floordiv_int64(at_2 * length_3, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24)};
 }
 #endif
 
@@ -125,12 +125,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -143,14 +143,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15), length, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18), length, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_3, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_20) - ow_floordiv_int64(at_2 * length_3, axes_20), length_3, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24), length_3, 1);
         OW_VECTOR_LOOP(c, 0, length_2, {
           const ow_real count = fixed_2;
           const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
-          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_17 * count);
-          ow_vstore(&grad_out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
+          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_22 * count);
+          ow_vstore(&grad_out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
         });
       }
     }
@@ -160,19 +160,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_15. */
+/* Where last and value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_15, length, axes_20, length_3, length_2, value_17, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_18, length, axes_24, length_3, length_2, value_22, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -180,8 +180,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_visit)),
@@ -194,16 +194,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -211,8 +215,8 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
-  int64_t axes_20;
+  int64_t axes_18;
+  int64_t axes_24;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -224,8 +228,8 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -235,8 +239,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_15 * axes_20; ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_15 * axes_20) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0, ow_at_left = axes_18 * axes_24; ow_at_left > 0; at++, ow_at_left--) {
+        ow_vstore(&grad_out_grad[(n * (axes_18 * axes_24) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -249,13 +253,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_tas
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_15, axes_20, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_24, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_15 * axes_20) * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_18 * axes_24) * (double)0.125))));
   }
   return OW_OK;
 }
@@ -263,20 +267,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length_2 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -285,10 +293,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
+  int64_t axes_18;
   int64_t axes_15;
-  int64_t axes_12;
+  int64_t axes_14;
+  int64_t axes_24;
+  int64_t axes_21;
   int64_t axes_20;
-  int64_t axes_17;
   int64_t length_2;
   int64_t lo_8;
   int64_t k_5;
@@ -296,7 +306,7 @@ typedef struct {
   int64_t lo_10;
   int64_t k_6;
   int64_t size_6;
-  double value_17;
+  double value_22;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1);
 
@@ -307,10 +317,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
@@ -318,7 +330,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -331,14 +343,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_17 - lo_10, k_6, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_21 - lo_10, k_6, size_6, axes_20);
         OW_VECTOR_LOOP(c, 0, length_2, {
           const ow_real count = fixed_2;
           const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
-          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_17 * count);
-          ow_vstore(&grad_out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
+          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_22 * count);
+          ow_vstore(&grad_out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
         });
       }
     }
@@ -352,16 +364,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
@@ -369,10 +383,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_15, axes_12, axes_20, axes_17, length_2, lo_8, k_5, size_3, lo_10, k_6, size_6, value_17, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_18, axes_15, axes_14, axes_24, axes_21, axes_20, length_2, lo_8, k_5, size_3, lo_10, k_6, size_6, value_22, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -380,8 +394,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow
       .inner = length_2,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_visit)),
@@ -394,14 +408,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_3)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_2)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -431,7 +445,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where value_15 and pooling_type == 'max'. */
+/* Where value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
@@ -446,14 +460,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_3)), ow_hull_of(axes_15))));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_2)), ow_hull_of(axes_20))));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_3)), ow_hull_of(axes_18))));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_2)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -461,28 +475,28 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_3;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_2;
-  double value_17;
+  double value_22;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_15), -ow_floordiv_int64(-((at + 1) * length_3), axes_15) - ow_floordiv_int64(at * length_3, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length_3, axes_18), -ow_floordiv_int64(-((at + 1) * length_3), axes_18) - ow_floordiv_int64(at * length_3, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  return (ow_span){ow_floordiv_int64(at_2 * length_2, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_2), axes_20) - ow_floordiv_int64(at_2 * length_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_2), axes_24) - ow_floordiv_int64(at_2 * length_2, axes_24)};
 }
 #endif
 
@@ -492,11 +506,11 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -508,13 +522,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_div
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_2, axes_20), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_2), axes_20) - ow_floordiv_int64((at_2 + ow_l) * length_2, axes_20), length_2, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_2, axes_24), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_2), axes_24) - ow_floordiv_int64((at_2 + ow_l) * length_2, axes_24), length_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_15), -ow_floordiv_int64(-((at + 1) * length_3), axes_15) - ow_floordiv_int64(at * length_3, axes_15), length_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_18), -ow_floordiv_int64(-((at + 1) * length_3), axes_18) - ow_floordiv_int64(at * length_3, axes_18), length_3, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -523,19 +537,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_div
 #endif
 
 #ifndef OW_ISA
-/* Where value_15. */
+/* Where value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_15, length_3, axes_20, length_2, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_18, length_3, axes_24, length_2, value_22};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -543,8 +557,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_15, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_cells)},
-      .axes[2] = {.length = length_2, .count = axes_20, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_2_cells)},
+      .axes[1] = {.length = length_3, .count = axes_18, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = length_2, .count = axes_24, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -558,16 +572,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -612,20 +630,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -633,15 +655,17 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes_17;
+  int64_t axes_15;
+  int64_t axes_14;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t lo_10;
   int64_t k_6;
   int64_t size_6;
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  double value_17;
+  double value_22;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -650,15 +674,17 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -670,13 +696,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_div
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_17 - lo_10, k_6, size_6, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_21 - lo_10, k_6, size_6, axes_20)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -689,16 +715,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
@@ -706,9 +734,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_15, axes_14, axes_21, axes_20, lo_10, k_6, size_6, lo_8, k_5, size_3, value_22};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -716,8 +744,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_15, .limit = length_3, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_2, .count = axes_20, .limit = length_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length_3, .count = axes_18, .limit = length_3, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_2, .count = axes_24, .limit = length_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -730,13 +758,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+  if (last && value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_15) {
+  if (last && value_20) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -748,11 +776,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel)(const ow_op
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_15 && ow_same_text(pooling_type, "max")) {
+  if (value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_15) {
+  if (value_20) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(ow_frame, ow_call_);
   }

@@ -8,14 +8,14 @@
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v1_float_checks ow_opwright_ops_pool2d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -24,9 +24,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v1_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
   int64_t length_3;
   ow_element *x_grad;
@@ -37,26 +37,26 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_20) - ow_floordiv_int64(at_2 * length_4, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_24) - ow_floordiv_int64(at_2 * length_4, axes_24)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -78,7 +78,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit)(const v
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t c = 0; c < length_3; c++) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_3 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c]);
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_3 + c]);
           if (0 <= position) {
             x_grad[plane * length * length_4 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_3 + position * length_3 + c]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[plane * length * length_4 * length_3 + position * length_3 + c], length * length_4 * length_3, sizeof(ow_element));
@@ -90,10 +90,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit)(const v
   return OW_OK;
 }
 
-/* Where last and value_15 and pooling_type == 'max'. */
+/* Where last and value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -101,13 +101,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwrig
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_18, length, axes_24, length_4, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -115,8 +115,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1_1_visit),
@@ -129,14 +129,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v2_float_checks ow_opwright_ops_pool2d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -146,12 +146,12 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
   int64_t length_3;
-  double value_17;
+  double value_22;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1);
 
@@ -159,17 +159,17 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_20) - ow_floordiv_int64(at_2 * length_4, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_24) - ow_floordiv_int64(at_2 * length_4, axes_24)};
 }
 #endif
 
@@ -181,12 +181,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -202,11 +202,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit))(co
       ow_zero(x_grad, plane * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_15), -ow_floordiv_int64(-((at + 1) * length), axes_15) - ow_floordiv_int64(at * length, axes_15), length, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18), length, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = (ow_real)value_17 * (fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_20) - ow_floordiv_int64(at_2 * length_4, axes_20), length_4, 1));
+        const ow_real fixed_2 = (ow_real)value_22 * (fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_24) - ow_floordiv_int64(at_2 * length_4, axes_24), length_4, 1));
         OW_VECTOR_LOOP(c, 0, length_3, {
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_3 + c], ow_n);
           OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_2), ow_n);
         });
       }
@@ -217,24 +217,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit))(co
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_15. */
+/* Where last and value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_20, length_4, length_3, value_17, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_18, length, axes_24, length_4, length_3, value_22, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -242,8 +242,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2_1_visit)),
@@ -256,16 +256,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v3_float_checks ow_opwright_ops_pool2d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -274,9 +278,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v3_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
   int64_t length_3;
   ow_element *x_grad;
@@ -288,9 +292,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit)(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -312,7 +316,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit)(const v
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t c = 0; c < length_3; c++) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_3 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c]);
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_3 + c]);
           if (0 <= position) {
             x_grad[plane * length * length_4 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_3 + position * length_3 + c]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[plane * length * length_4 * length_3 + position * length_3 + c], length * length_4 * length_3, sizeof(ow_element));
@@ -326,28 +330,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit)(const v
 
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_15, length, axes_20, length_4, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_18, length, axes_24, length_4, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -355,8 +361,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3_1_visit),
@@ -369,20 +375,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v3)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v4_float_checks ow_opwright_ops_pool2d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -392,17 +402,19 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length;
-  int64_t axes_12;
-  int64_t axes_20;
+  int64_t axes_15;
+  int64_t axes_14;
+  int64_t axes_24;
   int64_t length_4;
-  int64_t axes_17;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t length_3;
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  double value_17;
+  double value_22;
   int64_t lo_10;
   int64_t k_6;
   int64_t size_6;
@@ -417,17 +429,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
@@ -446,11 +460,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit))(co
       ow_zero(x_grad, plane * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = (ow_real)value_17 * (fixed * (ow_real)ow_window_count(at_2 * axes_17 - lo_10, k_6, size_6, 1));
+        const ow_real fixed_2 = (ow_real)value_22 * (fixed * (ow_real)ow_window_count(at_2 * axes_21 - lo_10, k_6, size_6, axes_20));
         OW_VECTOR_LOOP(c, 0, length_3, {
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_15 + at) * axes_20 + at_2) * length_3 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_3 + c], ow_n);
           OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_2), ow_n);
         });
       }
@@ -463,34 +477,36 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit))(co
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0 || length_3 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_3, length * length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_15, length, axes_12, axes_20, length_4, axes_17, length_3, lo_8, k_5, size_3, value_17, lo_10, k_6, size_6, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_18, length, axes_15, axes_14, axes_24, length_4, axes_21, axes_20, length_3, lo_8, k_5, size_3, value_22, lo_10, k_6, size_6, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -498,8 +514,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(const ow_opwrig
       .inner = length_3,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_15, .limit = length, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4_1_visit)),
@@ -512,14 +528,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v5_float_checks ow_opwright_ops_pool2d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_4)), ow_hull_of(axes_18))));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -529,9 +545,9 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_4;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -541,17 +557,17 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length_4, axes_18), -ow_floordiv_int64(-((at + 1) * length_4), axes_18) - ow_floordiv_int64(at * length_4, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_20) - ow_floordiv_int64(at_2 * length_3, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
@@ -559,9 +575,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -583,7 +599,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit)(const v
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2]);
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_18 + at) * axes_24 + at_2]);
         if (0 <= position) {
           x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position], length_4 * length_3, sizeof(ow_element));
@@ -594,10 +610,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit)(const v
   return OW_OK;
 }
 
-/* Where value_15 and pooling_type == 'max'. */
+/* Where value_20 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -605,13 +621,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwrig
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_18, length_4, axes_24, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -619,8 +635,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_2_cells)},
+      .axes[1] = {.length = length_4, .count = axes_18, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5_1_visit),
@@ -633,14 +649,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v6_float_checks ow_opwright_ops_pool2d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_15))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(length_4)), ow_hull_of(axes_15))));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_4)), ow_hull_of(axes_18))));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
   return OW_OK;
 }
 #endif
@@ -648,28 +664,28 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v6_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_4;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_3;
-  double value_17;
+  double value_22;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15)};
+  return (ow_span){ow_floordiv_int64(at * length_4, axes_18), -ow_floordiv_int64(-((at + 1) * length_4), axes_18) - ow_floordiv_int64(at * length_4, axes_18)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_20), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_20) - ow_floordiv_int64(at_2 * length_3, axes_20)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24)};
 }
 #endif
 
@@ -679,11 +695,11 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -695,13 +711,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_3, axes_20), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_3), axes_20) - ow_floordiv_int64((at_2 + ow_l) * length_3, axes_20), length_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_3, axes_24), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_3), axes_24) - ow_floordiv_int64((at_2 + ow_l) * length_3, axes_24), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_15), -ow_floordiv_int64(-((at + 1) * length_4), axes_15) - ow_floordiv_int64(at * length_4, axes_15), length_4, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_18), -ow_floordiv_int64(-((at + 1) * length_4), axes_18) - ow_floordiv_int64(at * length_4, axes_18), length_4, 1);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -710,19 +726,19 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_divisors))
 #endif
 
 #ifndef OW_ISA
-/* Where value_15. */
+/* Where value_20. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_15, length_4, axes_20, length_3, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_18, length_4, axes_24, length_3, value_22};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -730,8 +746,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_2_cells)},
+      .axes[1] = {.length = length_4, .count = axes_18, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6_1_at_2_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -746,16 +762,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v7_float_checks ow_opwright_ops_pool2d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -765,9 +785,9 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_15;
+  int64_t axes_18;
   int64_t length_4;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -779,9 +799,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -803,7 +823,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit)(const v
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_15 + at) * axes_20 + at_2]);
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length + fixed_2) * axes_18 + at) * axes_24 + at_2]);
         if (0 <= position) {
           x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position]) + (out_grad_2));
           ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_3 + fixed_2 * length_4 * length_3 + position], length_4 * length_3, sizeof(ow_element));
@@ -816,28 +836,30 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit)(const v
 
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_15 <= 0 || axes_20 <= 0) {
+  if (axes_18 <= 0 || axes_24 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_3, length_4 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_15, length_4, axes_20, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_18, length_4, axes_24, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -845,8 +867,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length_4, .count = axes_18, .limit = length_4, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7_1_visit),
@@ -859,20 +881,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v7)(const ow_opwrig
 #ifndef ow_opwright_ops_pool2d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool2d_grad_kernel_v8_float_checks ow_opwright_ops_pool2d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
   const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(axes_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_15, 1))), ow_hull_of(axes_12)), ow_hull_of(lo_8)));
-  if (0 < length_2 && 0 < length && 0 < axes_15 && 0 < axes_20) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_10)));
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  if (0 < length_2 && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
   return OW_OK;
 }
 #endif
@@ -880,15 +906,17 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_grad_kernel_v8_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes_17;
+  int64_t axes_15;
+  int64_t axes_14;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t lo_10;
   int64_t k_6;
   int64_t size_6;
   int64_t lo_8;
   int64_t k_5;
   int64_t size_3;
-  double value_17;
+  double value_22;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -897,15 +925,17 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
+  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
+  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
   const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
   const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
   const int64_t k_5 OW_UNUSED = ow_shared->k_5;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_17 OW_UNUSED = ow_shared->value_17;
+  const double value_22 OW_UNUSED = ow_shared->value_22;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -917,13 +947,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1_divisors))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
   OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_17 - lo_10, k_6, size_6, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_21 - lo_10, k_6, size_6, axes_20)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_12 - lo_8, k_5, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
       OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_17) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -936,16 +966,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
   const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
+  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
   const int64_t k_6 OW_UNUSED = ow_frame->k_6;
@@ -953,9 +985,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
   const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
   const int64_t k_5 OW_UNUSED = ow_frame->k_5;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_17 OW_UNUSED = ow_frame->value_17;
+  const double value_22 OW_UNUSED = ow_frame->value_22;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_12, axes_17, lo_10, k_6, size_6, lo_8, k_5, size_3, value_17};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_15, axes_14, axes_21, axes_20, lo_10, k_6, size_6, lo_8, k_5, size_3, value_22};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
@@ -963,8 +995,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_15, .limit = length_4, .step = 1, .offset = (-1) * axes_13, .stride = axes_12, .size = axes_11},
-      .axes[2] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
+      .axes[1] = {.length = length_4, .count = axes_18, .limit = length_4, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -978,13 +1010,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v8)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel)(const ow_opwright_ops_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_15 OW_UNUSED = ow_frame->value_15;
+  const bool value_20 OW_UNUSED = ow_frame->value_20;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_15 && ow_same_text(pooling_type, "max")) {
+  if (last && value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_15) {
+  if (last && value_20) {
     OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -996,11 +1028,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel)(const ow_opwright_
     OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_15 && ow_same_text(pooling_type, "max")) {
+  if (value_20 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_15) {
+  if (value_20) {
     OW_TRY(ow_opwright_ops_pool2d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_grad_kernel_v6)(ow_frame, ow_call_);
   }

@@ -15,28 +15,31 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_max_int64, const ow_slide *);
 
 typedef struct {
   bool last;
-  bool value_21;
+  bool value_28;
   ow_text pooling_type;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
   int64_t N;
   int64_t count;
-  int64_t axes_25;
   int64_t axes_30;
+  int64_t axes_36;
   int64_t axes_2;
   int64_t axes_3;
   const ow_tensor *x;
   const ow_tensor *out;
-  double value_24;
-  int64_t axes_17;
-  int64_t axes_18;
+  double value_31;
+  int64_t axes_21;
   int64_t axes_22;
-  int64_t axes_23;
   int64_t axes_27;
   int64_t axes_28;
-  int64_t axes_16;
-  int64_t axes_21;
+  int64_t axes_33;
+  int64_t axes_34;
+  int64_t axes_20;
   int64_t axes_26;
+  int64_t axes_32;
+  int64_t axes_19;
+  int64_t axes_25;
+  int64_t axes_31;
   int64_t lo_11;
   int64_t lo_13;
   int64_t lo_15;
@@ -110,7 +113,7 @@ static int ow_opwright_ops_pool3d_kernel(ow_opwright_ops_pool3d_kernel_frame fra
   __builtin_unreachable();
 }
 
-static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double divisor_override OW_UNUSED, ow_tensor *out, bool ow_describing, ow_call *ow_call_) {
+static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, ow_ints strides OW_UNUSED, ow_ints paddings OW_UNUSED, bool ceil_mode OW_UNUSED, bool exclusive OW_UNUSED, const char *data_format OW_UNUSED, const char *pooling_type OW_UNUSED, bool global_pooling OW_UNUSED, bool adaptive OW_UNUSED, const char *padding_algorithm OW_UNUSED, double divisor_override OW_UNUSED, ow_ints dilation OW_UNUSED, ow_tensor *out, bool ow_describing, ow_call *ow_call_) {
   int64_t ow_size_x = 0, ow_size_out = 0;
   ow_dtype ow_dtype_ = OW_FLOAT16;
   if (ow_rank(x) >= 0) ow_dtype_ = x->dtype;
@@ -134,25 +137,42 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)axes_3, (long long)count);
     OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)axes_3, (long long)count);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
+    OW_CHECK(dilation.length == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    OW_CHECK(1 <= ow_int_item(dilation, 2), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
+    const int64_t D = ow_int_item(dilation, 0);
+    const int64_t v_D_2 = ow_int_item(dilation, 1);
+    const int64_t v_D_3 = ow_int_item(dilation, 2);
+    const bool condition = D == 1;
+    const bool value_5 = global_pooling || (!global_pooling && adaptive);
+    const bool value_6 = condition || (!condition && !value_5);
+    OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
+    const bool condition_2 = v_D_2 == 1;
+    const bool value_7 = condition_2 || (!condition_2 && !value_5);
+    OW_CHECK(value_7, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
+    const bool condition_3 = v_D_3 == 1;
+    const bool value_8 = condition_3 || (!condition_3 && !value_5);
+    OW_CHECK(value_8, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(value_2, 1);
     const int64_t k_2 = ow_max_int64(value_3, 1);
     const int64_t k_3 = ow_max_int64(value_4, 1);
     const int64_t wanted = ow_int_item(kernel_size, 0);
     const int64_t wanted_2 = ow_int_item(kernel_size, 1);
     const int64_t wanted_3 = ow_int_item(kernel_size, 2);
-    const bool condition = wanted == -1;
-    const int64_t value_5 = condition ? value_2 : wanted;
-    const int64_t divisor = ow_max_int64(value_5, 1);
+    const bool condition_4 = wanted == -1;
+    const int64_t value_9 = condition_4 ? value_2 : wanted;
+    const int64_t divisor = ow_max_int64(value_9, 1);
     const int64_t k_4 = ow_max_int64(ow_floordiv_int64(value_2, divisor), 1);
-    const bool condition_2 = wanted_2 == -1;
-    const int64_t value_6 = condition_2 ? value_3 : wanted_2;
-    const int64_t divisor_2 = ow_max_int64(value_6, 1);
+    const bool condition_5 = wanted_2 == -1;
+    const int64_t value_10 = condition_5 ? value_3 : wanted_2;
+    const int64_t divisor_2 = ow_max_int64(value_10, 1);
     const int64_t k_5 = ow_max_int64(ow_floordiv_int64(value_3, divisor_2), 1);
-    const bool condition_3 = wanted_3 == -1;
-    const int64_t value_7 = condition_3 ? value_4 : wanted_3;
-    const int64_t divisor_3 = ow_max_int64(value_7, 1);
+    const bool condition_6 = wanted_3 == -1;
+    const int64_t value_11 = condition_6 ? value_4 : wanted_3;
+    const int64_t divisor_3 = ow_max_int64(value_11, 1);
     const int64_t k_6 = ow_max_int64(ow_floordiv_int64(value_4, divisor_3), 1);
-    const bool value_8 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
+    const bool value_12 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t S = ow_int_item(strides, 0);
     const int64_t v_S_2 = ow_int_item(strides, 1);
     const int64_t v_S_3 = ow_int_item(strides, 2);
@@ -173,89 +193,104 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const int64_t place_5 = index_4 < 0 ? index_4 + paddings.length : index_4;
     const int64_t pairs_5 = ow_int_item(paddings, place_4);
     const int64_t pairs_6 = ow_int_item(paddings, place_5);
-    const bool condition_4 = 0 <= pairs;
-    const bool value_9 = condition_4 && 0 <= pairs_2;
-    const bool condition_5 = 0 <= pairs_3;
-    const bool value_10 = condition_5 && 0 <= pairs_4;
-    const bool condition_6 = 0 <= pairs_5;
-    const bool value_11 = condition_6 && 0 <= pairs_6;
-    const bool condition_7 = ow_same_text(padding_algorithm, "VALID");
-    const bool condition_8 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + wanted - value_2, 0);
+    const bool condition_7 = 0 <= pairs;
+    const bool value_13 = condition_7 && 0 <= pairs_2;
+    const bool condition_8 = 0 <= pairs_3;
+    const bool value_14 = condition_8 && 0 <= pairs_4;
+    const bool condition_9 = 0 <= pairs_5;
+    const bool value_15 = condition_9 && 0 <= pairs_6;
+    const int64_t span = (wanted - 1) * D + 1;
+    const bool condition_10 = ow_same_text(padding_algorithm, "VALID");
+    const bool condition_11 = ow_same_text(padding_algorithm, "SAME");
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + span - value_2, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
-    const int64_t lo_2 = condition_8 ? lo : pairs;
-    const int64_t hi_2 = condition_8 ? hi : pairs_2;
-    const int64_t lo_3 = condition_7 ? 0 : lo_2;
-    const int64_t hi_3 = condition_7 ? 0 : hi_2;
-    const int64_t room = value_2 + lo_3 + hi_3 - wanted;
-    const int64_t value_12 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
-    const int64_t o = value_12 + 1;
-    const bool value_13 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
+    const int64_t lo_2 = condition_11 ? lo : pairs;
+    const int64_t hi_2 = condition_11 ? hi : pairs_2;
+    const int64_t lo_3 = condition_10 ? 0 : lo_2;
+    const int64_t hi_3 = condition_10 ? 0 : hi_2;
+    const int64_t room = value_2 + lo_3 + hi_3 - span;
+    const int64_t value_16 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
+    const int64_t o = value_16 + 1;
+    const bool value_17 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
-    const int64_t o_3 = value_13 ? o_2 : o;
-    const bool condition_9 = lo_3 < wanted;
-    const bool value_14 = condition_9 && (o_3 - 1) * S < value_2 + lo_3;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_3, v_S_2) - 1) * v_S_2 + wanted_2 - value_3, 0);
+    const int64_t o_3 = value_17 ? o_2 : o;
+    const bool condition_12 = lo_3 < span;
+    const bool value_18 = condition_12 && (o_3 - 1) * S < value_2 + lo_3;
+    const bool condition_13 = value_2 < D;
+    const int64_t value_19 = condition_13 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_2 + 1) : 0;
+    const int64_t span_2 = (wanted_2 - 1) * v_D_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_3, v_S_2) - 1) * v_S_2 + span_2 - value_3, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
-    const int64_t lo_5 = condition_8 ? lo_4 : pairs_3;
-    const int64_t hi_5 = condition_8 ? hi_4 : pairs_4;
-    const int64_t lo_6 = condition_7 ? 0 : lo_5;
-    const int64_t hi_6 = condition_7 ? 0 : hi_5;
-    const int64_t room_2 = value_3 + lo_6 + hi_6 - wanted_2;
-    const int64_t value_15 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
-    const int64_t o_4 = value_15 + 1;
-    const bool value_16 = ceil_mode && value_3 + lo_6 <= (o_4 - 1) * v_S_2;
+    const int64_t lo_5 = condition_11 ? lo_4 : pairs_3;
+    const int64_t hi_5 = condition_11 ? hi_4 : pairs_4;
+    const int64_t lo_6 = condition_10 ? 0 : lo_5;
+    const int64_t hi_6 = condition_10 ? 0 : hi_5;
+    const int64_t room_2 = value_3 + lo_6 + hi_6 - span_2;
+    const int64_t value_20 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t o_4 = value_20 + 1;
+    const bool value_21 = ceil_mode && value_3 + lo_6 <= (o_4 - 1) * v_S_2;
     const int64_t o_5 = o_4 - 1;
-    const int64_t o_6 = value_16 ? o_5 : o_4;
-    const bool condition_10 = lo_6 < wanted_2;
-    const bool value_17 = condition_10 && (o_6 - 1) * v_S_2 < value_3 + lo_6;
-    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_3) - 1) * v_S_3 + wanted_3 - value_4, 0);
+    const int64_t o_6 = value_21 ? o_5 : o_4;
+    const bool condition_14 = lo_6 < span_2;
+    const bool value_22 = condition_14 && (o_6 - 1) * v_S_2 < value_3 + lo_6;
+    const bool condition_15 = value_3 < v_D_2;
+    const int64_t value_23 = condition_15 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_3 + 1) : 0;
+    const int64_t span_3 = (wanted_3 - 1) * v_D_3 + 1;
+    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_3) - 1) * v_S_3 + span_3 - value_4, 0);
     const int64_t lo_7 = ow_floordiv_int64(total_3, 2);
     const int64_t hi_7 = total_3 - ow_floordiv_int64(total_3, 2);
-    const int64_t lo_8 = condition_8 ? lo_7 : pairs_5;
-    const int64_t hi_8 = condition_8 ? hi_7 : pairs_6;
-    const int64_t lo_9 = condition_7 ? 0 : lo_8;
-    const int64_t hi_9 = condition_7 ? 0 : hi_8;
-    const int64_t room_3 = value_4 + lo_9 + hi_9 - wanted_3;
-    const int64_t value_18 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
-    const int64_t o_7 = value_18 + 1;
-    const bool value_19 = ceil_mode && value_4 + lo_9 <= (o_7 - 1) * v_S_3;
+    const int64_t lo_8 = condition_11 ? lo_7 : pairs_5;
+    const int64_t hi_8 = condition_11 ? hi_7 : pairs_6;
+    const int64_t lo_9 = condition_10 ? 0 : lo_8;
+    const int64_t hi_9 = condition_10 ? 0 : hi_8;
+    const int64_t room_3 = value_4 + lo_9 + hi_9 - span_3;
+    const int64_t value_24 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
+    const int64_t o_7 = value_24 + 1;
+    const bool value_25 = ceil_mode && value_4 + lo_9 <= (o_7 - 1) * v_S_3;
     const int64_t o_8 = o_7 - 1;
-    const int64_t o_9 = value_19 ? o_8 : o_7;
-    const bool condition_11 = lo_9 < wanted_3;
-    const bool value_20 = condition_11 && (o_9 - 1) * v_S_3 < value_4 + lo_9;
+    const int64_t o_9 = value_25 ? o_8 : o_7;
+    const bool condition_16 = lo_9 < span_3;
+    const bool value_26 = condition_16 && (o_9 - 1) * v_S_3 < value_4 + lo_9;
+    const bool condition_17 = value_4 < v_D_3;
+    const int64_t value_27 = condition_17 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, v_S_3)), value_4 + 1) : 0;
     const int64_t axes_4 = adaptive ? k_4 : wanted;
-    const int64_t axes_2_2 = adaptive ? k_4 : S;
-    const int64_t axes_3_2 = adaptive ? 0 : lo_3;
-    const int64_t axes_4_2 = adaptive ? 0 : hi_3;
-    const int64_t axes_5 = adaptive ? value_5 : o_3;
-    const int64_t axes_6 = adaptive ? k_5 : wanted_2;
-    const int64_t axes_7 = adaptive ? k_5 : v_S_2;
-    const int64_t axes_8 = adaptive ? 0 : lo_6;
-    const int64_t axes_9 = adaptive ? 0 : hi_6;
-    const int64_t axes_10 = adaptive ? value_6 : o_6;
-    const int64_t axes_11 = adaptive ? k_6 : wanted_3;
-    const int64_t axes_12 = adaptive ? k_6 : v_S_3;
-    const int64_t axes_13 = adaptive ? 0 : lo_9;
-    const int64_t axes_14 = adaptive ? 0 : hi_9;
-    const int64_t axes_15 = adaptive ? value_7 : o_9;
-    const int64_t axes_16 = global_pooling ? k : axes_4;
-    const int64_t axes_17 = global_pooling ? k : axes_2_2;
-    const int64_t axes_18 = global_pooling ? 0 : axes_3_2;
-    const int64_t axes_19 = global_pooling ? 0 : axes_4_2;
-    const int64_t axes_20 = global_pooling ? 1 : axes_5;
-    const int64_t axes_21 = global_pooling ? k_2 : axes_6;
-    const int64_t axes_22 = global_pooling ? k_2 : axes_7;
-    const int64_t axes_23 = global_pooling ? 0 : axes_8;
-    const int64_t axes_24 = global_pooling ? 0 : axes_9;
-    const int64_t axes_25 = global_pooling ? 1 : axes_10;
-    const int64_t axes_26 = global_pooling ? k_3 : axes_11;
-    const int64_t axes_27 = global_pooling ? k_3 : axes_12;
-    const int64_t axes_28 = global_pooling ? 0 : axes_13;
-    const int64_t axes_29 = global_pooling ? 0 : axes_14;
-    const int64_t axes_30 = global_pooling ? 1 : axes_15;
+    const int64_t axes_2_2 = adaptive ? 1 : D;
+    const int64_t axes_3_2 = adaptive ? k_4 : S;
+    const int64_t axes_4_2 = adaptive ? 0 : lo_3;
+    const int64_t axes_5 = adaptive ? 0 : hi_3;
+    const int64_t axes_6 = adaptive ? value_9 : o_3;
+    const int64_t axes_7 = adaptive ? k_5 : wanted_2;
+    const int64_t axes_8 = adaptive ? 1 : v_D_2;
+    const int64_t axes_9 = adaptive ? k_5 : v_S_2;
+    const int64_t axes_10 = adaptive ? 0 : lo_6;
+    const int64_t axes_11 = adaptive ? 0 : hi_6;
+    const int64_t axes_12 = adaptive ? value_10 : o_6;
+    const int64_t axes_13 = adaptive ? k_6 : wanted_3;
+    const int64_t axes_14 = adaptive ? 1 : v_D_3;
+    const int64_t axes_15 = adaptive ? k_6 : v_S_3;
+    const int64_t axes_16 = adaptive ? 0 : lo_9;
+    const int64_t axes_17 = adaptive ? 0 : hi_9;
+    const int64_t axes_18 = adaptive ? value_11 : o_9;
+    const int64_t axes_19 = global_pooling ? k : axes_4;
+    const int64_t axes_20 = global_pooling ? 1 : axes_2_2;
+    const int64_t axes_21 = global_pooling ? k : axes_3_2;
+    const int64_t axes_22 = global_pooling ? 0 : axes_4_2;
+    const int64_t axes_23 = global_pooling ? 0 : axes_5;
+    const int64_t axes_24 = global_pooling ? 1 : axes_6;
+    const int64_t axes_25 = global_pooling ? k_2 : axes_7;
+    const int64_t axes_26 = global_pooling ? 1 : axes_8;
+    const int64_t axes_27 = global_pooling ? k_2 : axes_9;
+    const int64_t axes_28 = global_pooling ? 0 : axes_10;
+    const int64_t axes_29 = global_pooling ? 0 : axes_11;
+    const int64_t axes_30 = global_pooling ? 1 : axes_12;
+    const int64_t axes_31 = global_pooling ? k_3 : axes_13;
+    const int64_t axes_32 = global_pooling ? 1 : axes_14;
+    const int64_t axes_33 = global_pooling ? k_3 : axes_15;
+    const int64_t axes_34 = global_pooling ? 0 : axes_16;
+    const int64_t axes_35 = global_pooling ? 0 : axes_17;
+    const int64_t axes_36 = global_pooling ? 1 : axes_18;
     if (!global_pooling) {
       if (adaptive) {
         OW_CHECK(kernel_size.length == 3, OW_VALUE_ERROR, "kernel_size (the output size) must have length 3, got %s", ow_spell_ints(kernel_size).text);
@@ -272,7 +307,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK(!(divisor_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_4, divisor_3));
       } else {
-        OW_CHECK(!value_8, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
+        OW_CHECK(!value_12, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 3, OW_VALUE_ERROR, "kernel_size must have length 3, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
         OW_CHECK(1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size must be at least 1, got %s", ow_spell_ints(kernel_size).text);
@@ -299,18 +334,19 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK(ow_within(place_4, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_3, ow_spell_ints(paddings).text);
         OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, 2, each), each), 1));
         OW_CHECK(ow_within(place_5, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_4, ow_spell_ints(paddings).text);
-        OW_CHECK(value_9, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        OW_CHECK(value_10, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        OW_CHECK(value_11, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        if (!condition_7) {
-          if (condition_8) {
+        OW_CHECK(value_13, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+        OW_CHECK(value_14, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+        OW_CHECK(value_15, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        if (!condition_10) {
+          if (condition_11) {
             OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), wanted), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), wanted));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -319,29 +355,41 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_12, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_16, 1));
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        if (value_13) {
+        if (value_17) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
-        if (condition_9) {
+        if (condition_12) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
         }
-        OW_CHECK(value_14, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
-        if (!condition_7) {
-          if (condition_8) {
+        OW_CHECK(value_18, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
+        if (condition_13) {
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
+          OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+        }
+        for (int64_t i = 0; i < value_19; i++) {
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
+          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        }
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_2, 1), v_D_2), 1));
+        if (!condition_10) {
+          if (condition_11) {
             OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
             OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), v_S_2)), 1), v_S_2), wanted_2), value_3));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), v_S_2)), 1), v_S_2), span_2), value_3));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_6), hi_6), wanted_2));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_6), hi_6), span_2));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
           OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -350,29 +398,41 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
           OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_15, 1));
-        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)wanted_2, (long long)value_3, (long long)lo_6, (long long)hi_6);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_20, 1));
+        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_2, (long long)value_3, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
         }
-        if (value_16) {
+        if (value_21) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
         }
-        if (condition_10) {
+        if (condition_14) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
         }
-        OW_CHECK(value_17, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)wanted_2);
-        if (!condition_7) {
-          if (condition_8) {
+        OW_CHECK(value_22, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)wanted_2);
+        if (condition_15) {
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
+          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+        }
+        for (int64_t i_2 = 0; i_2 < value_23; i_2++) {
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
+          OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+        }
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_3, 1), v_D_3), 1));
+        if (!condition_10) {
+          if (condition_11) {
             OW_CHECK_FITS(ow_exact_neg(&ow_over, value_4));
             OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_3)), 1), v_S_3), wanted_3), value_4));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_3)), 1), v_S_3), span_3), value_4));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total_3, ow_exact_floordiv(&ow_over, total_3, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_9), hi_9), wanted_3));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_9), hi_9), span_3));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room_3));
           OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -381,95 +441,106 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
           OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, v_S_3));
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_18, 1));
-        OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld)", (long long)wanted_3, (long long)value_4, (long long)lo_9, (long long)hi_9);
+        OW_CHECK_FITS(ow_exact_add(&ow_over, value_24, 1));
+        OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_3, (long long)value_4, (long long)lo_9, (long long)hi_9, (long long)v_D_3);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), v_S_3));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_9));
         }
-        if (value_19) {
+        if (value_25) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o_7, 1));
         }
-        if (condition_11) {
+        if (condition_16) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), v_S_3));
           OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_9));
         }
-        OW_CHECK(value_20, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)wanted_3);
+        OW_CHECK(value_26, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)wanted_3);
+        if (condition_17) {
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_9));
+          OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), v_S_3)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, 1));
+        }
+        for (int64_t i_3 = 0; i_3 < value_27; i_3++) {
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, v_S_3), lo_9));
+          OW_CHECK(!(v_D_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_3 * v_S_3 - lo_9, v_D_3) < value_4, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_3);
+        }
       }
     }
-    const bool value_21 = adaptive && (!(axes_16 * axes_20 == value_2) || !(axes_21 * axes_25 == value_3) || !(axes_26 * axes_30 == value_4));
+    const bool value_28 = adaptive && (!(axes_19 * axes_24 == value_2) || !(axes_25 * axes_30 == value_3) || !(axes_31 * axes_36 == value_4));
     if (adaptive) {
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_16, axes_20));
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_21, axes_25));
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_26, axes_30));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, axes_24));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_25, axes_30));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_31, axes_36));
     }
     OW_CHECK(ow_same_text(pooling_type, "max") || ow_same_text(pooling_type, "avg"), OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
-    const bool condition_12 = ow_same_text(pooling_type, "max");
-    const bool value_22 = condition_12 || (!condition_12 && (ow_same_text(dtype, "float16") || ow_same_text(dtype, "bfloat16") || ow_same_text(dtype, "float32") || ow_same_text(dtype, "float64")));
-    OW_CHECK(value_22, OW_VALUE_ERROR, "x must have a floating dtype to be averaged, got %s", dtype);
-    const bool condition_13 = divisor_override == (double)0.0;
-    const bool value_23 = condition_13 || (!condition_13 && !adaptive);
-    OW_CHECK(value_23, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
-    const double value_24 = condition_13 ? (double)1.0 : divisor_override;
-    const bool condition_14 = !(divisor_override == (double)0.0);
-    const int64_t size = axes_18 + value_2 + axes_19;
-    const bool condition_15 = !exclusive;
-    const int64_t size_2 = condition_15 ? size : value_2;
-    const int64_t lo_10 = condition_15 ? 0 : axes_18;
-    const int64_t size_3 = condition_14 ? size : size_2;
-    const int64_t k_7 = condition_14 ? 1 : axes_16;
-    const int64_t lo_11 = condition_14 ? 0 : lo_10;
-    if (condition_14) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_18, value_2), axes_19));
+    const bool condition_18 = ow_same_text(pooling_type, "max");
+    const bool value_29 = condition_18 || (!condition_18 && (ow_same_text(dtype, "float16") || ow_same_text(dtype, "bfloat16") || ow_same_text(dtype, "float32") || ow_same_text(dtype, "float64")));
+    OW_CHECK(value_29, OW_VALUE_ERROR, "x must have a floating dtype to be averaged, got %s", dtype);
+    const bool condition_19 = divisor_override == (double)0.0;
+    const bool value_30 = condition_19 || (!condition_19 && !adaptive);
+    OW_CHECK(value_30, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
+    const double value_31 = condition_19 ? (double)1.0 : divisor_override;
+    const bool condition_20 = !(divisor_override == (double)0.0);
+    const int64_t size = axes_22 + value_2 + axes_23;
+    const bool condition_21 = !exclusive;
+    const int64_t size_2 = condition_21 ? size : value_2;
+    const int64_t lo_10 = condition_21 ? 0 : axes_22;
+    const int64_t size_3 = condition_20 ? size : size_2;
+    const int64_t k_7 = condition_20 ? 1 : axes_19;
+    const int64_t lo_11 = condition_20 ? 0 : lo_10;
+    if (condition_20) {
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, value_2), axes_23));
     } else {
-      if (condition_15) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_18, value_2), axes_19));
+      if (condition_21) {
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, value_2), axes_23));
       }
     }
-    const int64_t size_4 = axes_23 + value_3 + axes_24;
-    const int64_t size_5 = condition_15 ? size_4 : value_3;
-    const int64_t lo_12 = condition_15 ? 0 : axes_23;
-    const int64_t size_6 = condition_14 ? size_4 : size_5;
-    const int64_t k_8 = condition_14 ? 1 : axes_21;
-    const int64_t lo_13 = condition_14 ? 0 : lo_12;
-    if (condition_14) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_23, value_3), axes_24));
+    const int64_t size_4 = axes_28 + value_3 + axes_29;
+    const int64_t size_5 = condition_21 ? size_4 : value_3;
+    const int64_t lo_12 = condition_21 ? 0 : axes_28;
+    const int64_t size_6 = condition_20 ? size_4 : size_5;
+    const int64_t k_8 = condition_20 ? 1 : axes_25;
+    const int64_t lo_13 = condition_20 ? 0 : lo_12;
+    if (condition_20) {
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_3), axes_29));
     } else {
-      if (condition_15) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_23, value_3), axes_24));
+      if (condition_21) {
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_3), axes_29));
       }
     }
-    const int64_t size_7 = axes_28 + value_4 + axes_29;
-    const int64_t size_8 = condition_15 ? size_7 : value_4;
-    const int64_t lo_14 = condition_15 ? 0 : axes_28;
-    const int64_t size_9 = condition_14 ? size_7 : size_8;
-    const int64_t k_9 = condition_14 ? 1 : axes_26;
-    const int64_t lo_15 = condition_14 ? 0 : lo_14;
-    if (condition_14) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_4), axes_29));
+    const int64_t size_7 = axes_34 + value_4 + axes_35;
+    const int64_t size_8 = condition_21 ? size_7 : value_4;
+    const int64_t lo_14 = condition_21 ? 0 : axes_34;
+    const int64_t size_9 = condition_20 ? size_7 : size_8;
+    const int64_t k_9 = condition_20 ? 1 : axes_31;
+    const int64_t lo_15 = condition_20 ? 0 : lo_14;
+    if (condition_20) {
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, value_4), axes_35));
     } else {
-      if (condition_15) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_4), axes_29));
+      if (condition_21) {
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, value_4), axes_35));
       }
     }
-    const int64_t value_25 = last ? axes_20 : value;
-    const int64_t value_26 = last ? axes_25 : axes_20;
-    const int64_t value_27 = last ? axes_30 : axes_25;
-    const int64_t value_28 = last ? value : axes_30;
-    OW_CHECK(0 <= value_25 && 0 <= value_26 && 0 <= value_27 && 0 <= value_28, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_25, value_26, value_27, value_28}, 5}, &ow_size_out));
+    const int64_t value_32 = last ? axes_24 : value;
+    const int64_t value_33 = last ? axes_30 : axes_24;
+    const int64_t value_34 = last ? axes_36 : axes_30;
+    const int64_t value_35 = last ? value : axes_36;
+    OW_CHECK(0 <= value_32 && 0 <= value_33 && 0 <= value_34 && 0 <= value_35, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_32, (long long)value_33, (long long)value_34, (long long)value_35);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_32, value_33, value_34, value_35}, 5}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_pool3d_kernel((ow_opwright_ops_pool3d_kernel_frame){last, value_21, pooling_type, axes_20, axes, N, count, axes_25, axes_30, axes_2, axes_3, x, out, value_24, axes_17, axes_18, axes_22, axes_23, axes_27, axes_28, axes_16, axes_21, axes_26, lo_11, lo_13, lo_15, k_7, size_3, k_8, size_6, k_9, size_9}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_pool3d_kernel((ow_opwright_ops_pool3d_kernel_frame){last, value_28, pooling_type, axes_24, axes, N, count, axes_30, axes_36, axes_2, axes_3, x, out, value_31, axes_21, axes_22, axes_27, axes_28, axes_33, axes_34, axes_20, axes_26, axes_32, axes_19, axes_25, axes_31, lo_11, lo_13, lo_15, k_7, size_3, k_8, size_6, k_9, size_9}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }
 
-int opwright_ops_pool3d_infer_meta(const ow_tensor *x, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_tensor *out, ow_error *ow_error_) {
-  return ow_run(x, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, out, true, &(ow_call){"pool3d", ow_error_, 0});
+int opwright_ops_pool3d_infer_meta(const ow_tensor *x, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_ints dilation, ow_tensor *out, ow_error *ow_error_) {
+  return ow_run(x, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation, out, true, &(ow_call){"pool3d", ow_error_, 0});
 }
 
-int opwright_ops_pool3d(const ow_tensor *x, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_tensor *out, ow_error *ow_error_) {
-  return ow_run(x, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, out, false, &(ow_call){"pool3d", ow_error_, 0});
+int opwright_ops_pool3d(const ow_tensor *x, ow_ints kernel_size, ow_ints strides, ow_ints paddings, bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_ints dilation, ow_tensor *out, ow_error *ow_error_) {
+  return ow_run(x, kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, divisor_override, dilation, out, false, &(ow_call){"pool3d", ow_error_, 0});
 }
 
 int ow_call_pool3d(const ow_slot *ow_slots, void *x, void *out);
@@ -488,7 +559,8 @@ int ow_call_pool3d(const ow_slot *ow_slots, void *x, void *out) {
       ow_slots[9].integer != 0,
       ow_slots[10].items,
       ow_slots[11].real,
-      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[12], out),
+      (ow_ints){ow_slots[12].items, ow_slots[12].length},
+      ow_slot_tensor(&(ow_tensor){0}, &ow_slots[13], out),
       ow_thread_error());
 }
 

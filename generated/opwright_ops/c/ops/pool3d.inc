@@ -8,17 +8,17 @@
 #ifndef ow_opwright_ops_pool3d_kernel_v1_float_checks
 #define ow_opwright_ops_pool3d_kernel_v1_float_checks ow_opwright_ops_pool3d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -26,11 +26,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
-  int64_t axes_25;
-  int64_t axes_2;
   int64_t axes_30;
+  int64_t axes_2;
+  int64_t axes_36;
   int64_t axes_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1);
 
@@ -38,50 +38,50 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
 }
 
-/* Where last and value_21 and pooling_type == 'max'. */
+/* Where last and value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -94,17 +94,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v2_float_checks
 #define ow_opwright_ops_pool3d_kernel_v2_float_checks ow_opwright_ops_pool3d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -113,40 +113,40 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
-  int64_t axes_25;
-  int64_t axes_2;
   int64_t axes_30;
+  int64_t axes_2;
+  int64_t axes_36;
   int64_t axes_3;
   int64_t count;
   ow_element *out;
-  double value_24;
+  double value_31;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
 }
 #endif
 
@@ -157,15 +157,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_24 OW_UNUSED = ow_shared->value_24;
+  const double value_31 OW_UNUSED = ow_shared->value_31;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -180,15 +180,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20), axes, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24), axes, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25), axes_2, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30), axes_2, 1);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30), axes_3, 1);
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36), axes_3, 1);
           OW_VECTOR_LOOP(c, 0, count, {
             const ow_real count_2 = fixed_3;
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            ow_vstore(&out[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_24 * count_2), ow_n);
+            ow_vstore(&out[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_31 * count_2), ow_n);
           });
         }
       }
@@ -199,30 +199,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_21. */
+/* Where last and value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_24 OW_UNUSED = ow_frame->value_24;
+  const double value_31 OW_UNUSED = ow_frame->value_31;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) ow_shared = {ow_call_, N, axes_20, axes, axes_25, axes_2, axes_30, axes_3, count, out, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) ow_shared = {ow_call_, N, axes_24, axes, axes_30, axes_2, axes_36, axes_3, count, out, value_31};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_3_cells)},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_2_cells)},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit)),
@@ -235,20 +235,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v3_float_checks
 #define ow_opwright_ops_pool3d_kernel_v3_float_checks ow_opwright_ops_pool3d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -257,21 +263,24 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -280,9 +289,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -295,26 +304,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v4_float_checks
 #define ow_opwright_ops_pool3d_kernel_v4_float_checks ow_opwright_ops_pool3d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -323,12 +338,15 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
+  int64_t axes_24;
+  int64_t axes_21;
   int64_t axes_20;
-  int64_t axes_17;
-  int64_t axes_25;
-  int64_t axes_22;
   int64_t axes_30;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_36;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t count;
   int64_t lo_11;
   int64_t k_7;
@@ -340,7 +358,7 @@ typedef struct {
   int64_t k_9;
   int64_t size_9;
   ow_element *out;
-  double value_24;
+  double value_31;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -350,12 +368,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
   const int64_t k_7 OW_UNUSED = ow_shared->k_7;
@@ -367,7 +388,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_24 OW_UNUSED = ow_shared->value_24;
+  const double value_31 OW_UNUSED = ow_shared->value_31;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -382,15 +403,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(at_3 * axes_27 - lo_15, k_9, size_9, 1);
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(at_3 * axes_33 - lo_15, k_9, size_9, axes_32);
           OW_VECTOR_LOOP(c, 0, count, {
             const ow_real count_2 = fixed_3;
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            ow_vstore(&out[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_24 * count_2), ow_n);
+            ow_vstore(&out[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_31 * count_2), ow_n);
           });
         }
       }
@@ -405,21 +426,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
@@ -431,18 +455,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_24 OW_UNUSED = ow_frame->value_24;
+  const double value_31 OW_UNUSED = ow_frame->value_31;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) ow_shared = {ow_call_, N, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, count, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, out, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) ow_shared = {ow_call_, N, axes_24, axes_21, axes_20, axes_30, axes_27, axes_26, axes_36, axes_33, axes_32, count, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, out, value_31};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit)),
@@ -455,17 +479,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v5_float_checks
 #define ow_opwright_ops_pool3d_kernel_v5_float_checks ow_opwright_ops_pool3d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v5_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -473,11 +497,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
-  int64_t axes_25;
-  int64_t axes_3;
   int64_t axes_30;
+  int64_t axes_3;
+  int64_t axes_36;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1);
 
@@ -485,50 +509,50 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_30), -ow_floordiv_int64(-((at_3 + 1) * count), axes_30) - ow_floordiv_int64(at_3 * count, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
 }
 
-/* Where value_21 and pooling_type == 'max'. */
+/* Where value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_cells)},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_2_cells)},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -541,17 +565,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v6_float_checks
 #define ow_opwright_ops_pool3d_kernel_v6_float_checks ow_opwright_ops_pool3d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v6_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -559,38 +583,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
-  int64_t axes_25;
-  int64_t axes_3;
   int64_t axes_30;
+  int64_t axes_3;
+  int64_t axes_36;
   int64_t count;
-  double value_24;
+  double value_31;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_30), -ow_floordiv_int64(-((at_3 + 1) * count), axes_30) - ow_floordiv_int64(at_3 * count, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
 }
 #endif
 
@@ -600,13 +624,13 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_24 OW_UNUSED = ow_shared->value_24;
+  const double value_31 OW_UNUSED = ow_shared->value_31;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -621,15 +645,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * count, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * count), axes_30) - ow_floordiv_int64((at_3 + ow_l) * count, axes_30), count, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * count, axes_36), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * count), axes_36) - ow_floordiv_int64((at_3 + ow_l) * count, axes_36), count, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20), axes_2, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24), axes_2, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25), axes_3, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30), axes_3, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_24) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_31) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -639,30 +663,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_21. */
+/* Where value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_24 OW_UNUSED = ow_frame->value_24;
+  const double value_31 OW_UNUSED = ow_frame->value_31;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count, value_31};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_cells)},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_2_cells)},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -676,20 +700,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v7_float_checks
 #define ow_opwright_ops_pool3d_kernel_v7_float_checks ow_opwright_ops_pool3d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v7_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -699,21 +729,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -721,9 +754,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -736,26 +769,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v8_float_checks
 #define ow_opwright_ops_pool3d_kernel_v8_float_checks ow_opwright_ops_pool3d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v8_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -763,9 +802,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_17;
-  int64_t axes_22;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t lo_15;
   int64_t k_9;
   int64_t size_9;
@@ -775,7 +817,7 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  double value_24;
+  double value_31;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -784,9 +826,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
@@ -796,7 +841,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(cons
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_24 OW_UNUSED = ow_shared->value_24;
+  const double value_31 OW_UNUSED = ow_shared->value_31;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -811,15 +856,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_33 - lo_15, k_9, size_9, axes_32)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_24) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_31) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -833,21 +878,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
@@ -858,18 +906,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_24 OW_UNUSED = ow_frame->value_24;
+  const double value_31 OW_UNUSED = ow_frame->value_31;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_24};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, axes_21, axes_20, axes_27, axes_26, axes_33, axes_32, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_31};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -882,13 +930,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+  if (last && value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_21) {
+  if (last && value_28) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -900,11 +948,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool3d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_21 && ow_same_text(pooling_type, "max")) {
+  if (value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_21) {
+  if (value_28) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -925,17 +973,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool3d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v1_integer_checks ow_opwright_ops_pool3d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -943,11 +991,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes;
-  int64_t axes_25;
-  int64_t axes_2;
   int64_t axes_30;
+  int64_t axes_2;
+  int64_t axes_36;
   int64_t axes_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1);
 
@@ -955,50 +1003,50 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_20), -ow_floordiv_int64(-((at + 1) * axes), axes_20) - ow_floordiv_int64(at * axes, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_25) - ow_floordiv_int64(at_2 * axes_2, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_3 * axes_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
 }
 
-/* Where last and value_21 and pooling_type == 'max'. */
+/* Where last and value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes, axes_25, axes_2, axes_30, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1011,20 +1059,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v2_integer_checks ow_opwright_ops_pool3d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < count && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -1033,21 +1087,24 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
@@ -1056,9 +1113,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = count,
-      .axes[0] = {.length = axes, .count = axes_20, .limit = axes, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_2, .count = axes_25, .limit = axes_2, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1071,17 +1128,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v3_integer_checks ow_opwright_ops_pool3d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(count)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -1089,11 +1146,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t axes_2;
-  int64_t axes_25;
-  int64_t axes_3;
   int64_t axes_30;
+  int64_t axes_3;
+  int64_t axes_36;
   int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1);
 
@@ -1101,50 +1158,50 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_20), -ow_floordiv_int64(-((at + 1) * axes_2), axes_20) - ow_floordiv_int64(at * axes_2, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_25) - ow_floordiv_int64(at_2 * axes_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_30), -ow_floordiv_int64(-((at_3 + 1) * count), axes_30) - ow_floordiv_int64(at_3 * count, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
 }
 
-/* Where value_21 and pooling_type == 'max'. */
+/* Where value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_2, axes_25, axes_3, axes_30, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_cells)},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_2_cells)},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1157,20 +1214,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v4_integer_checks ow_opwright_ops_pool3d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < axes && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -1180,21 +1243,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
@@ -1202,9 +1268,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
       .dtype = OW_DTYPE,
       .planes = N * axes,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_20, .limit = axes_2, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = axes_3, .count = axes_25, .limit = axes_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = count, .count = axes_30, .limit = count, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1216,9 +1282,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+  if (last && value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -1226,7 +1292,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool3d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_21 && ow_same_text(pooling_type, "max")) {
+  if (value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
   }

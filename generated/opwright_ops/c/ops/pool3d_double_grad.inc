@@ -8,17 +8,17 @@
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_4)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -26,9 +26,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
-  int64_t axes_25;
+  int64_t axes_24;
   int64_t axes_30;
+  int64_t axes_36;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -40,9 +40,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -52,8 +52,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_20 * (axes_25 * axes_30); ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_20 * (axes_25 * axes_30)) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0, ow_at_left = axes_24 * (axes_30 * axes_36); ow_at_left > 0; at++, ow_at_left--) {
+        ow_vstore(&grad_out_grad[(n * (axes_24 * (axes_30 * axes_36)) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -62,18 +62,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_21 and pooling_type == 'max'. */
+/* Where last and value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes_30, axes_36, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_24 * (axes_30 * axes_36)) * (double)0.125))));
   }
   return OW_OK;
 }
@@ -81,17 +81,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_3)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_4)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -100,14 +100,14 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length;
-  int64_t axes_25;
-  int64_t length_3;
   int64_t axes_30;
+  int64_t length_3;
+  int64_t axes_36;
   int64_t length_4;
   int64_t length_2;
-  double value_23;
+  double value_30;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1);
 
@@ -115,25 +115,25 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_25) - ow_floordiv_int64(at_2 * length_3, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_30) - ow_floordiv_int64(at_2 * length_3, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_3 * length_4, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_4), axes_30) - ow_floordiv_int64(at_3 * length_4, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_4, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_4), axes_36) - ow_floordiv_int64(at_3 * length_4, axes_36)};
 }
 #endif
 
@@ -144,14 +144,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -167,16 +167,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_vis
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20), length, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24), length, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_3, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_25) - ow_floordiv_int64(at_2 * length_3, axes_25), length_3, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_30) - ow_floordiv_int64(at_2 * length_3, axes_30), length_3, 1);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * length_4, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_4), axes_30) - ow_floordiv_int64(at_3 * length_4, axes_30), length_4, 1);
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * length_4, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_4), axes_36) - ow_floordiv_int64(at_3 * length_4, axes_36), length_4, 1);
           OW_VECTOR_LOOP(c, 0, length_2, {
             const ow_real count = fixed_3;
             const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
-            const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)value_23 * count);
-            ow_vstore(&grad_out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_2 + c], out_grad_2_grad, ow_n);
+            const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)value_30 * count);
+            ow_vstore(&grad_out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_2 + c], out_grad_2_grad, ow_n);
           });
         }
       }
@@ -187,30 +187,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_vis
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_21. */
+/* Where last and value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_20, length, axes_25, length_3, axes_30, length_4, length_2, value_23, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_24, length, axes_30, length_3, axes_36, length_4, length_2, value_30, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_cells)},
-      .axes[1] = {.length = length_3, .count = axes_25, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_2_cells)},
-      .axes[2] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_3_cells)},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_cells)},
+      .axes[1] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_2_cells)},
+      .axes[2] = {.length = length_4, .count = axes_36, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_visit)),
@@ -223,20 +223,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -244,9 +250,9 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
-  int64_t axes_25;
+  int64_t axes_24;
   int64_t axes_30;
+  int64_t axes_36;
   ow_element *grad_out_grad;
   int64_t N;
   int64_t length_2;
@@ -258,9 +264,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
@@ -270,8 +276,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_tas
   const int64_t c_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_20 * (axes_25 * axes_30); ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_20 * (axes_25 * axes_30)) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+      for (int64_t at = 0, ow_at_left = axes_24 * (axes_30 * axes_36); ow_at_left > 0; at++, ow_at_left--) {
+        ow_vstore(&grad_out_grad[(n * (axes_24 * (axes_30 * axes_36)) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
       }
     });
   }
@@ -284,14 +290,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_tas
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_20, axes_25, axes_30, grad_out_grad, N, length_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_30, axes_36, grad_out_grad, N, length_2};
     const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_20 * (axes_25 * axes_30)) * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_24 * (axes_30 * axes_36)) * (double)0.125))));
   }
   return OW_OK;
 }
@@ -299,26 +305,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v3)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < length_2 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < length_2 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -327,12 +339,15 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
+  int64_t axes_24;
+  int64_t axes_21;
   int64_t axes_20;
-  int64_t axes_17;
-  int64_t axes_25;
-  int64_t axes_22;
   int64_t axes_30;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_36;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t length_2;
   int64_t lo_11;
   int64_t k_7;
@@ -343,7 +358,7 @@ typedef struct {
   int64_t lo_15;
   int64_t k_9;
   int64_t size_9;
-  double value_23;
+  double value_30;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1);
 
@@ -354,12 +369,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
   const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
   const int64_t k_7 OW_UNUSED = ow_shared->k_7;
@@ -370,7 +388,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -386,16 +404,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(at_3 * axes_27 - lo_15, k_9, size_9, 1);
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(at_3 * axes_33 - lo_15, k_9, size_9, axes_32);
           OW_VECTOR_LOOP(c, 0, length_2, {
             const ow_real count = fixed_3;
             const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
-            const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)value_23 * count);
-            ow_vstore(&grad_out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_2 + c], out_grad_2_grad, ow_n);
+            const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)value_30 * count);
+            ow_vstore(&grad_out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_2 + c], out_grad_2_grad, ow_n);
           });
         }
       }
@@ -410,21 +428,24 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
@@ -435,19 +456,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(const ow
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_20, axes_17, axes_25, axes_22, axes_30, axes_27, length_2, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, value_23, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_24, axes_21, axes_20, axes_30, axes_27, axes_26, axes_36, axes_33, axes_32, length_2, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, value_30, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
       .inner = length_2,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_3, .count = axes_25, .limit = length_3, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_3, .count = axes_30, .limit = length_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_4, .count = axes_36, .limit = length_4, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_visit)),
@@ -460,17 +481,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_2)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -500,7 +521,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5_1_tas
 #endif
 
 #ifndef OW_ISA
-/* Where value_21 and pooling_type == 'max'. */
+/* Where value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
@@ -515,17 +536,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_3)), ow_hull_of(axes_20))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_2)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_2)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -533,38 +554,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_3;
-  int64_t axes_25;
-  int64_t length_4;
   int64_t axes_30;
+  int64_t length_4;
+  int64_t axes_36;
   int64_t length_2;
-  double value_23;
+  double value_30;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_20), -ow_floordiv_int64(-((at + 1) * length_3), axes_20) - ow_floordiv_int64(at * length_3, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length_3, axes_24), -ow_floordiv_int64(-((at + 1) * length_3), axes_24) - ow_floordiv_int64(at * length_3, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  return (ow_span){ow_floordiv_int64(at_3 * length_2, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_2), axes_30) - ow_floordiv_int64(at_3 * length_2, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_2, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_2), axes_36) - ow_floordiv_int64(at_3 * length_2, axes_36)};
 }
 #endif
 
@@ -574,13 +595,13 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -595,15 +616,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_div
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_2, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_2), axes_30) - ow_floordiv_int64((at_3 + ow_l) * length_2, axes_30), length_2, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_2, axes_36), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_2), axes_36) - ow_floordiv_int64((at_3 + ow_l) * length_2, axes_36), length_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_20), -ow_floordiv_int64(-((at + 1) * length_3), axes_20) - ow_floordiv_int64(at * length_3, axes_20), length_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_24), -ow_floordiv_int64(-((at + 1) * length_3), axes_24) - ow_floordiv_int64(at * length_3, axes_24), length_3, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25), length_4, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30), length_4, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -613,30 +634,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_div
 #endif
 
 #ifndef OW_ISA
-/* Where value_21. */
+/* Where value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_3, axes_25, length_4, axes_30, length_2, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_24, length_3, axes_30, length_4, axes_36, length_2, value_30};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_2_cells)},
-      .axes[2] = {.length = length_2, .count = axes_30, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_3_cells)},
+      .axes[0] = {.length = length_3, .count = axes_24, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_cells)},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_2_cells)},
+      .axes[2] = {.length = length_2, .count = axes_36, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -650,20 +671,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -708,26 +735,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v7)(const ow
 #ifndef ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < N && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -735,9 +768,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_17;
-  int64_t axes_22;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t lo_15;
   int64_t k_9;
   int64_t size_9;
@@ -747,7 +783,7 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  double value_23;
+  double value_30;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -756,9 +792,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
@@ -768,7 +807,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_div
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -783,15 +822,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1_div
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_33 - lo_15, k_9, size_9, axes_32)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -805,21 +844,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
@@ -830,18 +872,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_21, axes_20, axes_27, axes_26, axes_33, axes_32, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_30};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_20, .limit = length_3, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_2, .count = axes_30, .limit = length_2, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length_3, .count = axes_24, .limit = length_3, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_2, .count = axes_36, .limit = length_2, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -854,13 +896,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v8)(const ow
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel)(const ow_opwright_ops_pool3d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+  if (last && value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_21) {
+  if (last && value_28) {
     OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -872,11 +914,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel)(const ow_op
     OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_21 && ow_same_text(pooling_type, "max")) {
+  if (value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_21) {
+  if (value_28) {
     OW_TRY(ow_opwright_ops_pool3d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v6)(ow_frame, ow_call_);
   }

@@ -8,17 +8,17 @@
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_5)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -27,11 +27,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v1_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length;
-  int64_t axes_25;
-  int64_t length_4;
   int64_t axes_30;
+  int64_t length_4;
+  int64_t axes_36;
   int64_t length_5;
   int64_t length_3;
   ow_element *x_grad;
@@ -42,36 +42,36 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_30) - ow_floordiv_int64(at_3 * length_5, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -97,7 +97,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const v
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           for (int64_t c = 0; c < length_3; c++) {
             const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c]);
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c]);
             if (0 <= position) {
               x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
               ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
@@ -110,11 +110,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const v
   return OW_OK;
 }
 
-/* Where last and value_21 and pooling_type == 'max'. */
+/* Where last and value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -123,22 +123,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwrig
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2,
       .inner = length_3,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)},
+      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit),
@@ -151,17 +151,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_4)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_5)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -171,14 +171,14 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length;
-  int64_t axes_25;
-  int64_t length_4;
   int64_t axes_30;
+  int64_t length_4;
+  int64_t axes_36;
   int64_t length_5;
   int64_t length_3;
-  double value_23;
+  double value_30;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1);
 
@@ -186,25 +186,25 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_30) - ow_floordiv_int64(at_3 * length_5, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36)};
 }
 #endif
 
@@ -216,14 +216,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -242,13 +242,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
       ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_20), -ow_floordiv_int64(-((at + 1) * length), axes_20) - ow_floordiv_int64(at * length, axes_20), length, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24), length, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_25) - ow_floordiv_int64(at_2 * length_4, axes_25), length_4, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30), length_4, 1);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = (ow_real)value_23 * (fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * length_5, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_30) - ow_floordiv_int64(at_3 * length_5, axes_30), length_5, 1));
+          const ow_real fixed_3 = (ow_real)value_30 * (fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36), length_5, 1));
           OW_VECTOR_LOOP(c, 0, length_3, {
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c], ow_n);
             OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
           });
         }
@@ -260,35 +260,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_21. */
+/* Where last and value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, value_23, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, value_30, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2,
       .inner = length_3,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)},
+      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit)),
@@ -301,20 +301,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -323,11 +329,11 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v3_float
 typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length;
-  int64_t axes_25;
-  int64_t length_4;
   int64_t axes_30;
+  int64_t length_4;
+  int64_t axes_36;
   int64_t length_5;
   int64_t length_3;
   ow_element *x_grad;
@@ -339,11 +345,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -369,7 +375,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const v
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           for (int64_t c = 0; c < length_3; c++) {
             const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c]);
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c]);
             if (0 <= position) {
               x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
               ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
@@ -384,9 +390,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const v
 
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -394,32 +400,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwrig
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_20, length, axes_25, length_4, axes_30, length_5, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2,
       .inner = length_3,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit),
@@ -432,26 +441,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -461,15 +476,18 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t length_2;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length;
-  int64_t axes_17;
-  int64_t axes_25;
-  int64_t length_4;
-  int64_t axes_22;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t axes_30;
-  int64_t length_5;
+  int64_t length_4;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_36;
+  int64_t length_5;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t length_3;
   int64_t lo_11;
   int64_t k_7;
@@ -477,7 +495,7 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  double value_23;
+  double value_30;
   int64_t lo_15;
   int64_t k_9;
   int64_t size_9;
@@ -492,15 +510,18 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
+  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
   const int64_t k_7 OW_UNUSED = ow_shared->k_7;
@@ -508,7 +529,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
@@ -530,13 +551,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
       ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = (ow_real)value_23 * (fixed_2 * (ow_real)ow_window_count(at_3 * axes_27 - lo_15, k_9, size_9, 1));
+          const ow_real fixed_3 = (ow_real)value_30 * (fixed_2 * (ow_real)ow_window_count(at_3 * axes_33 - lo_15, k_9, size_9, axes_32));
           OW_VECTOR_LOOP(c, 0, length_3, {
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3) * length_3 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c], ow_n);
             OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
           });
         }
@@ -550,51 +571,54 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t k_7 OW_UNUSED = ow_frame->k_7;
   const int64_t size_3 OW_UNUSED = ow_frame->size_3;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
   const int64_t size_9 OW_UNUSED = ow_frame->size_9;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0 || length_3 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
     for (int64_t n = 0; n < length_2; n++) {
       ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_20, length, axes_17, axes_25, length_4, axes_22, axes_30, length_5, axes_27, length_3, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23, lo_15, k_9, size_9, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_24, length, axes_21, axes_20, axes_30, length_4, axes_27, axes_26, axes_36, length_5, axes_33, axes_32, length_3, lo_11, k_7, size_3, lo_13, k_8, size_6, value_30, lo_15, k_9, size_9, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2,
       .inner = length_3,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_20, .limit = length, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_4, .count = axes_25, .limit = length_4, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit)),
@@ -607,17 +631,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_3)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -627,11 +651,11 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
-  int64_t axes_25;
-  int64_t length_5;
   int64_t axes_30;
+  int64_t length_5;
+  int64_t axes_36;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -641,25 +665,25 @@ typedef struct {
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_30) - ow_floordiv_int64(at_3 * length_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_36) - ow_floordiv_int64(at_3 * length_3, axes_36)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
@@ -667,11 +691,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -697,7 +721,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const v
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3]);
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
@@ -709,11 +733,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const v
   return OW_OK;
 }
 
-/* Where value_21 and pooling_type == 'max'. */
+/* Where value_28 and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -722,22 +746,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwrig
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_24, length_4, axes_30, length_5, axes_36, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2 * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)},
+      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)},
+      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)},
+      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit),
@@ -750,17 +774,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_20))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(length_4)), ow_hull_of(axes_20))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_25))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(length_5)), ow_hull_of(axes_25))));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_3)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_3)), ow_hull_of(axes_36))));
   return OW_OK;
 }
 #endif
@@ -768,38 +792,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v6_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
-  int64_t axes_25;
-  int64_t length_5;
   int64_t axes_30;
+  int64_t length_5;
+  int64_t axes_36;
   int64_t length_3;
-  double value_23;
+  double value_30;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20)};
+  return (ow_span){ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
+  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
   const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25)};
+  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30)};
 }
 
 static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_30), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_30) - ow_floordiv_int64(at_3 * length_3, axes_30)};
+  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_36) - ow_floordiv_int64(at_3 * length_3, axes_36)};
 }
 #endif
 
@@ -809,13 +833,13 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -830,15 +854,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_3, axes_30), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_3), axes_30) - ow_floordiv_int64((at_3 + ow_l) * length_3, axes_30), length_3, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_3, axes_36), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_3), axes_36) - ow_floordiv_int64((at_3 + ow_l) * length_3, axes_36), length_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_20), -ow_floordiv_int64(-((at + 1) * length_4), axes_20) - ow_floordiv_int64(at * length_4, axes_20), length_4, 1);
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24), length_4, 1);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_5, axes_25), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_25) - ow_floordiv_int64(at_2 * length_5, axes_25), length_5, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30), length_5, 1);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -848,30 +872,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))
 #endif
 
 #ifndef OW_ISA
-/* Where value_21. */
+/* Where value_28. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_20, length_4, axes_25, length_5, axes_30, length_3, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_24, length_4, axes_30, length_5, axes_36, length_3, value_30};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2 * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)},
+      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)},
+      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)},
+      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -886,20 +910,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -909,11 +939,11 @@ typedef struct {
   ow_call *ow_call_;
   int64_t length_2;
   int64_t length;
-  int64_t axes_20;
+  int64_t axes_24;
   int64_t length_4;
-  int64_t axes_25;
-  int64_t length_5;
   int64_t axes_30;
+  int64_t length_5;
+  int64_t axes_36;
   int64_t length_3;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -925,11 +955,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const v
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
   const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_25 OW_UNUSED = ow_shared->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
   const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
+  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
   const int64_t length_3 OW_UNUSED = ow_shared->length_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -955,7 +985,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const v
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
         for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
           const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_20 + at) * axes_25 + at_2) * axes_30 + at_3]);
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3]);
           if (0 <= position) {
             x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
             ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
@@ -969,9 +999,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const v
 
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -979,32 +1009,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwrig
   const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_20 <= 0 || axes_25 <= 0 || axes_30 <= 0) {
+  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0) {
     for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_20, length_4, axes_25, length_5, axes_30, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_24, length_4, axes_30, length_5, axes_36, length_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2 * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit),
@@ -1017,26 +1050,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
   const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(axes_18)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(axes_23)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_20, 1))), ow_hull_of(axes_17)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_25, 1))), ow_hull_of(axes_22)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_20 && 0 < axes_25 && 0 < axes_30) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_15)));
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
+  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
   return OW_OK;
 }
 #endif
@@ -1044,9 +1083,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v8_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_17;
-  int64_t axes_22;
+  int64_t axes_21;
+  int64_t axes_20;
   int64_t axes_27;
+  int64_t axes_26;
+  int64_t axes_33;
+  int64_t axes_32;
   int64_t lo_15;
   int64_t k_9;
   int64_t size_9;
@@ -1056,7 +1098,7 @@ typedef struct {
   int64_t lo_13;
   int64_t k_8;
   int64_t size_6;
-  double value_23;
+  double value_30;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -1065,9 +1107,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_17 OW_UNUSED = ow_shared->axes_17;
-  const int64_t axes_22 OW_UNUSED = ow_shared->axes_22;
+  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
+  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
   const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
+  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
+  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
+  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
   const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
   const int64_t k_9 OW_UNUSED = ow_shared->k_9;
   const int64_t size_9 OW_UNUSED = ow_shared->size_9;
@@ -1077,7 +1122,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))
   const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
   const int64_t k_8 OW_UNUSED = ow_shared->k_8;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double value_30 OW_UNUSED = ow_shared->value_30;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -1092,15 +1137,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
   OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_27 - lo_15, k_9, size_9, 1)), ow_n);
+    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_33 - lo_15, k_9, size_9, axes_32)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_17 - lo_11, k_7, size_3, 1);
+      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
       for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_22 - lo_13, k_8, size_6, 1);
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
         OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -1114,21 +1159,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t length_2 OW_UNUSED = ow_frame->length_2;
   const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
   const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_17 OW_UNUSED = ow_frame->axes_17;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_23 OW_UNUSED = ow_frame->axes_23;
   const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
+  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
+  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
   const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
   const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
+  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
   const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
+  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
+  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
+  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
+  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
   const int64_t k_9 OW_UNUSED = ow_frame->k_9;
@@ -1139,18 +1187,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
   const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
   const int64_t k_8 OW_UNUSED = ow_frame->k_8;
   const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double value_30 OW_UNUSED = ow_frame->value_30;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_17, axes_22, axes_27, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_21, axes_20, axes_27, axes_26, axes_33, axes_32, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_30};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = length_2 * length,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_20, .limit = length_4, .step = 1, .offset = (-1) * axes_18, .stride = axes_17, .size = axes_16},
-      .axes[1] = {.length = length_5, .count = axes_25, .limit = length_5, .step = 1, .offset = (-1) * axes_23, .stride = axes_22, .size = axes_21},
-      .axes[2] = {.length = length_3, .count = axes_30, .limit = length_3, .step = 1, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_26},
+      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
+      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -1164,13 +1212,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_21 OW_UNUSED = ow_frame->value_21;
+  const bool value_28 OW_UNUSED = ow_frame->value_28;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_21 && ow_same_text(pooling_type, "max")) {
+  if (last && value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_21) {
+  if (last && value_28) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -1182,11 +1230,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel)(const ow_opwright_
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_21 && ow_same_text(pooling_type, "max")) {
+  if (value_28 && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_21) {
+  if (value_28) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
   }
