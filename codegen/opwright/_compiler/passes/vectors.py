@@ -18,6 +18,7 @@ from ..ir.nodes import (
     Block,
     Check,
     Const,
+    Expr,
     Fill,
     For,
     If,
@@ -25,6 +26,7 @@ from ..ir.nodes import (
     Kind,
     Load,
     Op,
+    Range,
     Rewind,
     Set,
     Slide,
@@ -32,7 +34,7 @@ from ..ir.nodes import (
     Store,
     Var,
 )
-from ..ir.polynomial import same, slope
+from ..ir.polynomial import Polynomial, same, slope
 from ..program import Note
 
 # Functions whose vector form repays gathering the operands lane by lane.
@@ -67,13 +69,29 @@ def _in_step(body: Block, lane: Var, names: walk.Names) -> Block:
             return None
         tap = Var(names.fresh(f"{stmt.var.name}_tap"), Kind.SIZE)
         cell = a.add(span.start, a.mul(tap, span.step))
-        inner = walk.substitute(stmt.body, {stmt.var: cell})
+        inner = _cancelled(walk.substitute(stmt.body, {stmt.var: cell}), lane, tap, span)
         if span.limit is None:
             return (replace(stmt, var=tap, range=a.upto(span.count), body=inner),)
         guarded = (If(a.test("within", cell, span.limit), inner),)
         return (replace(stmt, var=tap, range=a.upto(span.count), body=guarded, taps_of=span),)
 
     return walk.transform(body, counted)
+
+
+def _cancelled(body: Block, lane: Var, tap: Var, span: Range) -> Block:
+    """Spells a cell's place in its window, such as `(cell - start) // step`, so that it is the same in all lanes."""
+
+    def plain(expr: Expr) -> Expr | None:
+        if a.is_op(expr, "fits"):
+            return expr
+        if not isinstance(expr, Op) or expr.kind is not Kind.SIZE or not walk.mentions(expr, [tap]):
+            return None
+        if expr.name == "floordiv" and span.limit and expr.args[1] == span.step:
+            return tap if same(expr.args[0], a.mul(tap, span.step)) else None
+        simple = Polynomial.of(expr).expr()
+        return simple if walk.mentions(expr, [lane]) and not walk.mentions(simple, [lane]) else None
+
+    return walk.rewrite(body, plain)
 
 
 def _obstacle(loop: For) -> str | None:
@@ -139,7 +157,7 @@ def _drawback(loop: For) -> str | None:
         stride = lanes.stride(load)
         if stride is None:
             return f"it does not walk `{load.buffer.name}` along its last axis"
-        if not inner and load in stores and stride != a.ONE:
+        if not inner and load in stores and isinstance(stride, Const) and stride != a.ONE:
             return f"its writes to `{load.buffer.name}` are not next to each other"
         if not isinstance(stride, Const) and any(same(stride, nested.range.count) for nested in inner):
             return "an inner loop walks the same memory in order"

@@ -10,6 +10,7 @@ from ..._compiler.ir.lanes import Lanes
 from ..._compiler.ir.nodes import (
     Accumulate,
     Check,
+    Const,
     Declare,
     Expr,
     For,
@@ -17,6 +18,7 @@ from ..._compiler.ir.nodes import (
     Kind,
     Let,
     Load,
+    Op,
     Set,
     Stmt,
     Store,
@@ -29,6 +31,7 @@ from .statements import Lines, Statements, accumulate_lines, check_line
 from .vector_values import Vectors, lane_is_active, mover, vector_type, within_mask
 
 _SYMBOLS = {"add": "+", "mul": "*"}
+_LAST_LANE = Var("ow_last_lane", Kind.SIZE)
 
 
 class VectorLoop(Statements):
@@ -57,12 +60,12 @@ class VectorLoop(Statements):
 
     def _finish(self, stmt: Accumulate) -> None:
         c, out, partial = self.c, self.out, self.partials[stmt.var]
-        result = Var(f"{partial} result", Kind.REAL)
+        result = Var(f"{partial}_result", Kind.REAL)
         if stmt.found is None:
             out.add(f"const ow_real {c(result)} = ow_vfold_{stmt.fold}({partial});")
             out.add(*accumulate_lines(c, replace(stmt, value=result)))
             return
-        winner = Var(f"{partial} winner", Kind.SIZE)
+        winner = Var(f"{partial}_winner", Kind.SIZE)
         tags = walk.substitute(stmt.tags, {self.whole.var: a.add(a.first_of(self.whole.range), winner)})
         out.add(f"ow_real {c(result)};")
         out.add(f"const int64_t {c(winner)} = ow_vwinner(&{partial}, {_is_max(stmt)}, &{c(result)});")
@@ -127,23 +130,39 @@ class VectorLoop(Statements):
         self.conditional(If(wins, (*stmt.tags, Set(stmt.var, stmt.value), Set(stmt.found, a.TRUE))))
 
     def _store(self, stmt: Store) -> None:
-        c, out, mask, target = self.c, self.out, self.mask, stmt.target
-        stride = self.lanes.stride(target)
-        if stride == a.ONE and mover("vstore", target.buffer):
-            value = self.v(a.add(target, stmt.value) if stmt.adds else stmt.value, mask)
-            if mask:
-                place = f"{self.scope.of(target.buffer)}, {c(offset(target))}"
-                out.add(f"{mover('vstore_where', target.buffer)}({place}, {value}, {mask});")
-            else:
-                out.add(f"{mover('vstore', target.buffer)}(&{c.place(target)}, {value}, ow_n);")
+        c, out, target = self.c, self.out, stmt.target
+        stride = self.lanes.stride(target) if mover("vstore", target.buffer) else None
+        if stride == a.ONE:
+            self._store_adjacent(stmt)
         elif not self.lanes.varies(target) and target.kind is Kind.REAL:
-            used = f"ow_vselect({mask or 'ow_vfirst(ow_n)'}, {self.v(stmt.value, mask)}, ow_vsplat(0))"
+            used = (
+                f"ow_vselect({self.mask or 'ow_vfirst(ow_n)'}, {self.v(stmt.value, self.mask)}, ow_vsplat(0))"
+            )
             out.add(c.store(target, f"ow_vfold_add({used})", adds=True))
+        elif stride is None or isinstance(stride, Const):
+            self._store_by_lane(stmt)
         else:
-            values = self.scope.fresh("stored")
-            out.add(f"const {vector_type(target.kind)} {values} = {self.v(stmt.value, mask)};")
-            one = self.v.lane.store(target, f"({TYPES[target.kind]}){values}[ow_l]", stmt.adds)
-            out.add(f"OW_EACH_LANE if ({lane_is_active(mask)}) {one}")
+            with out.block(f"if ({c(a.compare('eq', stride, a.ONE))})"):
+                self._store_adjacent(stmt)
+            with out.block("else"):
+                self._store_by_lane(stmt)
+
+    def _store_adjacent(self, stmt: Store) -> None:
+        c, mask, target = self.c, self.mask, stmt.target
+        value = self.v(a.add(target, stmt.value) if stmt.adds else stmt.value, mask)
+        if mask:
+            array = self.scope.of(target.buffer)
+            self.out.add(
+                f"{mover('vstore_where', target.buffer)}({array}, {c(offset(target))}, {value}, {mask});"
+            )
+        else:
+            self.out.add(f"{mover('vstore', target.buffer)}(&{c.place(target)}, {value}, ow_n);")
+
+    def _store_by_lane(self, stmt: Store) -> None:
+        target, values = stmt.target, self.scope.fresh("stored")
+        self.out.add(f"const {vector_type(target.kind)} {values} = {self.v(stmt.value, self.mask)};")
+        one = self.v.lane.store(target, f"({TYPES[target.kind]}){values}[ow_l]", stmt.adds)
+        self.out.add(f"OW_EACH_LANE if ({lane_is_active(self.mask)}) {one}")
 
     def _check(self, check: Check) -> None:
         failing = within_mask(
@@ -158,6 +177,28 @@ class VectorLoop(Statements):
     def conditional(self, stmt: If) -> None:
         if not self.lanes.varies(stmt.condition):
             return super().conditional(stmt)
+        parts = a.conjuncts(stmt.condition)
+        shared = [part for part in parts if not self.lanes.varies(part) and not walk.contains(part, Load)]
+        if shared and not stmt.otherwise:
+            own = a.both(*(part for part in parts if part not in shared))
+            return super().conditional(If(a.both(*shared), (If(own, stmt.then),)))
+        if self.mask or walk.contains(stmt.then, For) or not all(map(self._is_border_test, parts)):
+            return self._masked(stmt)
+        # Such tests hold in every lane if they do at both ends, and then no mask is needed.
+        last = walk.substitute(stmt.condition, {self.whole.var: a.add(self.whole.var, _LAST_LANE)})
+        with self.out.block(""):
+            self.out.add(f"const int64_t {self.c(_LAST_LANE)} = ow_n - 1;")
+            with self.out.block(f"if ({self.c(a.both(stmt.condition, last))})"):
+                self.block(stmt.then)
+            with self.out.block("else"):
+                self._masked(stmt)
+
+    def _is_border_test(self, test: Expr) -> bool:
+        if not isinstance(test, Op) or test.name not in ("lt", "le", "within") or walk.contains(test, Load):
+            return False
+        return all(side.kind is Kind.SIZE and self.lanes.slope(side) is not None for side in test.args)
+
+    def _masked(self, stmt: If) -> None:
         outer, holds = self.mask, self.scope.fresh("holds")
         self.out.add(f"const ow_vmask {holds} = {self.v(stmt.condition, outer)};")
         for side, lanes in ((stmt.then, holds), (stmt.otherwise, f"~{holds}")):
