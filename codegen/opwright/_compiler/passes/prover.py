@@ -47,6 +47,16 @@ class Prover:
         match condition:
             case Op("not", (Op("eq", (x, y)),)) if x.kind is Kind.SIZE:
                 return self.proves(a.compare("lt", x, y)) or self.proves(a.compare("lt", y, x))
+            case Op("within", (Op("floordiv", (distance, step)), length)):
+                # A cell's place in its window is below the window's size.
+                for var, span in self.loops.items():
+                    is_place = (
+                        span.limit
+                        and step == span.step
+                        and self._of(distance) == self._of(a.sub(var, span.start))
+                    )
+                    if is_place and self.proves(a.compare("le", span.count, length)):
+                        return True
         naturals = self._as_naturals(condition)
         return naturals is not None and all(self._is_natural(natural, _MAX_DEPTH) for natural in naturals)
 

@@ -79,7 +79,7 @@ def _in_step(body: Block, lane: Var, names: walk.Names) -> Block:
 
 
 def _cancelled(body: Block, lane: Var, tap: Var, span: Range) -> Block:
-    """Spells a cell's place in its window, such as `(cell - start) // step`, so that it is the same in all lanes."""
+    """Spells a cell's place in its window, `(cell - start) // step`, so that all lanes share it."""
 
     def plain(expr: Expr) -> Expr | None:
         if a.is_op(expr, "fits"):
