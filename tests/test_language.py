@@ -1,5 +1,6 @@
 """Every construct of the body language, in the C and in the reference, against NumPy or plain Python."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -325,3 +326,30 @@ def test_only_subscripts_that_are_reached_raise(ops):
     for by, count in [(3, 38), (-1, 1), (0, 41), (MOST, 2), (LEAST, 2), (0, MOST)]:
         with pytest.raises(IndexError):
             ops.shift(x, by, count)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_an_attribute_slices_a_shape(ops, keep):
+    for shape in [(5,), (2, 9), (2, 3, 4)]:
+        x = np.arange(math.prod(shape), dtype="float32").reshape(shape)
+        for axis in range(-x.ndim, x.ndim):
+            assert_array_equal(ops.sum_along(x, axis, keep), x.sum(axis, keepdims=keep), strict=True)
+        with pytest.raises(ValueError, match=f"axis {x.ndim} is out of range"):
+            ops.sum_along(x, x.ndim)
+
+
+def test_slices_and_filters_have_pythons_meaning(ops):
+    for start, stop in itertools.product([LEAST, *range(-4, 5), MOST], repeat=2):
+        for skipped in ([], [2], [3, 7, 1]):
+            expected = [item for item in (1, 2, 3)[start:stop] if item not in skipped]
+            assert ops.slices(start, stop, skipped).tolist() == expected
+
+
+def test_the_ranks_of_many_inputs_do_not_multiply(build_pack):
+    inputs = [floats(value) for value in (2, 3, 5, 7, 11)]
+    gradients = build_pack(PACK).ops.many_inputs_grad(*inputs, floats(1))
+    assert np.concatenate(gradients).tolist() == [3, 2, 7, 5, 1]
+
+
+def test_order_shadowing_and_literals(ops):
+    assert ops.left_to_right(floats(2), 0.5).tolist() == [6, 1, 0.5, 18, -inf]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Literal
 
 from .._spec.diagnostics import Diagnostic, SpecError
 from .._spec.model import DEFAULT_DTYPES, INTEGER_DTYPES, Name, Operator, Pack
@@ -17,27 +18,31 @@ from .lower.entry import is_derived
 from .lower.values import ELEMENT_TYPE
 from .program import MAX_RANK, CompiledPack, Interface, Program
 
-__all__ = ["CompiledPack", "Interface", "check_bodies", "compile_pack"]
+__all__ = ["CompiledPack", "Interface", "check_bodies", "compile_pack", "outline_pack"]
 
 
 def compile_pack(pack: Pack, only: str | None = None) -> CompiledPack:
     """With `only`, the result need hold nothing but that entry's program."""
-    compilation = _Compilation(pack, scheduled=True, only=only)
-    if compilation.diagnostics:
-        raise SpecError(compilation.diagnostics)
-    return CompiledPack(compilation.pack, compilation.interfaces, compilation.programs)
+    return _Compilation(pack, "schedule", only).result()
+
+
+def outline_pack(pack: Pack) -> CompiledPack:
+    """The entries and their interfaces, with no programs."""
+    return _Compilation(pack, "lower").result()
 
 
 def check_bodies(pack: Pack) -> list[Diagnostic]:
     """The mistakes in the entries that have bodies."""
-    return _Compilation(pack, scheduled=False).diagnostics
+    return _Compilation(pack, "check").diagnostics
 
 
 class _Compilation:
     """Compiles each entry after its forward operator, and goes on past mistakes."""
 
-    def __init__(self, pack: Pack, scheduled: bool, only: str | None = None) -> None:
-        self.pack, self._scheduled = pack, scheduled
+    def __init__(
+        self, pack: Pack, goal: Literal["lower", "check", "schedule"], only: str | None = None
+    ) -> None:
+        self.pack, self._goal = pack, goal
         self.interfaces: dict[str, Interface] = {}
         self.programs: dict[str, Program] = {}
         self._cases: dict[str, list[LoweredCase]] = {}
@@ -48,6 +53,11 @@ class _Compilation:
             if only is None or name == only or (only not in pack.entries and only.startswith(name)):
                 self._compile(name)
         self.diagnostics = sorted(set(self._found), key=lambda found: (found.position, found.message))
+
+    def result(self) -> CompiledPack:
+        if self.diagnostics:
+            raise SpecError(self.diagnostics)
+        return CompiledPack(self.pack, self.interfaces, self.programs)
 
     def _compile(self, name: str) -> None:
         entry = self.pack.entries.get(name)
@@ -76,8 +86,8 @@ class _Compilation:
 
     def _lower(self, entry: Operator, interface: Interface) -> None:
         cases = Explorer(self.pack, entry, interface).cases()
-        if interface.native:
-            self.programs[entry.name] = assemble(entry, cases, self._scheduled)
+        if interface.native and self._goal != "lower":
+            self.programs[entry.name] = assemble(entry, cases, scheduled=self._goal == "schedule")
         self._cases[entry.name] = cases
         self.interfaces[entry.name] = replace(interface, ranks=_ranks(entry, cases))
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .._spec.model import Operator
 from .gradient.entries import refuse
 from .gradient.reverse import differentiate
 from .ir import walk
-from .ir.nodes import Block, Buffer, Check, Kind, Slide, Stmt, Store, Var
+from .ir.nodes import Block, Buffer, Check, Field, Kind, Slide, Stmt, Store, Var
 from .lower.cases import Lowered, LoweredCase
 from .lower.values import field
 from .passes.bounds import check_less
@@ -16,43 +16,66 @@ from .passes.cleanup import tidy
 from .passes.pipeline import schedule
 from .program import Case, Family, Kernel, Program, Variant, Written
 
+Variants = Mapping[Family, tuple[Variant, ...]]
+
 
 def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Program:
     """Without `scheduled`, this goes only as far as it takes to find mistakes."""
-    sizes = {name: field(name, "size") for name in entry.tensor_names}
-    kernels: dict[object, tuple[int, Kernel]] = {}
+    kernels = _Kernels({name: field(name, "size") for name in entry.tensor_names})
     done: list[Case] = []
     read: set[str] = set()
     for case in cases:
-        variants: dict[Family, tuple[Variant, ...]] = {}
-        written: dict[Family, tuple[Variant, ...]] = {}
-        for family, group in case.variants.items():
-            plain = [(lowered, _derived(entry, lowered, scheduled)) for lowered in group]
-            read.update(load.buffer.name for _, body in plain for load in walk.loads(body))
-            written[family] = tuple(Variant(lowered.conditions, body) for lowered, body in plain)
-            variants[family] = tuple(
-                schedule(Variant(lowered.conditions, body), family, lowered.outputs, sizes)
-                for lowered, body in plain
-                if scheduled
-            )
-        index: int | None = None
-        arguments: tuple[Var | Buffer, ...] = ()
-        if variants:
-            kernel = Kernel(_parameters(variants), variants, case.aliases)
-            index, _ = kernels.setdefault(_likeness(kernel), (len(kernels), kernel))
-            arguments = kernel.parameters
-        live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
-        shapes = tidy(_once(case.shapes), live) if scheduled else ()
-        source = Written(_feeding(case.shapes, tuple(written.values())) if scheduled else (), written)
-        done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments, source))
+        written = {
+            family: tuple(_written(entry, lowered, scheduled) for lowered in group)
+            for family, group in case.variants.items()
+        }
+        bodies = (variant.body for group in written.values() for variant in group)
+        read.update(load.buffer.name for body in bodies for load in walk.loads(body))
+        if scheduled:
+            index, arguments = kernels.add(case, written) if written else (None, ())
+            live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
+            shapes = tidy(_once(case.shapes), live)
+            source = Written(_feeding(case.shapes, tuple(written.values())), written)
+            done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments, source))
     for name in entry.no_need_buffer:
         if name.text in read:
             message = f"the kernel reads the elements of `{name.text}`"
             refuse(name.position, message, "take it off `no_need_buffer`")
-    distinct = tuple(kernel for _, kernel in kernels.values())
-    unread = tuple(arg.name for arg in entry.inputs if kernels and arg.name not in read)
+    distinct = tuple(kernel for _, kernel in kernels.distinct.values())
+    unread = tuple(arg.name for arg in entry.inputs if distinct and arg.name not in read)
     floats = (variant for kernel in distinct for variant in kernel.variants.get(Family.FLOAT, ()))
     return Program(tuple(done), distinct, unread, any(_revisits(variant.body) for variant in floats))
+
+
+class _Kernels:
+    """Cases may be alike as written, which saves scheduling them again, or become alike through it."""
+
+    def __init__(self, sizes: Mapping[str, Field]) -> None:
+        self.sizes = sizes
+        self.distinct: dict[object, tuple[int, Kernel]] = {}
+        self._seen: dict[object, tuple[list[Var], int, tuple[Var | Buffer, ...]]] = {}
+
+    def add(self, case: LoweredCase, written: Variants) -> tuple[int, tuple[Var | Buffer, ...]]:
+        """The number of the case's kernel, and its arguments."""
+        outputs = {family: tuple(each.outputs for each in group) for family, group in case.variants.items()}
+        parts = tuple(written.items()), tuple(outputs.values())
+        # Scheduling brings in the tensors' sizes by name.
+        own = [var for var in dict.fromkeys(walk.find(parts, Var)) if var not in self.sizes.values()]
+        key = _anonymous(parts, own)
+        if key not in self._seen:
+            variants = {
+                family: tuple(
+                    schedule(variant, family, buffers, self.sizes)
+                    for variant, buffers in zip(group, outputs[family], strict=True)
+                )
+                for family, group in written.items()
+            }
+            kernel = Kernel(_parameters(variants), variants, case.aliases)
+            index, _ = self.distinct.setdefault(_likeness(kernel), (len(self.distinct), kernel))
+            self._seen[key] = own, index, kernel.parameters
+        first, index, parameters = self._seen[key]
+        renamed: dict[Var | Buffer, Var] = dict(zip(first, own, strict=True))
+        return index, tuple(renamed.get(item, item) for item in parameters)
 
 
 def _feeding(shapes: Block, users: object) -> Block:
@@ -70,7 +93,7 @@ def _once(block: Block) -> Block:
     return tuple(kept.values())
 
 
-def _derived(entry: Operator, lowered: Lowered, scheduled: bool) -> Block:
+def _written(entry: Operator, lowered: Lowered, scheduled: bool) -> Variant:
     body = check_less(lowered.body, lowered.definitions or {}, lowered.assumed) if scheduled else lowered.body
     body = tidy(body)
     for derivation in lowered.derivations:
@@ -78,7 +101,7 @@ def _derived(entry: Operator, lowered: Lowered, scheduled: bool) -> Block:
     for needed in walk.free(body):
         if isinstance(needed, Buffer) and needed.name not in entry.tensor_names:
             refuse(entry.position, f"the gradient needs `{needed.name}`, which is not among the entry's args")
-    return body
+    return Variant(lowered.conditions, body, lowered.aliases)
 
 
 def _revisits(body: Block) -> bool:
@@ -88,7 +111,7 @@ def _revisits(body: Block) -> bool:
     return any(buffer.storage == "element" for buffer in again & walk.written(body))
 
 
-def _parameters(variants: Mapping[Family, tuple[Variant, ...]]) -> tuple[Var | Buffer, ...]:
+def _parameters(variants: Variants) -> tuple[Var | Buffer, ...]:
     """A tensor is passed once, however its elements are typed in each variant."""
     used: list[Var | Buffer] = []
     for variant in (variant for group in variants.values() for variant in group):
@@ -104,4 +127,9 @@ def _likeness(kernel: Kernel) -> object:
     order = dict.fromkeys(
         (*(item for item in kernel.parameters if isinstance(item, Var)), *walk.find(groups, Var))
     )
-    return walk.substitute(groups, {var: Var(str(place), var.kind) for place, var in enumerate(order)})
+    buffers = tuple(item if isinstance(item, Buffer) else None for item in kernel.parameters)
+    return _anonymous(groups, order), buffers
+
+
+def _anonymous(root: object, order: Iterable[Var]) -> object:
+    return walk.substitute(root, {var: Var(str(place), var.kind) for place, var in enumerate(order)})

@@ -8,7 +8,7 @@ from enum import Enum
 
 from .._spec.diagnostics import Position
 from .._spec.model import COMPLEX_DTYPES, FLOAT_DTYPES, INTEGER_DTYPES, Pack
-from .ir.nodes import Block, Buffer, Expr, Kind, Var
+from .ir.nodes import Block, Buffer, Expr, Field, Kind, Var
 
 MAX_RANK = 8
 
@@ -40,10 +40,14 @@ class Note:
 
 @dataclass(frozen=True)
 class Variant:
-    """The loops that run when `conditions` hold, and those of no earlier variant do."""
+    """The loops that run when `conditions` hold, and those of no earlier variant do.
+
+    `aliases` are the names by which the YAML knows its variables.
+    """
 
     conditions: tuple[Expr, ...]
     body: Block
+    aliases: Mapping[Var, str] = field(default_factory=dict, compare=False)
     notes: tuple[Note, ...] = field(default=(), compare=False)
 
 
@@ -58,10 +62,10 @@ class Kernel:
 
 @dataclass(frozen=True)
 class OutputMeta:
-    """`shape` is None for an optional output that is absent."""
+    """`shape` is None for an optional output that is absent, and may be an input's whole shape."""
 
     name: str
-    shape: tuple[Expr, ...] | None
+    shape: tuple[Expr, ...] | Field | None
     dtype: Expr
 
 

@@ -57,9 +57,14 @@ def unequal(call: Call, actual: Outcome, expected: Outcome) -> str | None:
 
 
 def distant(
-    call: Call, actual: Outputs, expected: Outputs, recompute: Callable[[Call], Outcome], slack: float = 1
+    call: Call,
+    actual: Outputs,
+    expected: Outputs,
+    recompute: Callable[[Call], Outcome],
+    slack: float = 1,
+    floor: float = 0,
 ) -> str | None:
-    """Says where two results differ by more than the tolerance.
+    """Says where two results differ by more than the tolerance, and by more than `floor`.
 
     Cancellation makes a tolerance on the result too strict. So where it is passed, `recompute` gives the
     expected result of slightly disturbed inputs, and the distance that this moves is allowed as well.
@@ -71,7 +76,7 @@ def distant(
         if result is None or not is_inexact(result):
             return accepted
         tolerance = slack * max(TOLERANCES[result.dtype.name], TOLERANCES.get(call.dtype, 0))
-        allowed = tolerance * magnitude(theirs) + _smallest_normal(result)
+        allowed = tolerance * magnitude(theirs) + max(floor, _smallest_normal(result))
         if not np.all(accepted | (np.abs(ours - theirs) <= allowed)):
             disturbed[:] = disturbed or [recompute(_disturb(call, trial)) for trial in range(1, 4)]
             moves = [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -202,6 +202,11 @@ def _judge(
     return verdicts[0]
 
 
+def _residue(incoming: Iterable[NDArray[Any]]) -> float:
+    """What float32 leaves of terms that cancel for every input, as those of the gradient of x / abs(x) do."""
+    return TOLERANCES["float32"] * max(map(magnitude, incoming), default=0)
+
+
 def check_narrow_gradient(subject: Subject, call: Call) -> bool:
     """The gradient in a narrower type is that of float64, rounded."""
     backward, wide = backward_call(subject, call), _widen(call)
@@ -230,7 +235,12 @@ def check_narrow_gradient(subject: Subject, call: Call) -> bool:
     # The forward's inputs are what may be disturbed, and the backward's outputs are what is compared.
     mixed = replace(call, entry=backward.entry)
     if problem := distant(
-        mixed, actual, wanted, lambda moved: rounded(replace(moved, entry=call.entry)), slack=4
+        mixed,
+        actual,
+        wanted,
+        lambda moved: rounded(replace(moved, entry=call.entry)),
+        4,
+        _residue(given.values()),
     ):
         raise Mismatch(backward, f"against {wide.dtype}: {problem}")
     return True

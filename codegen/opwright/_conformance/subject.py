@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from opwright_runtime._pack import imported_packs
 
-from .._compiler import compile_pack
+from .._compiler import outline_pack
 from .._spec import load_pack
 from .._spec.model import Argument, Operator
 from .reference import Outputs, Reference
@@ -55,7 +55,7 @@ class Subject:
 
     def __init__(self, folder: Path, package: ModuleType) -> None:
         written = load_pack(folder)
-        compiled = compile_pack(written)
+        compiled = outline_pack(written)
         self.package = package
         self.pack = compiled.pack
         self.reference = Reference(written, folder)

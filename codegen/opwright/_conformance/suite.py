@@ -86,6 +86,7 @@ class _Suite:
         outcomes = [self._subject.outcome(call) for call in calls]
         if all(isinstance(outcome, Exception) for outcome in outcomes):
             self._report.failures.append(f"{self._entry.name}: example {number + 1} raises {outcomes[0]!r}")
+        self._apply("values", self._cases.call(case, main, "nan"), backward=False)
         for call in calls:
             for check in ("shapes", "layouts", "static"):
                 self._apply(check, call)

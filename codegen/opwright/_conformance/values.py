@@ -12,8 +12,8 @@ from .._spec.model import TensorExample
 from .reference import numpy_dtype
 
 # distinct: no two alike and none near 0. positive: the same, above 0. ties: a few values, repeated.
-# special: with NaN and infinities, or the limits of an integer type.
-Flavour = Literal["distinct", "positive", "ties", "special"]
+# special: with NaN and infinities, or the limits of an integer type. nan: distinct, but for one NaN.
+Flavour = Literal["distinct", "positive", "ties", "special", "nan"]
 
 
 def fill(shape: tuple[int, ...], dtype: str, flavour: Flavour, rng: np.random.Generator) -> NDArray[Any]:
@@ -42,6 +42,8 @@ def _floats(count: int, flavour: Flavour, rng: np.random.Generator) -> NDArray[A
         items *= rng.choice([-1, 1], count)
     if flavour == "special":
         _sprinkle(items, [np.nan, np.inf, -np.inf, -np.inf, 0.0], rng)
+    if flavour == "nan" and count:
+        items[rng.integers(count)] = np.nan
     return items
 
 

@@ -32,6 +32,9 @@ def check_buildable(pack: Pack, report: Report) -> None:
             message = f"`backward : auto` makes `{taken.name}`, which is already at {taken.position}"
             fix = f"write `backward : {taken.name}`"
             report.add(op.backward.position, "duplicate-operator", message, fix)
+        if clash := entries.get(f"{op.name}_infer_meta"):
+            message = f"in C, `{clash.name}` is the name of the shape function of `{op.name}`"
+            report.add(clash.position, "duplicate-operator", message, "rename it")
 
 
 def check_sources(pack: Pack, folder: Path, report: Report) -> None:

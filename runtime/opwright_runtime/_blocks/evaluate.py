@@ -65,6 +65,7 @@ _KNOWN: dict[str, Callable[..., Any]] = {
     "length.size": len,
     "item.size": operator.getitem,
     "item.double": operator.getitem,
+    "contains.bool": operator.contains,
     "substring.bool": lambda part, whole: part in whole,
     "eq.bool": operator.eq,
     "lt.bool": operator.lt,

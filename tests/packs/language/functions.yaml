@@ -32,3 +32,9 @@
   body : |
     for i in range(2 * len(source)):
         result[i] = source[i // 2]
+
+- func : doubled
+  args : (target, i)
+  body : |
+    target[i] *= 2
+    return target[i]

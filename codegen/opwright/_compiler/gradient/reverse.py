@@ -8,7 +8,6 @@ needed is removed afterwards.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..._spec.diagnostics import Diagnostic, Position, SpecError
@@ -50,9 +49,9 @@ class Array:
 
 @dataclass(frozen=True)
 class Derivation:
-    """`gradients` maps an input's name to where its gradient goes; `results` pair outputs with theirs."""
+    """`gradients` pair inputs' names with where their gradients go, and `results` outputs with theirs."""
 
-    gradients: Mapping[str, Buffer]
+    gradients: tuple[tuple[str, Buffer], ...]
     results: tuple[tuple[Array, Buffer | None], ...]
 
 
@@ -61,7 +60,7 @@ def differentiate(forward: Block, derivation: Derivation, origin: Position) -> B
         loop = next(loop for loop in walk.find(forward, For) if walk.contains(loop, Journal))
         message = "this loop overwrites values that its gradient needs, so it has no second derivative"
         raise SpecError([Diagnostic(loop.position or origin, "gradient", message, fix="use a scratch array")])
-    names = walk.Names.around((forward, list(derivation.gradients.values()), derivation.results))
+    names = walk.Names.around((forward, derivation))
     forward = prepare(forward, names)
     forward = (*(Allocate(array.buffer, array.size) for array, _ in derivation.results), *forward)
     changing = {

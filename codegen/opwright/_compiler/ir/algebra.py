@@ -5,7 +5,7 @@ Operations, by name:
     sqrt exp log log1p tanh erf sin cos floor ceil round float32 isnan     on floats
     conj real imag complex     on complex numbers
     eq lt le not and or select cast
-    length item     of a list attribute
+    length item contains(list, value)     of a list attribute
     substring(a, b)     a in b
     range_count window_first window_count     of what a loop runs over
     within(i, n)     0 <= i < n

@@ -45,6 +45,17 @@ class Const:
     value: bool | int | float | str
     kind: Kind
 
+    def __eq__(self, other: object) -> bool:
+        """A NaN is the same constant as a NaN, and -0.0 is not 0.0."""
+        if not isinstance(other, Const) or self.kind is not other.kind:
+            return False
+        return (
+            repr(self.value) == repr(other.value) if type(self.value) is float else self.value == other.value
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.value) if self.value == self.value else 0
+
 
 @dataclass(frozen=True)
 class Var:

@@ -27,10 +27,11 @@ _MAX_INLINED = 48
 
 @dataclass
 class Memory:
-    """What outlasts a restart: the kinds that each loop carries, and the nodes that have ever worked."""
+    """What outlasts a restart: the kinds that each loop carries, and which nodes have worked, or write."""
 
     carried: dict[Hashable, tuple[Kind, ...]] = field(default_factory=dict)
     worked: set[ast.AST] = field(default_factory=set)
+    writes: dict[ast.AST, bool] = field(default_factory=dict)
 
 
 class Builder:
@@ -45,6 +46,7 @@ class Builder:
         self.block = self.root
         self.meta: dict[tuple[str, str], Value] = {}
         self.aliases: dict[Var, str] = {}
+        self._closeness: dict[Var, int] = {}
         self.cells: dict[Var, tuple[Hashable, int]] = {}  # where in `memory.carried` each has its kind
         self.choices_left = MAX_CHOICES
         self.body: Body | None = None
@@ -91,8 +93,6 @@ class Builder:
     def let(self, hint: str, value: Expr) -> Expr:
         """Something that keeps standing for the value as it is now."""
         if isinstance(value, Const) or (isinstance(value, Var) and not value.is_cell):
-            if isinstance(value, Field) and isinstance(value.what, int):
-                self.aliases.setdefault(value, hint)
             return value
         if self.known.is_fixed(value):
             return self._let_fixed(hint, value)
@@ -105,6 +105,16 @@ class Builder:
         self.emit(Let(var, value))
         self.finished(var)
         return var
+
+    def call_it(self, name: str, var: Var, closeness: int) -> None:
+        """Notes a name by which a body reads the variable. The one closest to the entry's own text stays."""
+        has_own_name = (
+            not isinstance(var.what, int) if isinstance(var, Field) else var in self.known.attributes
+        )
+        # Under a condition of the shape code, a name may be true of the variable on that side only.
+        always = self.family is not None or self.block is self.root
+        if always and not has_own_name and closeness > self._closeness.get(var, -1):
+            self.aliases[var], self._closeness[var] = name, closeness
 
     def _let_fixed(self, hint: str, value: Expr) -> Var:
         # Expressions are total, so this can be computed ahead of any loop or condition that is open.
@@ -145,16 +155,17 @@ class Builder:
         if self.family and not isinstance(condition, Const) and self.known.is_fixed(condition):
             condition = self.known.settle(self.known.expand(condition, self._given))
             if self.choices_left > 0 and not isinstance(condition, Const):
-                self.require_known(condition)
+                answer = self.require_known(condition)
+                return condition if answer is None else Const(answer, Kind.BOOL)
         return condition
 
     def require_known(self, condition: Expr) -> bool | None:
         """The condition's value, if need be by starting over for each; None if it varies within a call."""
         key = self.known.settle(self.known.expand(self.known.settle(condition), self._given))
-        if isinstance(key, Const):
-            return bool(key.value)
         if not self.known.is_fixed(key, self._given):
             return None
+        if isinstance(answer := self.known.decide(key), Const):
+            return bool(answer.value)
         raise Fork(key, (a.TRUE, a.FALSE), outer=self.family is None)
 
     def require_count(self, key: Expr, most: int) -> int:

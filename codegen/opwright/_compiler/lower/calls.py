@@ -60,10 +60,8 @@ def _enumerate(e: Evaluator, iterable: Value, start: Value = a.ZERO) -> Value:
     return sequences.zipped(e.b, [places, iterable])
 
 
-def _total(fold: Fold, hint: str, e: Evaluator, items: Value, /, start: Value = None) -> Value:
+def _total(fold: Fold, hint: str, e: Evaluator, items: Value, /) -> Value:
     reduction = Reduction(e.b, fold, hint)
-    if start is not None:
-        reduction.take(start)
     e.each(items, reduction.take)
     return reduction.result(Kind.SIZE)
 
@@ -102,6 +100,8 @@ def _math(name: str, e: Evaluator, value: Value, /) -> Value:
 
 
 def _float(e: Evaluator, value: Value, /) -> Value:
+    if describe(value) == "a string":
+        e.b.refuse("`float` does not read strings", fix="write `inf`, `-inf` or `nan`")
     return numbers.floating(e.b, value)
 
 
@@ -119,7 +119,7 @@ def _conj(e: Evaluator, value: Value, /) -> Value:
     return a.unary("conj", x) if x.kind is Kind.COMPLEX else x
 
 
-def _complex(e: Evaluator, real: Value, imag: Value = a.ZERO) -> Value:
+def _complex(e: Evaluator, real: Value, imag: Value, /) -> Value:
     if e.b.family is None:
         e.b.refuse("complex numbers belong in kernel.body")
     return a.build("complex", (numbers.floating(e.b, real), numbers.floating(e.b, imag)), Kind.COMPLEX)
@@ -140,7 +140,6 @@ BUILTINS: dict[str, Callable[..., Value]] = {
     "grid": _grid,
     "len": _len,
     "tuple": _tuple,
-    "list": _tuple,
     "zip": _zip,
     "enumerate": _enumerate,
     "sum": partial(_total, "add", "total"),

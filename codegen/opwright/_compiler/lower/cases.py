@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..._spec.diagnostics import Diagnostic, Position, SpecError
@@ -38,6 +38,7 @@ class Lowered:
     outputs: tuple[Buffer, ...] = ()
     definitions: Mapping[Var, Expr] | None = None
     assumed: tuple[Expr, ...] = ()
+    aliases: Mapping[Var, str] = field(default_factory=dict)
     failed: bool = False
 
 
@@ -104,7 +105,8 @@ class Explorer:
 
     def _case(self, decisions: Decisions) -> LoweredCase | None:
         entry = self.entry
-        known = Knowledge(self.interface.dtypes, fixed={entries.attribute(arg) for arg in entry.attributes})
+        attributes = frozenset(map(entries.attribute, entry.attributes))
+        known = Knowledge(self.interface.dtypes, attributes, fixed=set(attributes))
         for key, value in decisions:
             known.learn(key, value)
         names = walk.Names(entry.names)
@@ -186,9 +188,7 @@ class Explorer:
         assert plan.body is not None
         try:
             tensors_out = (Tensor(output.name, "output") for output in self.entry.outputs)
-            outputs = tuple(
-                tensors.buffer_of(b, t) for t in tensors_out if tensors.declared_shape(b, t) is not None
-            )
+            outputs = tuple(tensors.buffer_of(b, t) for t in tensors_out if tensors.has_shape(b, t))
             derivations = tuple(entries.derivation(b, link) for link in plan.links)
             with contextlib.suppress(Unreachable):
                 Interpreter(b, self.pack.functions).run(plan.body, dict(plan.scope))
@@ -198,6 +198,4 @@ class Explorer:
             return Lowered(conditions, (failure,), failed=True)
         definitions = {var: known.settle(value) for var, value in known.definitions.items()}
         assumed = tuple(map(known.restate, shapes.known.asserted))
-        for var, alias in b.aliases.items():
-            shapes.aliases.setdefault(var, alias)
-        return Lowered(conditions, tuple(b.root), derivations, outputs, definitions, assumed)
+        return Lowered(conditions, tuple(b.root), derivations, outputs, definitions, assumed, b.aliases)

@@ -98,7 +98,7 @@ def run_shapes(e: Interpreter, pack: Pack, entry: Operator, given: Mapping[str, 
     for output in entry.outputs:
         tensor = given[output.name]
         assert isinstance(tensor, Tensor)
-        if not entry.is_optional(output.name) and tensors.declared_shape(e.b, tensor) is None:
+        if not entry.is_optional(output.name) and not tensors.has_shape(e.b, tensor):
             e.b.body, e.b.node = None, None
             e.b.origin = (entry.infer_meta or entry).position
             e.b.mismatch(f"infer_meta does not set `{output.name}.shape`", "output-shape")
@@ -125,8 +125,9 @@ def _run_forward(e: Interpreter, pack: Pack, entry: Operator, given: Mapping[str
     for output, place in zip(entry.outputs, wiring.gradients, strict=True):
         source, gradient = scope[forward.inputs[place or 0].name], given[output.name]
         assert isinstance(gradient, Tensor)
-        if isinstance(source, Tensor) and (shape := tensors.declared_shape(b, gradient)) is not None:
-            _require_shape(b, source, shape)
+        if isinstance(source, Tensor) and tensors.has_shape(b, gradient):
+            if tensors.shaped_like(b, gradient) != source:
+                _require_shape(b, source, tensors.shape_of(b, gradient))
             pairs.append((source, gradient))
     results = [Tensor(b.names.fresh(output.name), "output") for output in forward.outputs]
     scope |= {output.name: tensor for output, tensor in zip(forward.outputs, results, strict=True)}
@@ -181,7 +182,8 @@ def output_metas(b: Builder, entry: Operator) -> tuple[OutputMeta, ...]:
     found = []
     for output in entry.outputs:
         tensor = Tensor(output.name, "output")
-        shape, dtype = tensors.declared_shape(b, tensor), tensors.dtype_of(b, tensor)
+        like, dtype = tensors.shaped_like(b, tensor), tensors.dtype_of(b, tensor)
+        shape = field(like.name, "shape") if like else tensors.declared_shape(b, tensor)
         if shape is not None:
             b.meta[output.name, "size"] = field(output.name, "size")
             if not isinstance(dtype, Const) and dtype != ELEMENT_TYPE:
@@ -196,7 +198,7 @@ def derivation(b: Builder, link: Link) -> Derivation:
         return Array(tensors.buffer_of(b, tensor), tensors.size_of(b, tensor))
 
     return Derivation(
-        gradients={source.name: tensors.buffer_of(b, gradient) for source, gradient in link.inputs},
+        gradients=tuple((source.name, tensors.buffer_of(b, gradient)) for source, gradient in link.inputs),
         results=tuple(
             (array(result), tensors.buffer_of(b, seed) if seed else None) for result, seed in link.outputs
         ),

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from ..._spec.model import Body, Function
 from ..ir import algebra as a
-from ..ir.nodes import Const, Expr, Kind, Load
+from ..ir.nodes import Const, Expr, Kind, Load, Var
 from . import numbers, sequences, tensors
 from .builder import Builder
 from .calls import BUILTINS, call_builtin
@@ -49,6 +49,7 @@ class Evaluator(ABC):
         self.b, self.functions = b, functions
         self.scope: dict[str, Value] = {}
         self.hint = "scratch"
+        self._function_of = {id(function.body): function for function in functions.values()}
 
     @abstractmethod
     def call(self, function: Function, args: tuple[Value, ...], keywords: dict[str, Value]) -> Value: ...
@@ -90,9 +91,20 @@ class Evaluator(ABC):
             )
         return found
 
-    def _may_write(self, node: ast.expr) -> bool:
-        names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
-        return self.b.family is not None and any(name in self.functions for name in names)
+    def _may_write(self, node: ast.AST) -> bool:
+        """Whether running the node can change an element, so that what was read before it must be kept."""
+        if self.b.family is None:
+            return False
+        known = self.b.memory.writes
+        if node not in known:
+            parts = list(ast.walk(node))
+            stores = (
+                isinstance(part, ast.Subscript) and isinstance(part.ctx, ast.Store) for part in parts[1:]
+            )
+            called = {getattr(part.func, "id", "") for part in parts if isinstance(part, ast.Call)}
+            bodies = (self.functions[name].body.tree for name in called & self.functions.keys())
+            known[node] = any(stores) or any(map(self._may_write, bodies))
+        return known[node]
 
     def condition(self, node: ast.expr) -> Expr:
         with self.at(node):
@@ -159,8 +171,12 @@ class Evaluator(ABC):
                 f"`{name}` has no value here", "undefined-name", "set it before the loop or the `if`"
             )
         if isinstance(value, Tensor) and value.role == "output" and self.b.family:
-            return value if tensors.declared_shape(self.b, value) is not None else None
-        return map_scalars(value, self.b.known.settle)
+            return value if tensors.has_shape(self.b, value) else None
+        value = map_scalars(value, self.b.known.settle)
+        if isinstance(value, Var):
+            function = self._function_of.get(id(self.b.body))
+            self.b.call_it(name, value, 2 if function is None else name not in function.args)
+        return value
 
     def _undefined(self, name: str, known: list[str]) -> None:
         close = difflib.get_close_matches(name, known, n=1)
@@ -174,9 +190,7 @@ class Evaluator(ABC):
             return self._limited(self.items(left) + self.items(right))
         if name == "mul" and any(joins):
             items, times = (left, right) if joins[0] else (right, left)
-            count = a.as_int(numbers.integer(self.b, times))
-            if count is None:
-                self.b.refuse("a tuple can be repeated only a fixed number of times")
+            count = sequences.fixed_count(self.b, times, "the number of times that a tuple is repeated")
             return self._limited(self.items(items) * min(count, sequences.MAX_UNROLLED + 1))
         return numbers.arithmetic(self.b, name, left, right)
 
@@ -207,6 +221,7 @@ class Evaluator(ABC):
         return branch(self.b, truth, {}, sides[stops], sides[not stops])
 
     def _chain(self, left: Value, ops: list[ast.cmpop], operands: list[ast.expr]) -> Value:
+        left = hold(self.b, "operand", left) if self._may_write(operands[0]) else left
         right = self.value(operands[0])
         if len(ops) == 1:
             return self._compare(ops[0], left, right)
@@ -240,6 +255,8 @@ class Evaluator(ABC):
             and wanted.kind is items.kind is Kind.TEXT
         ):
             return a.test("substring", wanted, items)
+        if isinstance(items, Var) and items.kind is Kind.SIZES and describe(wanted) == "an integer":
+            return a.test("contains", items, numbers.as_size(self.b, wanted))
         found = Reduction(self.b, "max", "found")
         self.each(items, lambda item: found.take(sequences.equal(self.b, wanted, item)))
         return found.result(Kind.BOOL)
@@ -267,25 +284,15 @@ class Evaluator(ABC):
             self.b.mismatch("None has no items", fix=_OPTIONAL_FIX)
         if not isinstance(index, ast.Slice):
             return sequences.subscript(self.b, owner, numbers.as_size(self.b, self.value(index)))
-        bounds = [self._slice_bound(bound) for bound in (index.lower, index.upper, index.step)]
-        if bounds[2] == 0:
-            self.b.refuse("a slice's step must not be zero")
-        return self.items(owner)[slice(*bounds)]
-
-    def _slice_bound(self, node: ast.expr | None) -> int | None:
-        if node is None:
-            return None
-        bound = numbers.as_size(self.b, self.value(node))
-        if (known := a.as_int(bound)) is not None:
-            return known
-        # A tuple's length is fixed when it is compiled, so each bound that can matter gets its own code.
-        for option in range(-sequences.MAX_LIST_AS_TUPLE, sequences.MAX_LIST_AS_TUPLE):
-            answer = self.b.require_known(a.compare("le", bound, a.size(option)))
-            if answer is None:
-                self.b.refuse("a slice's bounds cannot change within a call")
-            if answer:
-                return option
-        return sequences.MAX_LIST_AS_TUPLE
+        items = self.items(owner)
+        reach = len(items) + (index.step is not None)
+        start, stop, step = (
+            sequences.clamped(self.b, self.value(bound), -reach, reach, "a slice's bounds") if bound else None
+            for bound in (index.lower, index.upper, index.step)
+        )
+        if step == 0:
+            self.b.mismatch("a slice's step must not be zero")
+        return items[start:stop:step]
 
     def element(self, tensor: Tensor, index: ast.expr) -> Load:
         parts = index.elts if isinstance(index, ast.Tuple) else [index]

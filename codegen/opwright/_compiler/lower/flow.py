@@ -36,7 +36,10 @@ def force(b: Builder, value: Value) -> Value:
         if answer is None:
             if any(isinstance(side, Unset) for side in _sides(value)):
                 b.refuse("this name is not set on every path that leads here", "undefined-name")
-            b.refuse(f"this is {' or '.join(map(describe, _sides(value)))}, depending on the data")
+            kinds = list(dict.fromkeys(map(describe, _sides(value))))
+            if len(kinds) == 1:
+                b.refuse(f"the choice of {kinds[0]} cannot depend on the data", fix="use it under an `if`")
+            b.refuse(f"this is {' or '.join(kinds)}, depending on the data")
         value = value.then if answer else value.otherwise
     notice_carried(b, value)
     return value

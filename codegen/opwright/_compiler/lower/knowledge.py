@@ -7,7 +7,34 @@ from dataclasses import dataclass, field, replace
 from ..ir import algebra as a
 from ..ir import walk
 from ..ir.nodes import Const, Expr, Field, Kind, Load, Op, Var
+from ..passes.prover import Prover
 from .values import ELEMENT_TYPE
+
+# A proof takes each side of this many conditional expressions by itself.
+_MAX_SPLITS = 2
+
+
+def _is_test(expr: Expr) -> bool:
+    return isinstance(expr, Op) and expr.name in ("lt", "le", "eq") and expr.args[0].kind is Kind.SIZE
+
+
+def _compares_sizes(expr: Expr) -> bool:
+    return _is_test(expr.args[0] if isinstance(expr, Op) and expr.name == "not" else expr)
+
+
+def _follows(claim: Expr, facts: tuple[Expr, ...], splits: int) -> bool:
+    choice = next((op for op in walk.find(claim, Op) if op.name == "select"), None)
+    if choice is None or not splits:
+        return Prover({}).assuming(a.both(*facts)).proves(claim)
+    condition, then, otherwise = choice.args
+    return all(
+        _follows(
+            walk.substitute(claim, {choice: side}),
+            (*walk.substitute(facts, {choice: side}), test),
+            splits - 1,
+        )
+        for test, side in ((condition, then), (a.negate(condition), otherwise))
+    )
 
 
 @dataclass
@@ -15,6 +42,7 @@ class Knowledge:
     """`fixed` variables keep one value for the whole call; most of them have a `definitions` entry."""
 
     dtypes: tuple[str, ...]
+    attributes: frozenset[Var]
     fixed: set[Var] = field(default_factory=set)
     definitions: dict[Var, Expr] = field(default_factory=dict)
     facts: dict[Expr, Expr] = field(default_factory=dict)
@@ -115,6 +143,23 @@ class Knowledge:
         if not isinstance(key, Const):
             self.facts[key] = value
             self._settled.clear()
+
+    def decide(self, condition: Expr) -> Expr:
+        """The condition, as a constant if it compares sizes and follows from the comparisons known."""
+        condition = self.settle(condition)
+        if not _compares_sizes(condition):
+            return condition
+        goal = self.settle(self.expand(condition, set()))
+        known = [*self.asserted]
+        known += [
+            key if value == a.TRUE else a.negate(key) for key, value in self.facts.items() if _is_test(key)
+        ]
+        parts = (part for fact in known for part in a.conjuncts(self.expand(fact, set())))
+        related = tuple(part for part in parts if walk.mentions(part, walk.variables(goal)))
+        for answer, claim in ((a.TRUE, goal), (a.FALSE, a.negate(goal))):
+            if _follows(claim, related, _MAX_SPLITS):
+                return answer
+        return condition
 
     def is_possible(self, assertions: list[Expr]) -> bool:
         """Draws what follows from the assertions and the facts, and says whether they can all hold."""

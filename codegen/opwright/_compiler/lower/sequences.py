@@ -57,6 +57,33 @@ def _nth(b: Builder, value: Value, index: Expr) -> Value:
     return numbers.item(b, value, index)
 
 
+def clamped(b: Builder, value: Value, low: int, high: int, what: str) -> int:
+    """The integer, or the nearer of `low` and `high` where only a call will tell it and it lies beyond them.
+
+    A tuple's length is fixed when it is compiled, so each value that can matter gets its own code.
+    """
+    number = b.known.settle(numbers.as_size(b, value))
+    if (known := a.as_int(number)) is not None:
+        return known
+    for option in range(low, high):
+        answer = b.require_known(a.compare("le", number, a.size(option)))
+        if answer is None:
+            b.refuse(f"{what} cannot change within a call")
+        if answer:
+            if option > low or b.known.decide(a.compare("le", a.size(low), number)) == a.TRUE:
+                b.known.assume(a.compare("eq", number, a.size(option)))
+            return option
+    return high
+
+
+def fixed_count(b: Builder, value: Value, what: str) -> int:
+    known = a.as_int(b.known.settle(numbers.as_size(b, value)))
+    count = clamped(b, value, 0, MAX_LIST_AS_TUPLE + 1, what)
+    if known is None and count > MAX_LIST_AS_TUPLE:
+        b.mismatch(f"{what} must be {MAX_LIST_AS_TUPLE} at most, unless it is a constant", "body-limit")
+    return count
+
+
 def items(b: Builder, value: Value, count: int | None = None) -> tuple[Value, ...]:
     """The items, which must be `count` if that is given."""
     if isinstance(value, tuple):
@@ -69,9 +96,10 @@ def items(b: Builder, value: Value, count: int | None = None) -> tuple[Value, ..
         message = (f"{name} must have {count} items, got ", Hole(value if isinstance(value, Var) else total))
         b.check(a.compare("eq", total, a.size(count)), Fault.VALUE, message)
     elif (count := a.as_int(b.known.settle(total))) is None:
-        if not a.is_op(total, "length"):
-            b.refuse(f"a tuple needs a fixed length, and that of {describe(value)} depends on the call")
-        count = b.require_count(total, MAX_LIST_AS_TUPLE)
+        if a.is_op(total, "length"):
+            count = b.require_count(total, MAX_LIST_AS_TUPLE)
+        else:
+            count = fixed_count(b, total, f"the length of a tuple that is made of {describe(value)}")
     if count > MAX_UNROLLED:
         b.refuse(f"a tuple has at most {MAX_UNROLLED} items, not {count}", "body-limit")
     return tuple(_nth(b, value, a.size(index)) for index in range(count))
@@ -90,6 +118,8 @@ def zipped(b: Builder, parts: Sequence[Value]) -> Value:
 
 def subscript(b: Builder, value: Value, index: Expr) -> Value:
     known = a.as_int(index)
+    if value == ():
+        b.mismatch("an empty tuple has no items")
     if isinstance(value, tuple) and known is not None:
         if not -len(value) <= known < len(value):
             b.mismatch(f"index {known} is out of range for {describe(value)}")

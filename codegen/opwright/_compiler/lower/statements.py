@@ -51,6 +51,13 @@ class Interpreter(Evaluator):
 
     def _statement(self, stmt: ast.stmt) -> None:
         match stmt:
+            case ast.Assign(
+                [ast.Attribute(ast.Name() as output, "shape") as place],
+                ast.Attribute(ast.Name() as like, "shape"),
+            ) if self._has_open_rank(like):
+                with self.at(place):
+                    owner = self._output(self.value(output), "shape")
+                self.b.meta[owner.name, "shape"] = self.value(like)
             case ast.Assign():
                 self.hint = next(iter(target_names(stmt.targets[0])), "value")
                 value = self.value(stmt.value)
@@ -149,15 +156,20 @@ class Interpreter(Evaluator):
             self.b.refuse(f"`{tensor.name}` is an input, and inputs are never written", "input-written")
         return self.element(tensor, target.slice)
 
+    def _has_open_rank(self, name: ast.Name) -> bool:
+        """Asking for each input's rank here would multiply the cases, before any check has thinned them."""
+        tensor = self.value(name)
+        return isinstance(tensor, Tensor) and tensors.has_open_rank(self.b, tensor)
+
+    def _output(self, owner: Value, name: str) -> Tensor:
+        is_settable = self.b.family is None and name in ("shape", "dtype")
+        if not is_settable or not isinstance(owner, Tensor) or owner.role != "output":
+            self.b.refuse("only an output's `shape` and `dtype` can be set, and only in infer_meta.body")
+        return owner
+
     def _set_meta(self, owner: Value, name: str, value: Value) -> None:
         b = self.b
-        if (
-            b.family
-            or not isinstance(owner, Tensor)
-            or owner.role != "output"
-            or name not in ("shape", "dtype")
-        ):
-            b.refuse("only an output's `shape` and `dtype` can be set, and only in infer_meta.body")
+        owner = self._output(owner, name)
         if name == "shape":
             return tensors.set_shape(b, owner, self.items(value))
         if not isinstance(value, SCALARS) or value.kind is not Kind.TEXT:
@@ -171,6 +183,9 @@ class Interpreter(Evaluator):
         if isinstance(stmt.target, ast.Subscript):
             with self.at(stmt.target):
                 target = self._target(stmt.target)
+            if self._may_write(stmt.value):
+                before = b.let("operand", target)
+                return tensors.store(b, target, numbers.arithmetic(b, name, before, self.value(stmt.value)))
             value = numbers.number(b, self.value(stmt.value))
             if name in ("add", "sub") and value.kind <= target.kind and target.buffer.storage != "bool":
                 value = a.cast(value, target.kind)

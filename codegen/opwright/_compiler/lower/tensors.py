@@ -28,8 +28,29 @@ def shape_of(b: Builder, tensor: Tensor) -> tuple[Expr, ...]:
     return tuple(b.known.settle(field(tensor.name, axis)) for axis in range(rank))
 
 
+def _declared(b: Builder, tensor: Tensor) -> Value:
+    return force(b, b.meta.get((tensor.name, "shape"), Unset()))
+
+
+def has_shape(b: Builder, tensor: Tensor) -> bool:
+    return isinstance(_declared(b, tensor), tuple | Tensor)
+
+
+def shaped_like(b: Builder, tensor: Tensor) -> Tensor | None:
+    """The input whose whole shape an output was given. That takes no knowing its rank."""
+    declared = _declared(b, tensor)
+    return declared if isinstance(declared, Tensor) else None
+
+
+def has_open_rank(b: Builder, tensor: Tensor) -> bool:
+    plain = tensor.role in ("input", "index") and tensor.view is None and not has_shape(b, tensor)
+    return plain and a.as_int(b.known.settle(field(tensor.name, "rank"))) is None
+
+
 def declared_shape(b: Builder, tensor: Tensor) -> tuple[Expr, ...] | None:
-    shape = force(b, b.meta.get((tensor.name, "shape"), Unset()))
+    shape = _declared(b, tensor)
+    if isinstance(shape, Tensor):
+        return shape_of(b, shape)
     if not isinstance(shape, tuple):
         return None
     return tuple(b.known.settle(length) for length in shape if isinstance(length, SCALARS))
@@ -40,6 +61,8 @@ def size_of(b: Builder, tensor: Tensor) -> Expr:
         return numbers.integer(b, b.meta[tensor.name, "size"])
     if tensor.role in ("input", "index"):
         return field(tensor.name, "size")
+    if like := shaped_like(b, tensor):
+        return size_of(b, like)
     return numbers.product(b, shape_of(b, tensor))
 
 

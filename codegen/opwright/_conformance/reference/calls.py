@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._spec.model import Argument, Body, Kernel, Name, Operator, Pack
+from ..._spec.subset import BUILT_INS
 from .machine import Machine
-from .rewrite import compile_body, compile_function
+from .rewrite import callee, compile_body, compile_function
 from .views import Header, Watch, as_shape, numpy_dtype
 
 Execute = Callable[[CodeType, dict[str, Any]], object]
@@ -33,6 +34,7 @@ class Reference:
         self._folder = folder.resolve()
         self._execute = execute
         self._functions = [compile_function(function, self._folder) for function in pack.functions.values()]
+        self._callable = {*BUILT_INS, *pack.functions}
         self._compiled: dict[int, CodeType] = {}
 
     def infer(self, name: str, arguments: Mapping[str, Any], budget: float = math.inf) -> list[Header | None]:
@@ -105,6 +107,7 @@ class Reference:
         names = machine.names()
         for code in self._functions:
             exec(code, {"__builtins__": names}, names)
+        names.update({callee(name): names[name] for name in self._callable})
         return {**variables, "__builtins__": names}
 
     def _code(self, body: Body) -> CodeType:

@@ -16,6 +16,11 @@ from ..._spec.model import Body, Function
 _REDUCTIONS = frozenset({"sum", "prod", "max", "min", "argmax"})
 
 
+def callee(name: str) -> str:
+    """What a call of `name` goes by, so that an argument called `min` does not hide the built-in."""
+    return f"{name}()"
+
+
 def compile_body(body: Body, folder: Path) -> CodeType:
     return _compile(_statements(body), folder / body.file)
 
@@ -119,10 +124,14 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        function = node.func
         self.generic_visit(node)
+        node.func = function if isinstance(function, ast.Name) else node.func
         reduces = isinstance(node.func, ast.Name) and node.func.id in _REDUCTIONS
         if reduces and len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
             node.args = [_call("terms", node, node.args[0], _lambda(_without_gaps(node.args[0])))]
+        if isinstance(node.func, ast.Name):
+            node.func.id = callee(node.func.id)
         return node
 
 

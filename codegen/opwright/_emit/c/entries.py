@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._compiler.ir import algebra as a
 from ..._compiler.ir import walk
-from ..._compiler.ir.nodes import Buffer, Field, Var
+from ..._compiler.ir.nodes import Buffer, Expr, Field, Var
 from ..._compiler.program import Case, Interface, Kernel, Program
 from ..._spec.model import Operator
 from .kernels import parameter_scope
@@ -26,6 +26,11 @@ def compiled_dtypes(interface: Interface, program: Program) -> tuple[str, ...]:
 
 def _dtype_set(dtypes: tuple[str, ...]) -> str:
     return " | ".join(f"OW_TYPES({dtype_code(dtype)})" for dtype in dtypes)
+
+
+def _spelled_out(shape: tuple[Expr, ...] | None, c: Scalars) -> str:
+    lengths = f"(const int64_t[]){{{', '.join(map(c, shape))}}}" if shape else "NULL"
+    return f"(ow_ints){{{lengths}, {-1 if shape is None else len(shape)}}}"
 
 
 class EntryWriter:
@@ -105,8 +110,7 @@ class EntryWriter:
         Statements(c.scope, out).block(case.shapes)
         for meta in case.outputs:
             name = c.scope.of(meta.name)
-            lengths = f"(const int64_t[]){{{', '.join(map(c, meta.shape))}}}" if meta.shape else "NULL"
-            shape = f"(ow_ints){{{lengths}, {-1 if meta.shape is None else len(meta.shape)}}}"
+            shape = c(meta.shape) if isinstance(meta.shape, Field) else _spelled_out(meta.shape, c)
             given = f"{string(meta.name)}, {name}, ow_describing, {c(meta.dtype)}, {shape}, &ow_size_{name}"
             out.add(f"OW_TRY(ow_settle_output(ow_call_, {given}));")
         out.add("if (ow_describing) return OW_OK;")

@@ -59,9 +59,7 @@ def write_kernel(package: str, name: str, kernel: Kernel, family: Family) -> lis
     ]
     choice = Functions(parameter_scope(kernel), name, ())
     with choice.function("int", name, parameters, vectors=False):
-        choice.take(
-            _from_frame(choice.scope, kernel.parameters), [variant.conditions for variant in variants[:-1]]
-        )
+        choice.take(_from_frame(kernel, kernel.parameters), [variant.conditions for variant in variants[:-1]])
         for writer, variant in zip(writers, variants, strict=True):
             guard = f"if ({choice.c(a.both(*variant.conditions))})" if writer is not writers[-1] else ""
             with choice.out.block(guard) if guard else nullcontext():
@@ -75,7 +73,9 @@ def write_kernel(package: str, name: str, kernel: Kernel, family: Family) -> lis
     ]
 
 
-def _from_frame(scope: Scope, items: Iterable[Var | Buffer]) -> Given:
+def _from_frame(kernel: Kernel, items: Iterable[Var | Buffer]) -> Given:
+    scope = parameter_scope(kernel)
+
     def source(item: Var | Buffer) -> str:
         field = f"ow_frame->{scope.of(item)}"
         if isinstance(item, Var):
@@ -102,7 +102,11 @@ def _opening_checks(body: Block) -> tuple[Block, Block]:
 
 class _Variant(Functions):
     def __init__(self, package: str, name: str, kernel: Kernel, variant: Variant) -> None:
-        super().__init__(parameter_scope(kernel), name, variant.body)
+        self.aliases = {**kernel.aliases, **variant.aliases}
+        scope = Scope(self.aliases)
+        for item in walk.free(variant.body):
+            scope.of(item)
+        super().__init__(scope, name, variant.body)
         self.package, self.kernel, self.variant = package, kernel, variant
         self.checks, self.body = _opening_checks(variant.body)
 
@@ -111,10 +115,10 @@ class _Variant(Functions):
         if not self.checks:
             return None
         name = f"{self.name}_{family.name.lower()}_checks"
-        own = Functions(parameter_scope(self.kernel), name, ())
+        own = Functions(Scope(self.aliases), name, ())
         own.out.add(f"#ifndef {name}", f"#define {name} {name}")
         with own.out.block(f"static __attribute__((noinline)) int {name}({parameters})"):
-            own.take(_from_frame(own.scope, walk.free(self.checks)), self.checks)
+            own.take(_from_frame(self.kernel, walk.free(self.checks)), self.checks)
             own.block(self.checks)
             own.out.add("return OW_OK;")
         own.out.add("#endif")
@@ -125,7 +129,7 @@ class _Variant(Functions):
         body, conditions = self.body, self.variant.conditions
         remark = f"Where {comment(show(a.both(*conditions), self.kernel.aliases))}." if conditions else ""
         with self.function("int", self.name, parameters, has_own_vectors(body), remark) as name:
-            self.take(_from_frame(self.scope, walk.free(body)), body)
+            self.take(_from_frame(self.kernel, walk.free(body)), body)
             if walk.contains(body, Journal, Rewind):
                 self.out.add("ow_journal ow_journal_ __attribute__((cleanup(ow_release))) = {NULL, 0};")
             self.block(body)

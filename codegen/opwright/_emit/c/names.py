@@ -17,7 +17,7 @@ operator or private protected public template this throw try typeid typename usi
 """
 _RESERVED = frozenset(_WORDS.split())
 # What could be a macro or a type of the C library, or is ours.
-_RISKY = re.compile(r"_.*|(ow|OW)_.*|.*_t|[A-Z][A-Z0-9_]{2,}[a-z0-9]*|(PRI|SCN|M_)\w+")
+_RISKY = re.compile(r"_.*|(ow|OW)_.*|.*_t|(?![A-Z]_\d+$)[A-Z][A-Z0-9_]{2,}[a-z0-9]*|(PRI|SCN|M_)\w+")
 
 
 def identifier(name: str) -> str:
@@ -55,6 +55,8 @@ class Scope:
         if isinstance(item, Field):
             what = f"dim{item.what}" if isinstance(item.what, int) else item.what
             return self._aliases.get(item, f"{item.tensor}_{what}" if item.tensor else what)
+        if isinstance(item, Var):
+            return self._aliases.get(item, item.name)
         return item if isinstance(item, str) else item.name
 
 

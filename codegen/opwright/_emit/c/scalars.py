@@ -79,13 +79,18 @@ class Scalars:
             case "neg":
                 return enclosed(f"-{self(args[0], TIGHT)}", 4, context)
             case "select":
-                return enclosed(f"{self(args[0], 2)} ? {self(args[1], 2)} : {self(args[2], 1)}", 1, context)
+                # A choice between two small literals would be an `int`.
+                narrow = op.kind in (Kind.SIZE, Kind.INT) and all(isinstance(arg, Const) for arg in args[1:])
+                then = f"(int64_t){self(args[1], TIGHT)}" if narrow else self(args[1], 2)
+                return enclosed(f"{self(args[0], 2)} ? {then} : {self(args[2], 1)}", 1, context)
             case "cast":
                 return self._cast(args[0], op.kind, context)
             case "real" | "imag":
                 return f"(__{name}__ {self(args[0], TIGHT)})"
             case "length":
                 return f"{self(args[0], TIGHT)}.length"
+            case "contains":
+                return self.call("ow_contains", *args)
             case "item":
                 return self.call("ow_int_item" if op.kind is Kind.SIZE else "ow_float_item", *args)
             case "least" | "greatest":
@@ -113,6 +118,8 @@ class Scalars:
         )
 
     def _exact(self, expr: Expr) -> str:
+        if isinstance(expr, Op) and expr.kind is Kind.SIZE and expr.name in ("min", "max", "mod"):
+            return f"{_function(expr)}({', '.join(map(self._exact, expr.args))})"
         if not (isinstance(expr, Op) and expr.kind is Kind.SIZE and expr.name in _EXACT):
             return self(expr)
         return f"ow_exact_{expr.name}(&ow_over, {', '.join(map(self._exact, expr.args))})"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
 
 from ..._compiler.ir import algebra as a
 from ..._compiler.ir import walk
@@ -14,6 +16,7 @@ from ..._compiler.ir.nodes import (
     Check,
     Const,
     Declare,
+    Expr,
     Fault,
     Fill,
     For,
@@ -89,8 +92,19 @@ class Statements:
         self.scope, self.out, self.c = scope, out, Scalars(scope)
 
     def block(self, block: Block) -> None:
-        for stmt in block:
-            self.statement(stmt)
+        for guard, run in groupby(block, key=self.guard):
+            first, *rest = run
+            if guard == a.TRUE or not rest:
+                for stmt in (first, *rest):
+                    self.statement(stmt)
+                continue
+            with self.out.block(f"if ({self.c(guard)})"):
+                for check in walk.find((first, rest), Check):
+                    self.statement(replace(check, when=a.TRUE))
+
+    def guard(self, stmt: Stmt) -> Expr:
+        """A condition that the statement can share with its neighbours."""
+        return stmt.when if isinstance(stmt, Check) else a.TRUE
 
     def statement(self, stmt: Stmt) -> None:
         c, out = self.c, self.out

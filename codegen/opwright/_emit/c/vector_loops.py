@@ -91,6 +91,10 @@ class VectorLoop(Statements):
             case _:
                 super().statement(stmt)
 
+    def guard(self, stmt: Stmt) -> Expr:
+        guard = super().guard(stmt)
+        return a.TRUE if self.lanes.varies(guard) else guard
+
     def _assign(self, name: str, kind: Kind, value: Expr) -> None:
         vector = self.v(value, self.mask, TIGHT if self.mask else 0)
         if not self.mask:

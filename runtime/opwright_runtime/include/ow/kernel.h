@@ -49,6 +49,12 @@ OW_INLINE ow_ints ow_shape(const ow_tensor *tensor) { return (ow_ints){tensor->s
 OW_INLINE int64_t ow_int_item(ow_ints list, int64_t at) { return ow_within(at, list.length) ? list.items[at] : 0; }
 OW_INLINE double ow_float_item(ow_floats list, int64_t at) { return ow_within(at, list.length) ? list.items[at] : 0; }
 
+OW_INLINE bool ow_contains(ow_ints list, int64_t value) {
+  for (int64_t at = 0; at < list.length; at++)
+    if (list.items[at] == value) return true;
+  return false;
+}
+
 /* How Python passes an argument. */
 typedef struct { int64_t integer; double real; const void *items; int64_t length; } ow_slot;
 

@@ -118,7 +118,8 @@ OW_INLINE ow_span ow_window(int64_t start, int64_t size, int64_t limit, int64_t 
   OW_INLINE type ow_ceil_##name(type a) { return ceil##f(a); } \
   OW_INLINE type ow_round_##name(type a) { return rint##f(a); } \
   OW_INLINE type ow_pow_##name(type a, type b) { return pow##f(a, b); } \
-  OW_INLINE type ow_float32_##name(type a) { return (type)(float)a; } \
+  /* Without `volatile`, gcc 12 drops the rounding when it vectorises this. */ \
+  OW_INLINE type ow_float32_##name(type a) { const volatile float rounded = (float)a; return rounded; } \
   OW_INLINE type ow_mod_##name(type a, type b) { \
     const type rest = fmod##f(a, b); \
     return rest == 0 ? copysign##f(0, b) : (rest < 0) != (b < 0) ? rest + b : rest; \
