@@ -353,3 +353,8 @@ def test_the_ranks_of_many_inputs_do_not_multiply(build_pack):
 
 def test_order_shadowing_and_literals(ops):
     assert ops.left_to_right(floats(2), 0.5).tolist() == [6, 1, 0.5, 18, -inf]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_a_16_bit_array_beside_the_element_type_is_rounded_once(ops, dtype):
+    assert [total.tolist() for total in ops.half_total(np.ones(3000, dtype))] == [[3000, 3000], [3000]]

@@ -74,7 +74,7 @@ def _kernel(program: Program, number: int, kernel: Kernel, dtypes: tuple[str, ..
 
 def _when(variant: Variant, kernel: Kernel, count: int) -> str:
     if variant.conditions:
-        return f", if {show(algebra.both(*variant.conditions), kernel.aliases)}"
+        return f", if {show(algebra.both(*variant.conditions), {**kernel.aliases, **variant.aliases})}"
     return ", otherwise" if count > 1 else ""
 
 

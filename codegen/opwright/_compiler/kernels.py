@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from .._spec.model import Operator
 from .gradient.entries import refuse
 from .gradient.reverse import differentiate
 from .ir import walk
-from .ir.nodes import Block, Buffer, Check, Field, Kind, Slide, Stmt, Store, Var
+from .ir.nodes import Block, Buffer, Check, Field, Kind, Stmt, Var
 from .lower.cases import Lowered, LoweredCase
 from .lower.values import field
 from .passes.bounds import check_less
 from .passes.cleanup import tidy
 from .passes.pipeline import schedule
+from .passes.rounding import has_own_halves, revisited, round_once
 from .program import Case, Family, Kernel, Program, Variant, Written
 
 Variants = Mapping[Family, tuple[Variant, ...]]
@@ -21,22 +23,25 @@ Variants = Mapping[Family, tuple[Variant, ...]]
 
 def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Program:
     """Without `scheduled`, this goes only as far as it takes to find mistakes."""
-    kernels = _Kernels({name: field(name, "size") for name in entry.tensor_names})
-    done: list[Case] = []
-    read: set[str] = set()
-    for case in cases:
-        written = {
-            family: tuple(_written(entry, lowered, scheduled) for lowered in group)
+    all_written = [
+        {
+            family: tuple(_written(entry, each, scheduled) for each in group)
             for family, group in case.variants.items()
         }
-        bodies = (variant.body for group in written.values() for variant in group)
-        read.update(load.buffer.name for body in bodies for load in walk.loads(body))
-        if scheduled:
-            index, arguments = kernels.add(case, written) if written else (None, ())
-            live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
-            shapes = tidy(_once(case.shapes), live)
-            source = Written(_feeding(case.shapes, tuple(written.values())), written)
-            done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments, source))
+        for case in cases
+    ]
+    bodies = [variant.body for written in all_written for group in written.values() for variant in group]
+    read = {load.buffer.name for body in bodies for load in walk.loads(body)}
+    kernels = _Kernels(
+        {name: field(name, "size") for name in entry.tensor_names}, any(map(has_own_halves, bodies))
+    )
+    done: list[Case] = []
+    for case, written in zip(cases, all_written, strict=True) if scheduled else ():
+        index, arguments = kernels.add(case, written) if written else (None, ())
+        live = walk.variables((arguments, [(output.shape, output.dtype) for output in case.outputs]))
+        shapes = tidy(_once(case.shapes), live)
+        source = Written(_feeding(case.shapes, tuple(written.values())), written)
+        done.append(Case(case.conditions, shapes, case.outputs, case.aliases, index, arguments, source))
     for name in entry.no_need_buffer:
         if name.text in read:
             message = f"the kernel reads the elements of `{name.text}`"
@@ -44,14 +49,18 @@ def assemble(entry: Operator, cases: list[LoweredCase], scheduled: bool) -> Prog
     distinct = tuple(kernel for _, kernel in kernels.distinct.values())
     unread = tuple(arg.name for arg in entry.inputs if distinct and arg.name not in read)
     floats = (variant for kernel in distinct for variant in kernel.variants.get(Family.FLOAT, ()))
-    return Program(tuple(done), distinct, unread, any(_revisits(variant.body) for variant in floats))
+    revisits = any(buffer.storage == "element" for variant in floats for buffer in revisited(variant.body))
+    return Program(tuple(done), distinct, unread, revisits and not kernels.rounds)
 
 
 class _Kernels:
-    """Cases may be alike as written, which saves scheduling them again, or become alike through it."""
+    """Cases may be alike as written, which saves scheduling them again, or become alike through it.
 
-    def __init__(self, sizes: Mapping[str, Field]) -> None:
-        self.sizes = sizes
+    With `rounds`, a kernel keeps its own wide copies of 16-bit outputs, in place of running in float32.
+    """
+
+    def __init__(self, sizes: Mapping[str, Field], rounds: bool) -> None:
+        self.sizes, self.rounds = sizes, rounds
         self.distinct: dict[object, tuple[int, Kernel]] = {}
         self._seen: dict[object, tuple[list[Var], int, tuple[Var | Buffer, ...]]] = {}
 
@@ -65,7 +74,7 @@ class _Kernels:
         if key not in self._seen:
             variants = {
                 family: tuple(
-                    schedule(variant, family, buffers, self.sizes)
+                    self._scheduled(variant, family, buffers)
                     for variant, buffers in zip(group, outputs[family], strict=True)
                 )
                 for family, group in written.items()
@@ -76,6 +85,11 @@ class _Kernels:
         first, index, parameters = self._seen[key]
         renamed: dict[Var | Buffer, Var] = dict(zip(first, own, strict=True))
         return index, tuple(renamed.get(item, item) for item in parameters)
+
+    def _scheduled(self, variant: Variant, family: Family, outputs: tuple[Buffer, ...]) -> Variant:
+        if self.rounds:
+            variant = replace(variant, body=round_once(variant.body, outputs, self.sizes))
+        return schedule(variant, family, outputs, self.sizes)
 
 
 def _feeding(shapes: Block, users: object) -> Block:
@@ -102,13 +116,6 @@ def _written(entry: Operator, lowered: Lowered, scheduled: bool) -> Variant:
         if isinstance(needed, Buffer) and needed.name not in entry.tensor_names:
             refuse(entry.position, f"the gradient needs `{needed.name}`, which is not among the entry's args")
     return Variant(lowered.conditions, body, lowered.aliases)
-
-
-def _revisits(body: Block) -> bool:
-    again = {load.buffer for load in walk.loads(body)}
-    again |= {store.target.buffer for store in walk.find(body, Store) if store.adds}
-    again |= {slide.array for slide in walk.find(body, Slide) if slide.spreads}
-    return any(buffer.storage == "element" for buffer in again & walk.written(body))
 
 
 def _parameters(variants: Variants) -> tuple[Var | Buffer, ...]:

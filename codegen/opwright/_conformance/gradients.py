@@ -220,7 +220,10 @@ def check_narrow_gradient(subject: Subject, call: Call) -> bool:
 
     def rounded(forward: Call) -> Outcome:
         other = backward_call(subject, _widen(forward))
-        outputs = subject.outcome(other.changing(given)) if other else ValueError()
+        if other is None:
+            return ValueError()
+        seeds = {name: array.astype(other.tensors[name].dtype) for name, array in given.items()}
+        outputs = subject.outcome(other.changing(seeds))
         if isinstance(outputs, Exception):
             return outputs
         with np.errstate(all="ignore"):

@@ -13,7 +13,8 @@ from .diagnostics import Position
 Value: TypeAlias = "bool | int | float | str | tuple[Value, ...] | None"
 
 INTEGER_DTYPES = ("bool", "uint8", "int8", "int16", "int32", "int64")
-FLOAT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+HALF_DTYPES = ("float16", "bfloat16")
+FLOAT_DTYPES = (*HALF_DTYPES, "float32", "float64")
 COMPLEX_DTYPES = ("complex64", "complex128")
 DTYPES = INTEGER_DTYPES + FLOAT_DTYPES + COMPLEX_DTYPES
 DEFAULT_DTYPES = ("float32", "float64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._spec.model import DTYPES
+from ..._spec.model import DTYPES, HALF_DTYPES
 from ..ir import algebra as a
 from ..ir.nodes import Allocate, Buffer, Const, Expr, Fault, Field, Hole, Kind, Load, Message, Op, Store, Var
 from ..program import MAX_RANK, Family
@@ -119,9 +119,11 @@ def buffer_of(b: Builder, tensor: Tensor) -> Buffer:
         return Buffer(tensor.name, "value", b.family.kind)
     dtype = _known_dtype(b, dtype_of(b, tensor))
     if isinstance(dtype, Const):
-        return Buffer(tensor.name, str(dtype.value), Family.of(str(dtype.value)).kind)
+        storage = "float32" if tensor.role == "scratch" and dtype.value in HALF_DTYPES else str(dtype.value)
+        return Buffer(tensor.name, storage, Family.of(storage).kind)
     if dtype == ELEMENT_TYPE:
-        return Buffer(tensor.name, "element", b.family.kind)
+        is_wide = tensor.role == "scratch" and b.family is Family.FLOAT
+        return Buffer(tensor.name, "value" if is_wide else "element", b.family.kind)
     return Buffer(tensor.name, "index" if tensor.role != "scratch" else "int64", Kind.INT)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from opwright_runtime import _language as language
 
+from ..._spec.model import HALF_DTYPES
 from .numbers import Arithmetic, Element, checked, to_integer, wrap
 
 Role = Literal["input", "index", "output"]
-HALVES = ("float16", "bfloat16")
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -88,7 +88,7 @@ class View(Header):
         return replace(self, shape=shape)
 
     def numpy(self) -> NDArray[Any]:
-        held = "float32" if self.dtype in HALVES else self.dtype
+        held = "float32" if self.dtype in HALF_DTYPES else self.dtype
         return np.array(self.items, held).astype(numpy_dtype(self.dtype)).reshape(self.shape)
 
     def _offset(self, subscripts: Any) -> int:
@@ -114,7 +114,7 @@ def as_shape(sizes: tuple[Any, ...]) -> tuple[int, ...]:
 
 def view(name: str, array: NDArray[Any], role: Role, arithmetic: Arithmetic, watch: Watch) -> View:
     dtype = array.dtype.name
-    held = array.astype("float32") if dtype in HALVES else array
+    held = array.astype("float32") if dtype in HALF_DTYPES else array
     load, store = _conversions(held.dtype, role, arithmetic)
     items = held.ravel().tolist()
     return View(array.shape, dtype, name, items, load, store if role == "output" else None, watch)

@@ -6,20 +6,18 @@ from ..._compiler.ir import algebra as a
 from ..._compiler.ir import walk
 from ..._compiler.ir.nodes import Buffer, Expr, Field, Var
 from ..._compiler.program import Case, Interface, Kernel, Program
-from ..._spec.model import Operator
+from ..._spec.model import HALF_DTYPES, Operator
 from .kernels import parameter_scope
 from .names import dtype_code, dtype_token, string
 from .scalars import TYPES, Scalars
 from .signatures import Signature, argument_scope
 from .statements import Lines, Statements
 
-SIXTEEN_BITS = ("float16", "bfloat16")
-
 
 def compiled_dtypes(interface: Interface, program: Program) -> tuple[str, ...]:
     """A kernel that comes back to its outputs runs in float32 for the 16-bit types, and rounds once."""
     widened = (
-        ("float32" if program.revisits and dtype in SIXTEEN_BITS else dtype) for dtype in interface.dtypes
+        ("float32" if program.revisits and dtype in HALF_DTYPES else dtype) for dtype in interface.dtypes
     )
     return tuple(dict.fromkeys(widened))
 
