@@ -18,10 +18,12 @@ def separates(var: Var, body: Block, buffer: Buffer, varying: Collection[Var] = 
     uses = walk.accesses(body, buffer)
     if not uses:
         return True
-    if len({use.shape for use in uses}) > 1:
-        return False
     unknown = {*varying, *walk.declared(body), *walk.changed(body)} - {var}
-    for indices in zip(*(use.indices for use in uses), strict=True):
+    # Views hold the same number of elements, so the leading axes that they share mean the same in each.
+    for axis, lengths in enumerate(zip(*(use.shape for use in uses), strict=False)):
+        if len(set(lengths)) > 1:
+            break
+        indices = [use.indices[axis] for use in uses]
         parts = Polynomial.of(indices[0]).linear_in(var)
         if len(set(indices)) > 1 or parts is None or parts[0].constant not in (1, -1, 2, 3, 4):
             continue
