@@ -5,12 +5,11 @@
 # fmt: off
 """The `helpers` that the public functions share."""
 
-from opwright_runtime._api import generator, memoised
+from opwright_runtime._api import as_int, generator, memoised
 from . import ops
 
 
 from collections.abc import Sequence
-from operator import index
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -32,7 +31,7 @@ def integer(value, name):
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if isinstance(number, bool) or not hasattr(number, "__index__"):
         raise TypeError(f"{name} takes integers, got {value!r}")
-    return index(number)
+    return as_int(number)
 
 
 def each_axis(value, rank, name):

@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="283ce1caf50c7527",
+    fingerprint="76e64d9008d1537f",
     interface=1,
 )

@@ -458,7 +458,7 @@ OPERATORS: list[Operator] = [
         "pool1d_grad",
         args=[
             Input("x", ranks=(3,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -480,7 +480,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool1d_double_grad",
         args=[
-            Input("x", ranks=(3,)),
+            Input("x", ranks=(3,), needs_buffer=False),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -503,7 +503,7 @@ OPERATORS: list[Operator] = [
         "pool2d_grad",
         args=[
             Input("x", ranks=(4,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -525,7 +525,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool2d_double_grad",
         args=[
-            Input("x", ranks=(4,)),
+            Input("x", ranks=(4,), needs_buffer=False),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -548,7 +548,7 @@ OPERATORS: list[Operator] = [
         "pool3d_grad",
         args=[
             Input("x", ranks=(5,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -570,7 +570,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool3d_double_grad",
         args=[
-            Input("x", ranks=(5,)),
+            Input("x", ranks=(5,), needs_buffer=False),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -593,7 +593,7 @@ OPERATORS: list[Operator] = [
         "lp_pool1d_grad",
         args=[
             Input("x", ranks=(3,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -617,7 +617,7 @@ OPERATORS: list[Operator] = [
         "lp_pool2d_grad",
         args=[
             Input("x", ranks=(4,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -641,7 +641,7 @@ OPERATORS: list[Operator] = [
         "lp_pool3d_grad",
         args=[
             Input("x", ranks=(5,)),
-            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
+            Input("out", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -747,7 +747,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "frame_grad",
         args=[
-            Input("x", ranks=(1, 2, 3, 4, 5, 6, 7)),
+            Input("x", ranks=(1, 2, 3, 4, 5, 6, 7), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("frame_length", "int"),
             Attribute("hop_length", "int"),
@@ -760,7 +760,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "overlap_add_grad",
         args=[
-            Input("x", ranks=(2, 3, 4, 5, 6, 7, 8)),
+            Input("x", ranks=(2, 3, 4, 5, 6, 7, 8), needs_buffer=False),
             Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("hop_length", "int"),
             Attribute("axis", "int"),

@@ -103,8 +103,10 @@ typedef struct {
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
@@ -117,15 +119,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task)(const voi
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = 0; k < frame_length; k++) {
-      for (int64_t f = 0; f < count; f++) {
-        const ow_real out_grad_2 = ow_get(out_grad[(b * frame_length + k) * count + f]);
-        x_grad[b * x_size + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * x_size + (f * hop_length + k)]) + (out_grad_2));
-      }
+      OW_VECTOR_LOOP(f, 0, count, {
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * frame_length + k) * count + f], ow_n);
+        if (hop_length == 1) {
+          ow_vstore(&x_grad[b * x_size + (f * hop_length + k)], ow_vload_every(x_grad, b * x_size + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
+        } else {
+          const ow_vreal stored = out_grad_2;
+          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * x_size + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * x_size + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
@@ -137,7 +146,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2)(const ow_opwrigh
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1) ow_shared = {ow_call_, frame_length, count, out_grad, x_grad, x_size, hop_length};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75)));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v2_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125)));
   }
   return OW_OK;
 }
@@ -264,8 +273,10 @@ typedef struct {
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -280,15 +291,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
-      for (int64_t f = 0; f < count; f++) {
-        const ow_real out_grad_2 = ow_get(out_grad[(b * frame_length + k) * count + f]);
-        x_grad[b * length_2 + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + k)]) + (out_grad_2));
-      }
+      OW_VECTOR_LOOP(f, 0, count, {
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * frame_length + k) * count + f], ow_n);
+        if (hop_length == 1) {
+          ow_vstore(&x_grad[b * length_2 + (f * hop_length + k)], ow_vload_every(x_grad, b * length_2 + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
+        } else {
+          const ow_vreal stored = out_grad_2;
+          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * length_2 + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
@@ -300,7 +318,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwrig
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, length, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -427,8 +445,10 @@ typedef struct {
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -443,15 +463,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const vo
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
-      for (int64_t f = 0; f < count; f++) {
-        const ow_real out_grad_2 = ow_get(out_grad[(b * frame_length + k) * count + f]);
-        x_grad[b * length_2 + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + k)]) + (out_grad_2));
-      }
+      OW_VECTOR_LOOP(f, 0, count, {
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * frame_length + k) * count + f], ow_n);
+        if (hop_length == 1) {
+          ow_vstore(&x_grad[b * length_2 + (f * hop_length + k)], ow_vload_every(x_grad, b * length_2 + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
+        } else {
+          const ow_vreal stored = out_grad_2;
+          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * length_2 + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
@@ -463,7 +490,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwrig
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, length_2, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }

@@ -750,11 +750,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
       }
       const ow_vreal total_2_grad = total_3_grad;
       for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
-        const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+          const int64_t v_ow_last_lane = ow_n - 1;
+          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
+            if (axes_3 == 1) {
+              ow_vstore(&x_grad[(fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n), ow_n);
+            } else {
+              const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+            }
+          } else {
+            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+            {
+              if (axes_3 == 1) {
+                ow_vstore_where(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3), active_3);
+              } else {
+                const ow_vreal stored_2 = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+              }
+            }
+          }
         }
       }
     });
@@ -1117,14 +1133,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
       }
       const ow_vreal total_2_grad = total_3_grad;
       for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
-        const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-          const ow_vreal stored = value_13_grad;
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+          const int64_t v_ow_last_lane = ow_n - 1;
+          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
+            const ow_vreal value_13 = ow_vload_every(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
+            const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+            const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+            if (axes_3 == 1) {
+              ow_vstore(&x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + value_13_grad, ow_n);
+            } else {
+              const ow_vreal stored = value_13_grad;
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+            }
+          } else {
+            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+            {
+              const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+              const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+              if (axes_3 == 1) {
+                ow_vstore_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + value_13_grad, active_3);
+              } else {
+                const ow_vreal stored_2 = value_13_grad;
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+              }
+            }
+          }
         }
       }
     });
@@ -1271,13 +1306,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
       }
       const ow_vreal total_2_grad = total_3_grad;
       for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
-        const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
-        const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
         {
-          const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-          const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal stored = value_13_grad;
-          OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+          const int64_t v_ow_last_lane = ow_n - 1;
+          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
+            const ow_vreal value_13 = ow_vload_every(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
+            const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+            if (axes_3 == 1) {
+              ow_vstore(&x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + value_13_grad, ow_n);
+            } else {
+              const ow_vreal stored = value_13_grad;
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+            }
+          } else {
+            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+            {
+              const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
+              const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+              if (axes_3 == 1) {
+                ow_vstore_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + value_13_grad, active_3);
+              } else {
+                const ow_vreal stored_2 = value_13_grad;
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+              }
+            }
+          }
         }
       }
     });

@@ -908,11 +908,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
         const ow_vreal total_3_grad = total_4_grad;
         for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
           for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
-            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+              const int64_t v_ow_last_lane = ow_n - 1;
+              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
+                if (axes_9 == 1) {
+                  ow_vstore(&x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n), ow_n);
+                } else {
+                  const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                }
+              } else {
+                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+                {
+                  if (axes_9 == 1) {
+                    ow_vstore_where(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3), active_3);
+                  } else {
+                    const ow_vreal stored_2 = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                  }
+                }
+              }
             }
           }
         }
@@ -1348,14 +1364,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
         const ow_vreal total_3_grad = total_4_grad;
         for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
           for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
-            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-              const ow_vreal stored = value_21_grad;
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+              const int64_t v_ow_last_lane = ow_n - 1;
+              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
+                const ow_vreal value_21 = ow_vload_every(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
+                const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                if (axes_9 == 1) {
+                  ow_vstore(&x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + value_21_grad, ow_n);
+                } else {
+                  const ow_vreal stored = value_21_grad;
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                }
+              } else {
+                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+                {
+                  const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+                  const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                  if (axes_9 == 1) {
+                    ow_vstore_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + value_21_grad, active_3);
+                  } else {
+                    const ow_vreal stored_2 = value_21_grad;
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                  }
+                }
+              }
             }
           }
         }
@@ -1533,13 +1568,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
         const ow_vreal total_3_grad = total_4_grad;
         for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
           for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
-            const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
-            const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-              const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal stored = value_21_grad;
-              OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+              const int64_t v_ow_last_lane = ow_n - 1;
+              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
+                const ow_vreal value_21 = ow_vload_every(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
+                const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                if (axes_9 == 1) {
+                  ow_vstore(&x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + value_21_grad, ow_n);
+                } else {
+                  const ow_vreal stored = value_21_grad;
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                }
+              } else {
+                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
+                {
+                  const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
+                  const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                  if (axes_9 == 1) {
+                    ow_vstore_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + value_21_grad, active_3);
+                  } else {
+                    const ow_vreal stored_2 = value_21_grad;
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                  }
+                }
+              }
             }
           }
         }

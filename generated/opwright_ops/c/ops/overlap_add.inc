@@ -100,8 +100,10 @@ typedef struct {
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t length OW_UNUSED = ow_shared->length;
@@ -114,14 +116,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = 0; k < length; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length + k) * length_2 + f])));
-      }
+      OW_VECTOR_LOOP(f, 0, length_2, {
+        if (hop_length == 1) {
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * length + k) * length_2 + f], ow_n), ow_n);
+        } else {
+          const ow_vreal stored = ow_vload(&x[(b * length + k) * length_2 + f], ow_n);
+          OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
@@ -133,7 +142,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwrig
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.125)));
   }
   return OW_OK;
 }
@@ -257,8 +266,10 @@ typedef struct {
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -273,14 +284,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t k = 0; k < K; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * length_2 + f])));
-      }
+      OW_VECTOR_LOOP(f, 0, length_2, {
+        if (hop_length == 1) {
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * K + k) * length_2 + f], ow_n), ow_n);
+        } else {
+          const ow_vreal stored = ow_vload(&x[(b * K + k) * length_2 + f], ow_n);
+          OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t length OW_UNUSED = ow_frame->length;
   const int64_t K OW_UNUSED = ow_frame->K;
@@ -292,7 +310,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwri
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
     const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.125))));
   }
   return OW_OK;
 }
@@ -416,8 +434,10 @@ typedef struct {
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1);
 
-#ifndef OW_ISA
-static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
+OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), const void *ow_context, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -432,14 +452,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const v
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t k = 0; k < length_3; k++) {
-      for (int64_t f = 0; f < length_4; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length_3 + k) * length_4 + f])));
-      }
+      OW_VECTOR_LOOP(f, 0, length_4, {
+        if (hop_length == 1) {
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * length_3 + k) * length_4 + f], ow_n), ow_n);
+        } else {
+          const ow_vreal stored = ow_vload(&x[(b * length_3 + k) * length_4 + f], ow_n);
+          OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t length_3 OW_UNUSED = ow_frame->length_3;
@@ -451,7 +478,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwri
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.125))));
   }
   return OW_OK;
 }

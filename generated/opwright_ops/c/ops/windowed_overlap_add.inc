@@ -292,8 +292,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_
         const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
         total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
-      const ow_real total_lanesu20result = ow_vfold_add(total_lanes);
-      total += total_lanesu20result;
+      const ow_real total_lanes_result = ow_vfold_add(total_lanes);
+      total += total_lanes_result;
       const ow_real total_2 = total;
       OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
@@ -416,8 +416,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_
         const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
         total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
-      const ow_real total_lanesu20result = ow_vfold_add(total_lanes);
-      total += total_lanesu20result;
+      const ow_real total_lanes_result = ow_vfold_add(total_lanes);
+      total += total_lanes_result;
       const ow_real total_2 = total;
       OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;

@@ -268,8 +268,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_
         const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
         total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
-      const ow_real total_lanesu20result = ow_vfold_add(total_lanes);
-      total += total_lanesu20result;
+      const ow_real total_lanes_result = ow_vfold_add(total_lanes);
+      total += total_lanes_result;
       const ow_real total_2 = total;
       OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
@@ -289,12 +289,22 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_
         weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * value_7));
         x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]) + (value_7_grad));
       }
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_real value_6 = ow_get(weights[t + value_3 - left - f * hop_length]);
-        const ow_real value_6_grad = total_2_grad * ow_get(weights[t + value_3 - left - f * hop_length]);
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (total_2_grad * value_6));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (value_6_grad));
-      }
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+        if ((-1) * hop_length == 1) {
+          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value_6, ow_n);
+        } else {
+          const ow_vreal stored = ow_vsplat(total_2_grad) * value_6;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
+        }
+        if ((-1) * hop_length == 1) {
+          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
+        } else {
+          const ow_vreal stored_2 = value_6_grad;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;
@@ -366,8 +376,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_
         const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
         total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
-      const ow_real total_lanesu20result = ow_vfold_add(total_lanes);
-      total += total_lanesu20result;
+      const ow_real total_lanes_result = ow_vfold_add(total_lanes);
+      total += total_lanes_result;
       const ow_real total_2 = total;
       OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
@@ -387,12 +397,22 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_
         weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * value_7));
         x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]) + (value_7_grad));
       }
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_real value_6 = ow_get(weights[t + value_3 - left - f * hop_length]);
-        const ow_real value_6_grad = total_2_grad * ow_get(weights[t + value_3 - left - f * hop_length]);
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (total_2_grad * value_6));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (value_6_grad));
-      }
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+        if ((-1) * hop_length == 1) {
+          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value_6, ow_n);
+        } else {
+          const ow_vreal stored = ow_vsplat(total_2_grad) * value_6;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
+        }
+        if ((-1) * hop_length == 1) {
+          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
+        } else {
+          const ow_vreal stored_2 = value_6_grad;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
+        }
+      });
     }
   }
   return OW_OK;

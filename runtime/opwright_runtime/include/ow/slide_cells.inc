@@ -71,7 +71,7 @@ OW_INLINE places worse(items a, items b) { return FOLD == FOLD_max ? (places)(a 
 
 /* Folds in cells that come later in the plane. */
 OW_INLINE cells then(cells a, cells later) {
-  return (cells){best_of(later.value, a.value), chosen(worse(a.value, later.value), later, a).at};
+  return (cells){best_of(later.value, a.value), OW_POSITIONS ? chosen(worse(a.value, later.value), later, a).at : (places){0}};
 }
 
 /* The position, in the lanes where the value is the best. */
@@ -82,5 +82,5 @@ OW_INLINE places earlier(places a, places b) { return (places)ow_vmin_bits((ow_v
 /* Folds in cells from anywhere in the plane. */
 OW_INLINE cells with(cells a, cells b) {
   const items best = best_of(a.value, b.value);
-  return (cells){best, earlier(claim(a, best), claim(b, best))};
+  return (cells){best, OW_POSITIONS ? earlier(claim(a, best), claim(b, best)) : (places){0}};
 }

@@ -9,14 +9,16 @@ typedef struct {
   bool continues;
 } descent;
 
-OW_INLINE items row_at(const item *from, int64_t row, int64_t limit, int64_t row_size, loop deep, items border) {
+OW_INLINE items row_at(const item *from, int64_t row, int64_t limit, int64_t row_size, bool has_depth, loop deep, items border) {
   if (OW_UNLIKELY((uint64_t)row >= (uint64_t)limit)) return border;
   items so_far = LANE(ow_vload)(from += row * row_size, LANES);
-  for (int64_t left = deep.count - 1; OW_UNLIKELY(left); left--) so_far = best_of(so_far, LANE(ow_vload)(from += deep.from, LANES));
+  if (!has_depth) return so_far;
+  so_far = best_of(so_far, LANE(ow_vload)(from + deep.from, LANES));
+  for (int64_t slice = 2; slice < deep.count; slice++) so_far = best_of(so_far, LANE(ow_vload)(from + slice * deep.from, LANES));
   return so_far;
 }
 
-OW_INLINE void descend_as(workspace *work, const descent *given, int taps) {
+OW_INLINE void descend_as(workspace *work, const descent *given, int taps, bool has_depth) {
   const descent strip = *given; /* a copy, which the stores cannot be taken to change */
   const ow_slide *slide = &work->plan->slide;
   const int64_t pitch = work->plan->pitch, limit = ow_max_int64(slide->axes[OW_HEIGHT].limit, 0), step = work->ahead.step;
@@ -29,12 +31,12 @@ OW_INLINE void descend_as(workspace *work, const descent *given, int taps) {
     item *to = strip.to + plane * strip.planes.to;
     items held[MOST_TAPS];
 #pragma GCC unroll 8
-    for (int tap = 1; tap < taps; tap++) held[tap] = row_at(from, strip.top + tap - 1, limit, row_size, strip.deep, border);
+    for (int tap = 1; tap < taps; tap++) held[tap] = row_at(from, strip.top + tap - 1, limit, row_size, has_depth, strip.deep, border);
     for (int64_t row = strip.top + taps - 1, end = row + strip.rows; row < end; row++, to += pitch) {
       ahead = ow_look_ahead(ahead, step, OW_VECTOR_BYTES);
 #pragma GCC unroll 8
       for (int tap = 1; tap < taps; tap++) held[tap - 1] = held[tap];
-      held[taps - 1] = row_at(from, row, limit, row_size, strip.deep, border);
+      held[taps - 1] = row_at(from, row, limit, row_size, has_depth, strip.deep, border);
       items so_far = held[0];
 #pragma GCC unroll 8
       for (int tap = 1; tap < taps; tap++) so_far = best_of(held[tap], so_far);
@@ -45,11 +47,16 @@ OW_INLINE void descend_as(workspace *work, const descent *given, int taps) {
   work->ahead.next = ahead;
 }
 
+OW_INLINE void descend_with(workspace *work, const descent *strip, int64_t taps, bool has_depth) {
+  if (taps == 2) descend_as(work, strip, 2, has_depth);
+  else if (taps == 3) descend_as(work, strip, 3, has_depth);
+  else if (taps == 4) descend_as(work, strip, 4, has_depth);
+  else descend_as(work, strip, MOST_TAPS, has_depth);
+}
+
 static __attribute__((noinline)) void descend(workspace *work, const descent *strip, int64_t taps) {
-  if (taps == 2) descend_as(work, strip, 2);
-  else if (taps == 3) descend_as(work, strip, 3);
-  else if (taps == 4) descend_as(work, strip, 4);
-  else descend_as(work, strip, MOST_TAPS);
+  if (strip->deep.count > 1) descend_with(work, strip, taps, true);
+  else descend_with(work, strip, taps, false);
 }
 
 static bool can_descend(const workspace *work, const ow_box *box, int64_t first, int64_t width) {

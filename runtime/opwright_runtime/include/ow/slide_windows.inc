@@ -19,14 +19,11 @@ static cells fold_long(workspace *work, lanes_in_memory from, int64_t count) {
   }
   const cells none = nothing(work->identity);
   cells chains[CHAINS] = {none, none, none, none};
-  uintptr_t ahead = work->ahead.next;
   int64_t at = 0;
   for (; at + CHAINS * LANES <= count; at += CHAINS * LANES) {
-    ahead = ow_look_ahead(ahead, work->ahead.step, CHAINS * OW_VECTOR_BYTES);
 #pragma GCC unroll 4
     for (int chain = 0; chain < CHAINS; chain++) chains[chain] = with(chains[chain], load(from, at + chain * LANES, LANES));
   }
-  work->ahead.next = ahead;
   for (; at < count; at += LANES) chains[0] = with(chains[0], load_start(from, at, count - at, work->identity));
   return with(with(chains[0], chains[1]), with(chains[2], chains[3]));
 }
@@ -44,29 +41,40 @@ static cells fold_spaced(lanes_in_memory from, int64_t count, int64_t step, item
   return so_far;
 }
 
+OW_INLINE void fold_pairs(cells *each, int count) {
+#pragma GCC unroll 8
+  for (int at = 0; at < count; at++) {
+    const cells a = each[2 * at], b = each[2 * at + 1];
+    each[at] = count >= OW_VECTOR_BYTES / 16 ? with(MOVED_ALIKE(LANE(ow_vnear_evens), a, b), MOVED_ALIKE(LANE(ow_vnear_odds), a, b))
+                                             : with(MOVED_ALIKE(LANE(ow_vfar_evens), a, b), MOVED_ALIKE(LANE(ow_vfar_odds), a, b));
+  }
+}
+
 /* Lane i of the result is the fold of all the lanes of `each[i]`. */
 OW_INLINE cells fold_each(cells *each) {
-#pragma GCC unroll 4
-  for (int count = LANES / 2; count; count /= 2)
-#pragma GCC unroll 8
-    for (int at = 0; at < count; at++) {
-      const cells a = each[2 * at], b = each[2 * at + 1];
-      each[at] = count >= OW_VECTOR_BYTES / 16 ? with(MOVED_ALIKE(LANE(ow_vnear_evens), a, b), MOVED_ALIKE(LANE(ow_vnear_odds), a, b))
-                                               : with(MOVED_ALIKE(LANE(ow_vfar_evens), a, b), MOVED_ALIKE(LANE(ow_vfar_odds), a, b));
-    }
+  fold_pairs(each, LANES / 2);
+  fold_pairs(each, LANES / 4);
+  fold_pairs(each, LANES / 8);
+  fold_pairs(each, LANES / 16);
   return each[0];
 }
 
 /* A vector's worth of windows side by side. */
 OW_INLINE cells fold_abreast(workspace *work, lanes_in_memory from, int64_t gap, int64_t size) {
-  const int64_t rest = size % LANES, step = work->ahead.step;
+  const int64_t rest = (size - 1) % LANES + 1, step = work->ahead.step;
   const item identity = work->identity;
   cells each[LANES];
   uintptr_t ahead = work->ahead.next;
+  if (size >= LANES) {
+    const places kept = LANE(ow_vfirst)(rest);
 #pragma GCC unroll 16
-  for (int lane = 0; lane < LANES; lane++) each[lane] = rest ? load_start(from, lane * gap, rest, identity) : load(from, lane * gap, LANES);
+    for (int lane = 0; lane < LANES; lane++) each[lane] = chosen(kept, load(from, lane * gap, LANES), nothing(identity));
+  } else {
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++) each[lane] = load_start(from, lane * gap, size, identity);
+  }
   ahead = ow_look_ahead(ahead, step, LANES * OW_VECTOR_BYTES);
-  for (int64_t at = rest ? rest : LANES; at < size; at += LANES) {
+  for (int64_t at = rest; at < size; at += LANES) {
     ahead = ow_look_ahead(ahead, step, LANES * OW_VECTOR_BYTES);
 #pragma GCC unroll 16
     for (int lane = 0; lane < LANES; lane++) each[lane] = with(each[lane], load(from, lane * gap + at, LANES));
