@@ -1,5 +1,7 @@
 /* The second half of slide_fold.inc, where each lane of a vector has a window of its own. */
 
+enum { RESULTS_AHEAD = 8192 / sizeof(item) }; /* how far ahead the output is fetched */
+
 /* A window takes `count` cells, `step` apart, and `extra` more that start at `extra_first`. */
 typedef struct { int64_t count, step, extra, extra_first, extra_step; } tap_set;
 
@@ -55,6 +57,7 @@ OW_INLINE void sweep_as(workspace *work, const sweep *given, const tap_set *give
     lanes_in_memory from = moved(given->from, i * outer.from), to = moved(given->to, i * outer.to);
     for (int64_t left = inner.count; left; left--, from = moved(from, inner.from), to = moved(to, inner.to)) {
       ahead = ow_look_ahead(ahead, step, OW_VECTOR_BYTES * (stride > 2 ? 4 : 2));
+      ow_fetch_ahead(to.values, RESULTS_AHEAD, sizeof(item));
       cells result = fold_every(from, &taps, offsets, stride, size);
       if (FOLD == FOLD_add && divisors) result.value /= LANE(ow_vload)((const item *)((uintptr_t)to.values + divisors), LANES);
       store(to, 0, result, LANES);
