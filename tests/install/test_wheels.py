@@ -8,6 +8,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -24,6 +25,14 @@ import numpy, fresh_ops
 x = fresh_ops.to_tensor(numpy.array([[1.0, 7.0]]), stop_gradient=False)
 fresh_ops.ops.moving_rms(x, 2).sum().backward()
 print(x.grad.numpy().round(3).tolist())
+"""
+ADAPTERS = """
+import dask.array, fresh_ops
+print(fresh_ops.dask.moving_rms(dask.array.full((1, 4), 3.0, chunks=2), 2).compute().round(3).tolist())
+try:
+    fresh_ops.torch
+except ModuleNotFoundError as error:
+    print(error)
 """
 
 
@@ -61,8 +70,9 @@ def repository(outside):
 
 @pytest.fixture(scope="module")
 def wheel(repository, outside):
-    """Built from the sdist, so that a file missing there fails too, and with a cap that it must ignore."""
-    run(sys.executable, "-m", "build", "--outdir", outside / "dist", repository, OPWRIGHT_ISA="baseline")
+    """The only build of the built-in pack: from a git URL, and with a cap that it must ignore."""
+    options = ["--no-deps", "--wheel-dir", outside / "dist"]
+    run(sys.executable, "-m", "pip", "wheel", *options, f"git+{repository.as_uri()}", OPWRIGHT_ISA="baseline")
     (built,) = (outside / "dist").glob("*.whl")
     return built
 
@@ -94,12 +104,18 @@ def test_the_wheel_has_every_instruction_set(wheel, tmp_path):
 def test_a_new_packs_wheel_runs_with_neither_a_compiler_nor_opwright(installed, outside):
     pack, wheels = outside / "fresh-ops", outside / "wheels"
     run(installed / "opwright", "new", pack)
+    assert "Built" in run(installed / "opwright", "build", pack)
     run(installed / "opwright", "test", pack)
     run(installed / "python", "-m", "pip", "wheel", pack, "--wheel-dir", wheels)
     assert not list(wheels.glob("opwright*"))
     (built,) = wheels.glob("fresh_ops-0.1.0-cp311-abi3-*.whl")
     caller = environment_with(outside / "caller", "--no-index", "--find-links", wheels, built, PATH="")
     assert run(caller / "python", "-c", RMS, cwd=caller, PATH="") == "[[0.1, 0.7]]"
+
+    run(caller / "python", "-m", "pip", "install", f"{built}[dask]", PATH="")
+    lazy, missing = run(caller / "python", "-c", ADAPTERS, cwd=caller, PATH="").splitlines()
+    assert lazy == "[[3.0, 3.0, 3.0]]"
+    assert "extra [torch]" in missing
 
     run(installed / "python", "-m", "pip", "install", built)
     assert run(installed / "python", "-c", RMS + POOL, cwd=installed) == "[[0.1, 0.7]]\n[[[4.0, 5.0]]]"
@@ -113,9 +129,12 @@ def test_a_pack_can_be_installed_for_editing(installed, outside):
     assert Path(found) == pack / "generated" / "edited" / "__init__.py"
 
 
-def test_installing_from_a_git_url(repository, outside):
-    # Unoptimised, because the wheel above has shown the real flags and this is quicker.
-    scripts = environment_with(outside / "from git", f"git+{repository.as_uri()}", CFLAGS="-O0")
-    assert run(scripts / "python", "-c", POOL, cwd=scripts) == "[[[4.0, 5.0]]]"
-    run(scripts / "opwright", "new", outside / "second")
-    assert "Built" in run(scripts / "opwright", "build", outside / "second")
+def test_the_sdist_has_all_that_the_build_reads(repository, outside):
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", outside / "source", repository)
+    (archive,) = (outside / "source").glob("*.tar.gz")
+    with tarfile.open(archive) as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    specs = [path.name for path in repository.glob("[!.]*.yaml")]
+    sources = run("git", "ls-files", "codegen", "runtime", cwd=repository).splitlines()
+    assert specs and sources
+    assert {"pyproject.toml", "setup.py", *specs, *sources} - names == set()

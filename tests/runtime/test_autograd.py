@@ -157,8 +157,9 @@ def test_what_has_no_gradient_says_so_at_backward_time(pack):
     assert x.grad is None
     weight = leaf([1.0])
     assert grad(picked * weight, weight)[0].tolist() == [1]
+    half = leaf([1.0], "float16")
     with pytest.raises(TypeError, match="scale has no gradient for float16"):
-        pack.ops.scale(leaf([1.0], "float16")).backward()
+        pack.ops.scale(half).backward()
     (first,) = grad(pack.ops.split_sign(x)[0], x, create_graph=True)
     with pytest.raises(RuntimeError, match="the gradient of split_sign cannot be differentiated"):
         first.backward()
@@ -172,8 +173,9 @@ def test_a_second_derivative_through_an_intermediate_output_is_not_silently_zero
 
 
 def test_a_gradient_of_the_wrong_shape_is_refused(pack):
+    x = leaf([1.0, 2.0])
     with pytest.raises(RuntimeError, match=r"first: x has shape \(2,\), but .* \(1,\)"):
-        pack.ops.first(leaf([1.0, 2.0])).backward()
+        pack.ops.first(x).backward()
 
 
 def test_a_long_chain_needs_no_recursion(pack):
