@@ -1,6 +1,6 @@
 """Classifies a photograph with a pretrained ResNet-18, first with torch's pooling and then with ours.
 
-It needs torch, huggingface_hub, safetensors and Matplotlib, and downloads the weights (47 MB) on its first run.
+It needs torch, huggingface_hub, safetensors and Matplotlib, and downloads the weights (47 MB) once.
 """
 
 import json

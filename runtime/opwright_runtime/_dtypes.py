@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,7 +30,7 @@ def name_of(dtype: DType) -> str:
 def as_dtype(value: Any) -> DType:
     """The native-endian dtype that `value` names. Raises TypeError unless it is an element type."""
     if type(value) in FOREIGN_DTYPES:
-        value = str(value).rpartition(".")[2]
+        return _from_foreign(value)
     if isinstance(value, str) and value == "bfloat16":
         import ml_dtypes  # slow to load, and few programs need it
 
@@ -42,6 +43,11 @@ def as_dtype(value: Any) -> DType:
         raise TypeError(f"dtype must be one of {', '.join(NAMES)}, got {value!r}")
     dtype: DType = np.dtype(value if name == "bfloat16" else name)
     return dtype
+
+
+@lru_cache(maxsize=None, typed=True)
+def _from_foreign(dtype: object) -> DType:
+    return as_dtype(str(dtype).rpartition(".")[2])
 
 
 def is_differentiable(dtype: DType) -> bool:

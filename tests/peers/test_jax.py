@@ -49,7 +49,7 @@ def test_second_derivatives(features, oddities, wrap, x64):
     check_grads(
         wrap(lambda x: owj.avg_pool2d(x, 3, 2, 1) ** 2), (jnp.asarray(noise((1, 2, 5, 4))),), 2, ["rev"]
     )
-    assert wrap(jax.grad(jax.grad(lambda x: features.jax.triple(x) ** 2)))(1.0 * jnp.ones(())) == 18
+    assert wrap(jax.grad(jax.grad(lambda x: features.jax.triple(x) ** 2)))(1.0) == 18
     with pytest.raises(RuntimeError, match=r"gradient of soften cannot be differentiated.*stop_gradient"):
         wrap(jax.jacrev(jax.jacrev(features.jax.soften)))(jnp.ones(2))
 

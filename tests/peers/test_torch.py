@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import inspect
 import pickle
@@ -10,8 +11,10 @@ from builtin_calls import assert_same, each_operator, noise
 from opwright_ops import torch as owt
 from torch._subclasses import FakeTensorMode
 from torch.autograd import gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.library import opcheck
 from torch.nn import functional
+from torch.overrides import BaseTorchFunctionMode
 
 
 def leaf(*shape, dtype="float64"):
@@ -25,10 +28,14 @@ def tensors_of(call):
 
 
 @each_operator
-def test_values_and_gradients_are_those_of_the_pack(call):
+@pytest.mark.parametrize(
+    "mode", [contextlib.nullcontext, BaseTorchFunctionMode], ids=["direct", "dispatched"]
+)
+def test_values_and_gradients_are_those_of_the_pack(call, mode):
     outputs, seed, grads = call.expected()
     tensors = tensors_of(call)
-    results = call.run(owt, tensors)
+    with mode():
+        results = call.run(owt, tensors)
     assert_same([result.detach() for result in results], outputs)
     assert [result.requires_grad for result in results] == [output.dtype.kind != "i" for output in outputs]
     wanted = [tensors[name] for name in call.differentiable]
@@ -180,7 +187,24 @@ def test_other_devices_are_refused(features):
         features.torch.weigh(leaf(2, 3), leaf(3).to("meta"))
 
 
-def test_meta_tensors_give_shapes():
+def test_whatever_watches_the_dispatcher_sees_the_call():
+    x = leaf(1, 1, 4).detach()
+    with torch.profiler.profile() as profile:
+        owt.max_pool1d(x, 2)
+    assert "opwright_ops::pool1d" in {event.name for event in profile.events()}
+    for before_dispatch in (False, True):
+        traced = make_fx(lambda x: owt.max_pool1d(x, 2), pre_dispatch=before_dispatch)(x)
+        assert "opwright_ops.pool1d" in traced.code
+
+
+def test_batched_gradients(features):
+    jacobian = torch.autograd.functional.jacobian(features.torch.scale, leaf(3), vectorize=True)
+    assert torch.equal(jacobian, 2 * torch.eye(3))
+
+
+def test_meta_tensors_give_shapes(features):
+    x = torch.empty(3, device="meta", requires_grad=True)
+    assert torch.autograd.grad(features.torch.split_sign(x)[1].sum(), x)[0].is_meta
     out = owt.max_pool2d(torch.empty(2, 3, 9, 9, device="meta"), 3, 2)
     assert (out.shape, out.device.type) == ((2, 3, 4, 4), "meta")
 

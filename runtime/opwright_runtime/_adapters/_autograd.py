@@ -17,6 +17,8 @@ from .._operator import Operator, Values
 from .._signature import Input, show
 from ._base import Adapter, Function
 
+_NUMPY = (np.ndarray, np.generic)
+
 
 class Record(NamedTuple):
     """A call without its tensors, which the framework must hold for itself. `values` are Metas or None."""
@@ -60,7 +62,8 @@ class AutogradAdapter(Adapter):
     stop_advice: str
 
     @abstractmethod
-    def zeros(self, meta: Meta) -> Any: ...
+    def zeros(self, meta: Meta, beside: Any) -> Any:
+        """A new tensor on the device of `beside`."""
 
     @abstractmethod
     def cast(self, tensor: Any, dtype: DType) -> Any:
@@ -68,12 +71,13 @@ class AutogradAdapter(Adapter):
 
     def tensors(self, operator: Operator, inputs: Values) -> Values:
         """The framework's tensors; or None for an absent input, or a Meta for one that is not read."""
-        return tuple(self._tensor(operator, *pair) for pair in zip(operator.inputs, inputs, strict=True))
+        return tuple([self._tensor(operator, *pair) for pair in zip(operator.inputs, inputs, strict=True)])
 
     def gradients(self, call: Record, kept: Values, grads: Values, wanted: Sequence[bool]) -> list[Any]:
         """A gradient or None for each input. `grads` has one or None for each output."""
         operator = call.operator
-        if all(grad is None for grad in grads):
+        given = [grad for grad in grads if grad is not None]
+        if not given:
             return [None] * len(operator.inputs)
         check_has_gradient(operator, self.stop_advice)
         assert operator.gradient is not None
@@ -81,7 +85,7 @@ class AutogradAdapter(Adapter):
         filled = list(grads)
         for position in operator.gradient.needs:
             if filled[position] is None and outputs[position] is not None:
-                filled[position] = self.zeros(meta_of(outputs[position]))
+                filled[position] = self.zeros(meta_of(outputs[position]), given[0])
         return pull_back(operator, inputs, outputs, call.attributes, tuple(filled), wanted, self.cast)
 
     def native_layer(self, layer: type[Layer], base: Any) -> type:
@@ -111,7 +115,7 @@ class AutogradAdapter(Adapter):
     def _tensor(self, operator: Operator, arg: Input, value: Any) -> Any:
         if (value is None and arg.optional) or (isinstance(value, Meta) and not arg.needs_buffer):
             return value
-        is_array = isinstance(value, np.ndarray | np.generic) and not hasattr(value, "mask")
+        is_array = isinstance(value, _NUMPY) and not hasattr(value, "mask")
         if not (is_array or isinstance(value, self.kinds)):
             got = "None" if value is None else f"the {type(value).__name__} {show(value)}"
             raise TypeError(f"{operator.name}: {arg.name} must be a {self.tensor_name}, got {got}")

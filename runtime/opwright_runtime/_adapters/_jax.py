@@ -53,7 +53,7 @@ class JaxAdapter(AutogradAdapter):
     def from_numpy(self, array: Array) -> Any:
         return _put(array, None)
 
-    def zeros(self, meta: Meta) -> Any:
+    def zeros(self, meta: Meta, beside: Any) -> Any:
         return jnp.zeros(meta.shape, _allowed(meta.dtype))
 
     def cast(self, tensor: Any, dtype: DType) -> Any:
@@ -93,7 +93,7 @@ class _Traced:
 
     def _forward(self, *primals: Any) -> tuple[Values, Values]:
         operator = self._operator
-        arrays = tuple(None if primal is None else primal.value for primal in primals)
+        arrays = tuple(None if primal is None else jnp.asarray(primal.value) for primal in primals)
         outputs = self.function(*arrays)
         inputs = tuple(meta if x is None else x for x, meta in zip(arrays, self._metas, strict=True))
         call, kept = record(operator, inputs, outputs, self._attributes)

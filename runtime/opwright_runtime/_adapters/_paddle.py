@@ -46,7 +46,7 @@ class PaddleAdapter(AutogradAdapter):
     def from_numpy(self, array: Array) -> Any:
         return _from_numpy(array)
 
-    def zeros(self, meta: Meta) -> Any:
+    def zeros(self, meta: Meta, beside: Any) -> Any:
         shape: Any = meta.shape
         return _from_numpy(np.zeros(shape, meta.dtype))
 

@@ -16,7 +16,6 @@ from ..._unknown import SYMBOLIC
 from .._autograd import AutogradAdapter, with_own_code
 from .._base import Function
 from ._library import Definition
-from ._schema import to_arguments
 from ._tensors import check_tensors, from_numpy, torch_dtype
 
 
@@ -33,19 +32,17 @@ class TorchAdapter(AutogradAdapter):
     def apply(self, operator: Operator, inputs: Values, attributes: Values) -> Values:
         tensors = self.tensors(operator, inputs)
         check_tensors(operator, tensors)
-        given = [tensor for tensor in tensors if isinstance(tensor, torch.Tensor)]
-        # torch would take the tangent of the result for zero.
-        if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in given):
-            raise NotImplementedError(f"{operator.name} has no forward-mode derivative: use reverse mode")
-        tensors = tuple(_stand_in(x, given) if isinstance(x, Meta) else x for x in tensors)
-        arguments = to_arguments(operator, tensors, operator.convert(attributes))
-        return self._definition(operator)(arguments)
+        for tensor in tensors:
+            # torch would take the tangent of the result for zero.
+            if isinstance(tensor, torch.Tensor) and forward_ad.unpack_dual(tensor).tangent is not None:
+                raise NotImplementedError(f"{operator.name} has no forward-mode derivative: use reverse mode")
+        return self._definition(operator)(tensors, attributes)
 
     def from_numpy(self, array: Array) -> Any:
         return from_numpy(array)
 
-    def zeros(self, meta: Meta) -> Any:
-        return torch.zeros(meta.shape, dtype=torch_dtype(meta.dtype), device="cpu")
+    def zeros(self, meta: Meta, beside: Any) -> Any:
+        return torch.zeros(meta.shape, dtype=torch_dtype(meta.dtype), device=beside.device)
 
     def cast(self, tensor: Any, dtype: DType) -> Any:
         return (tensor if dtype.kind == "c" else tensor.real).to(torch_dtype(dtype))
@@ -100,9 +97,3 @@ class TorchOperator(torch.library.CustomOpDef):  # type: ignore[misc]
 
     def __reduce__(self) -> str:
         return self.__qualname__
-
-
-def _stand_in(meta: Meta, others: list[Any]) -> Any:
-    """A tensor that has a shape and takes no memory, for an input whose elements are not read."""
-    device = others[0].device if others else "cpu"
-    return torch.zeros((), dtype=torch_dtype(meta.dtype), device=device).expand(meta.shape)

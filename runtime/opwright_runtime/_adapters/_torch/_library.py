@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from ..._chain_rule import gives_gradient, takes_gradient
 from ..._entries import InvokeOperator
 from ..._meta import Meta, meta_of, trusted_meta
 from ..._operator import Operator, Values
-from .._autograd import AutogradAdapter, record
-from ._schema import from_arguments, schema
-from ._tensors import check_tensors, from_numpy, to_numpy, torch_dtype
+from .._autograd import AutogradAdapter
+from . import _eager
+from ._schema import from_arguments, schema, to_arguments
+from ._tensors import check_tensors, torch_dtype
 
 
 @cache
@@ -40,18 +40,35 @@ class Definition:
             name += "_op"
         library.define(name + schema(operator), tags=torch.Tag.pt2_compliant_tag)
         self.overload = self._transformable = getattr(namespace, name).default
-        if isinstance(operator, InvokeOperator) and operator.gradient is None and operator.inputs:
+        self._recording = _eager.recording(operator, adapter)
+        self._is_composite = (
+            isinstance(operator, InvokeOperator) and operator.inputs and not operator.gradient
+        )
+        if self._is_composite:
             library.impl(name, self._composite, "CompositeImplicitAutograd")
             return
-        library.impl(name, torch.compiler.disable(self._kernel), "CompositeExplicitAutograd")
+        library.impl(name, self._kernel, "CompositeExplicitAutograd")
         torch.library.register_fake(self.overload, self._fake, lib=library)
         torch.library.register_autograd(self.overload, self._backward, setup_context=self._save, lib=library)
         torch.library.register_vmap(self.overload, self._mapped, lib=library)
         steps = {"forward": self._forward, "setup_context": self._save, "backward": self._backward}
         members = {key: staticmethod(step) for key, step in steps.items()} | {"generate_vmap_rule": True}
-        self._transformable = type(name, (torch.autograd.Function,), members).apply
+        function: Any = type(name, (torch.autograd.Function,), members)
+        self._transformable = function.apply
 
-    def __call__(self, arguments: list[Any]) -> Values:
+    def __call__(self, inputs: Values, attributes: Values) -> Values:
+        """Every output. The inputs have been checked."""
+        operator = self._operator
+        tensors = [value for value in inputs if isinstance(value, torch.Tensor)]
+        outputs: Values
+        if not self._is_composite and _eager.is_unobserved(tensors):
+            if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+                outputs = self._recording(attributes, *inputs)
+            else:
+                outputs = _eager.compute(operator, inputs, attributes)
+            return outputs
+        inputs = tuple(_stand_in(value, tensors) if isinstance(value, Meta) else value for value in inputs)
+        arguments = to_arguments(operator, inputs, operator.convert(attributes))
         # torch.func refuses what register_autograd makes, and so gets an autograd.Function of the same steps.
         transformed = torch._C._are_functorch_transforms_active()
         return _unpacked((self._transformable if transformed else self.overload)(*arguments))
@@ -79,8 +96,7 @@ class Definition:
         operator = self._operator
         inputs, attributes = from_arguments(operator, arguments)
         check_tensors(operator, inputs)
-        outputs = operator.run(tuple([None if x is None else to_numpy(x) for x in inputs]), attributes)
-        return _packed(tuple([None if array is None else from_numpy(array) for array in outputs]))
+        return _packed(_eager.compute(operator, inputs, attributes))
 
     def _fake(self, *arguments: Any) -> Any:
         operator = self._operator
@@ -97,21 +113,13 @@ class Definition:
         return _packed(tuple(meta and _empty(meta, device) for meta in outputs))
 
     def _save(self, ctx: Any, inputs: Values, output: Any) -> None:
-        operator, outputs = self._operator, _unpacked(output)
-        tensors, attributes = operator.split(inputs)
-        ctx.call, kept = record(operator, tensors, outputs, operator.convert(attributes))
-        ctx.save_for_backward(*kept)
-        ctx.set_materialize_grads(False)
-        present = [(i, tensor) for i, tensor in enumerate(outputs) if tensor is not None]
-        ctx.mark_non_differentiable(
-            *(tensor for i, tensor in present if not takes_gradient(operator, i, tensor))
-        )
+        tensors, attributes = self._operator.split(inputs)
+        _eager.save(ctx, self._operator, tensors, _unpacked(output), attributes)
 
     def _backward(self, ctx: Any, *grads: Any) -> Values:
         operator = self._operator
         needed, _ = from_arguments(operator, ctx.needs_input_grad)
-        wanted = [bool(need) and gives_gradient(operator, i) for i, need in enumerate(needed)]
-        results = self._adapter.gradients(ctx.call, ctx.saved_tensors, grads, wanted)
+        results = _eager.pull(ctx, self._adapter, needed, grads)
         by_input: dict[object, Any] = dict(zip(operator.inputs, results, strict=True))
         return tuple(by_input.get(arg) for arg in operator.args)
 
@@ -132,3 +140,9 @@ def _pinned(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_pinned, value))
     return int(value) if isinstance(value, torch.SymInt) else value
+
+
+def _stand_in(meta: Meta, others: list[Any]) -> Any:
+    """A tensor that has a shape and takes no memory, for an input whose elements are not read."""
+    device = others[0].device if others else "cpu"
+    return torch.zeros((), dtype=torch_dtype(meta.dtype), device=device).expand(meta.shape)

@@ -18,9 +18,10 @@ def torch_dtype(dtype: DType) -> Any:
 
 def check_tensors(operator: Operator, inputs: Values) -> None:
     """Tensors with no elements, on the device "meta", may stand in for all of the inputs."""
-    present = [(arg, x) for arg, x in zip(operator.inputs, inputs, strict=True) if torch.is_tensor(x)]
-    for arg, tensor in present:
-        if not tensor.is_cpu and not all(other.is_meta for _, other in present):
+    for arg, tensor in zip(operator.inputs, inputs, strict=True):
+        if not isinstance(tensor, torch.Tensor):
+            continue
+        if not tensor.is_cpu and not all(x.is_meta for x in inputs if isinstance(x, torch.Tensor)):
             raise wrong_device(operator, arg.name, tensor.device, "Move it there with .cpu()")
         if tensor.layout is not torch.strided or tensor.is_nested:
             kind = "nested" if tensor.is_nested else tensor.layout
