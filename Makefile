@@ -43,11 +43,11 @@ fuzz: $(DEV) all  ## random bodies and damaged input, for 20 minutes: make fuzz 
 	PYTHONPATH=tests $(PY) -m fuzz $(ARGS)
 
 SANITIZED := $(addprefix tests/test_,conformance.py language.py language_gradients.py page_boundaries.py \
-	random_bodies.py sweeps.py)
+	random_bodies.py sweeps.py window_geometry.py)
 
 sanitize: $(DEV)  ## the kernels under the sanitizers, and without a warning from gcc or clang
 	$(PY) -m pytest tests/sanitize
-	$(PY) tests/sanitize/under_sanitizers.py $(SANITIZED) $(ARGS)
+	$(PY) tests/sanitize/under_sanitizers.py $(SANITIZED) -- $(ARGS)
 
 bench: $(FRAMEWORKS) all  ## the benchmark
 	$(PEERS) -m benchmarks $(ARGS)

@@ -72,7 +72,8 @@ def infer(
     try:
         _check_ranks(present)
     except ValueError as error:
-        raise operator.blame(_failed_assert(run) or error) from None
+        outputs = [_TensorView(None, element) for _ in operator.outputs]
+        raise operator.blame(_failed_assert(lambda: function(*views, *values, *outputs)) or error) from None
     try:
         if _is_open(present, attributes):
             return _merge(operator, *explore(run))
@@ -111,14 +112,15 @@ def _check_dtypes(present: list[tuple[Input, Meta]], dtypes: tuple[str, ...]) ->
 def _check_ranks(present: list[tuple[Input, Meta]]) -> None:
     for arg, meta in present:
         if meta.ndim > MAX_RANK if arg.ranks is None else meta.ndim not in arg.ranks:
-            wanted = f"at most {MAX_RANK}" if arg.ranks is None else _choices(arg.ranks)
+            takes_any = arg.ranks is None or len(arg.ranks) > MAX_RANK
+            wanted = f"at most {MAX_RANK}" if takes_any else _choices(arg.ranks or ())
             noun = "dimension" if wanted == "1" else "dimensions"
             raise ValueError(
                 f"{arg.name} must have {wanted} {noun}, got rank {meta.ndim}, shape {meta.shape}"
             )
 
 
-def _failed_assert(run: Callable[[], Inferred]) -> Exception | None:
+def _failed_assert(run: Callable[[], object]) -> Exception | None:
     """What the body itself says against a rank, if its author wrote an assert for that."""
     try:
         explore(run)

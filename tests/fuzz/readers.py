@@ -50,11 +50,11 @@ YAML_WORDS = [
 
 @functools.cache
 def corpus():
-    """Each operator of the tests' packs, with the functions that it may call."""
+    """Each operator of the tests' packs that has a kernel, with the functions that it may call."""
     found = []
     for path in sorted(PACKS.glob("*/ops.yaml")):
         functions = "".join(extra.read_text() for extra in path.parent.glob("functions.yaml"))
-        found += [(entry, functions) for entry in yaml.safe_load(path.read_text())]
+        found += [(entry, functions) for entry in yaml.safe_load(path.read_text()) if "kernel" in entry]
     return found
 
 

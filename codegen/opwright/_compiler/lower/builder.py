@@ -31,6 +31,7 @@ class Memory:
 
     carried: dict[Hashable, tuple[Kind, ...]] = field(default_factory=dict)
     worked: set[ast.AST] = field(default_factory=set)
+    steps: int = 0
     writes: dict[ast.AST, bool] = field(default_factory=dict)
 
 
@@ -70,6 +71,7 @@ class Builder:
     def step(self) -> None:
         """Counts one node evaluated. A kernel's count goes on from above any count of the shape code."""
         self.steps += 1
+        self.memory.steps += 1
         if self.steps % MAX_STEPS == 0:
             self.refuse(f"the body unrolls to more than {MAX_STEPS} steps", "body-limit")
 

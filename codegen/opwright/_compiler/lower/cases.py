@@ -22,7 +22,8 @@ from .statements import Interpreter
 from .values import Fork, Mismatch, Retry, Tensor, Unreachable
 
 MAX_VARIANTS = 256
-_MAX_RUNS = 4096
+# For all the runs of one entry together.
+_MAX_RUNS, _MAX_STEPS = 4096, 150_000
 
 Decisions = tuple[tuple[Expr, Const], ...]
 Result = TypeVar("Result")
@@ -86,9 +87,10 @@ class Explorer:
     ) -> Iterator[Result]:
         while True:
             self.runs += 1
-            if self.runs > _MAX_RUNS:
+            if self.runs > _MAX_RUNS or self.memory.steps > _MAX_STEPS:
                 message = f"`{self.entry.name}` has too many combinations of ranks and attributes to compile"
-                self._refuse(self.entry.position, message, "body-limit")
+                fix = "allow fewer, as with `assert x.ndim <= 4`"
+                raise SpecError([Diagnostic(self.entry.position, "body-limit", message, fix=fix)])
             try:
                 result = run(decisions)
             except Retry:
