@@ -82,11 +82,32 @@ static void spread_padded(workspace *work, const item *values, int64_t rows, int
   else sum_taps(work, rows * pitch, axis->size, step);
 }
 
-static void spread_box(workspace *work, const ow_box *box, const item *values) {
+/* Adds `run` rows of the buffer, whose windows are alike, to the rows of a slice that lie under them. */
+static void add_under(workspace *work, item *slice, ow_span window, const item *from, int64_t run, int64_t count) {
+  const ow_axis *axes = work->plan->slide.axes, *height = &axes[OW_HEIGHT];
+  const int64_t row_size = axes[OW_WIDTH].length * work->plan->slide.inner, pitch = work->plan->pitch;
+  if (run < window.count) {
+    for (int64_t row = 0; row < run; row++)
+      add_rows(work, slice + (window.first + row * height->stride) * row_size, height->step * row_size, from + row * pitch, 0, window.count, count);
+  } else {
+    for (int64_t tap = 0; tap < window.count; tap++)
+      add_rows(work, slice + (window.first + tap * height->step) * row_size, run > 1 ? height->stride * row_size : 0, from, pitch, run, count);
+  }
+}
+
+/* With no buffer, a row of values is spread over each row under it in turn. */
+static void spread_under(workspace *work, item *slice, ow_span window, const item *values, ow_span columns) {
+  const ow_axis *axes = work->plan->slide.axes;
+  for (int64_t tap = 0, row = window.first; tap < window.count; tap++, row += axes[OW_HEIGHT].step)
+    if (ow_within(row, axes[OW_HEIGHT].limit))
+      spread_clipped(work, values, 1, columns, slice + row * axes[OW_WIDTH].length * work->plan->slide.inner, 0, 0);
+}
+
+static void spread_box(workspace *work, const ow_box *box, const item *values, bool zeroes) {
   const ow_plan *plan = work->plan;
   const ow_axis *axes = plan->slide.axes;
   const ow_span *along = box->along, columns = along[1 + OW_WIDTH];
-  const int64_t inner = plan->slide.inner, pitch = plan->pitch, length = box->pitch[2], row_size = axes[OW_WIDTH].length * inner;
+  const int64_t inner = plan->slide.inner, pitch = plan->pitch, length = box->pitch[2], plane_size = plan->plane_size * inner;
   const int64_t rows = along[0].count * along[1].count * along[2].count;
   const ow_span reach = pitch ? ow_slide_reach(plan, columns) : (ow_span){0, 0};
   const int64_t origin = ow_max_int64(reach.first, 0), count = ow_min_int64(reach.first + reach.count, axes[OW_WIDTH].limit) - origin;
@@ -96,22 +117,24 @@ static void spread_box(workspace *work, const ow_box *box, const item *values) {
     memset(work->buffer, 0, (size_t)(rows * pitch + LANES) * sizeof(item));
     spread_clipped(work, values, rows, columns, work->buffer, pitch, origin);
   }
+  /* Planes are zeroed a few thousand elements at a time, to be in the cache when they are added to. */
+  const int64_t at_once = 2048 / (plane_size + 1) + 1;
   int64_t row = 0;
-  for (int64_t plane = along[0].first; plane < along[0].first + along[0].count; plane++)
+  for (int64_t plane = 0; plane < along[0].count; plane++) {
+    item *const array = (item *)plan->slide.array + (along[0].first + plane) * plane_size;
+    if (zeroes && plane % at_once == 0) ow_zero(array, 0, ow_min_int64(at_once, along[0].count - plane) * plane_size, sizeof(item));
     for (int64_t d = along[1].first; d < along[1].first + along[1].count; d++)
       for (int64_t h = 0, run; h < along[2].count; h += run, row += run) {
         const ow_span deep = ow_cells(plan, OW_DEPTH, d), high = ow_cells(plan, OW_HEIGHT, along[2].first + h);
         run = pitch ? ow_even_run(plan, OW_HEIGHT, along[2], h) : 1;
-        for (int64_t i = 0, z = deep.first; i < deep.count; i++, z += axes[0].step)
-          for (int64_t j = 0, y = high.first; j < high.count; j++, y += axes[1].step) {
-            if (!ow_within(z, axes[0].limit) || !ow_within(y, axes[1].limit)) continue;
-            item *target = (item *)plan->slide.array + plane * plan->plane_size * inner + (z * axes[1].length + y) * row_size;
-            if (!pitch) spread_clipped(work, values + row * length, 1, columns, target, 0, 0);
-            else if (count > 0)
-              add_rows(work, target + origin * inner, run > 1 ? axes[1].stride * row_size : 0,
-                       work->buffer + row * pitch + (origin - reach.first) * inner, pitch, run, count * inner);
-          }
+        for (int64_t tap = 0, z = deep.first; tap < deep.count; tap++, z += axes[OW_DEPTH].step) {
+          if (!ow_within(z, axes[OW_DEPTH].limit)) continue;
+          item *const slice = array + z * axes[OW_HEIGHT].length * axes[OW_WIDTH].length * inner;
+          if (!pitch) spread_under(work, slice, high, values + row * length, columns);
+          else if (count > 0) add_under(work, slice + origin * inner, high, work->buffer + row * pitch + (origin - reach.first) * inner, run, count * inner);
+        }
       }
+  }
 }
 
 static int spread_boxes(const void *context, const ow_span *share) {
@@ -126,8 +149,6 @@ static int spread_boxes(const void *context, const ow_span *share) {
     for (int64_t index = share[1].first; index < share[1].first + share[1].count; index++) {
       ow_box box = {.values = work.values};
       ow_slide_box(plan, group, index, &box, &work.ahead);
-      if (slide->zeroes && index == 0)
-        ow_zero(slide->array, box.along[0].first * plan->plane_size * slide->inner, box.along[0].count * plan->plane_size * slide->inner, sizeof(item));
       const item *values = slide->visit ? work.values : (const item *)slide->out + ow_slide_first(plan, &box);
       if (slide->visit) OW_TRY(slide->visit(slide->context, &box));
       if (slide->divisors) {
@@ -136,7 +157,7 @@ static int spread_boxes(const void *context, const ow_span *share) {
         divide(work.values, values, divisors, box.along[0].count * box.pitch[0], &work.ahead);
         values = work.values;
       }
-      spread_box(&work, &box, values);
+      spread_box(&work, &box, values, slide->zeroes && index == 0);
     }
   return OW_OK;
 }
