@@ -274,7 +274,7 @@ class _Separation:
         for value, entry in tables.items():
             setup += [
                 Allocate(entry.buffer, count),
-                For(column, Range(first, count, a.ONE), (Store(entry, value),)),
+                For(column, Range(first, count, a.ONE), (Store(entry, value),), self.loop.position),
             ]
         return tuple(setup), body
 

@@ -105,6 +105,12 @@ FOLD(F(ow_vfold_mul), F(ow_vmul))
 FOLD(F(ow_vfold_max), F(ow_vmax))
 FOLD(F(ow_vfold_min), F(ow_vmin))
 
+#ifdef OW_LANE_SUFFIX
+OW_INLINE M F(ow_visnan)(V a) { return (M)(a != a); }
+#else
+OW_INLINE M F(ow_visnan)(V a OW_UNUSED) { return (M){0}; }
+#endif
+
 /* The lanes in which `later` displaces `best`: the first NaN wins, and then the first best. */
 OW_INLINE M F(ow_vbeats)(bool most, V later, V best) {
 #ifdef OW_LANE_SUFFIX

@@ -86,7 +86,7 @@ static void stage_row(const workspace *work, int64_t first, int64_t width, item 
   const items mark = LANE(ow_vsplat)(-work->identity), no_mark = LANE(ow_vsplat)(work->identity);
   for (int64_t at = 0; work->marking && at < width; at += LANES) {
     const items value = LANE(ow_vload)(to + at, LANES);
-    LANE(ow_vstore)(to + at, LANE(ow_vselect)((places)(value != value), mark, no_mark), LANES);
+    LANE(ow_vstore)(to + at, LANE(ow_vselect)(LANE(ow_visnan)(value), mark, no_mark), LANES);
   }
 }
 

@@ -1,0 +1,76 @@
+"""`opwright explain`, and through it what the passes make of common bodies."""
+
+import textwrap
+
+import pytest
+from opwright._cli import main
+
+OPS = """\
+- op : f
+  args : (Tensor x, Tensor w, Tensor ids, int k = 3, int s = 1)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = x.shape
+      assert w.shape == (k,) and ids.shape == (N,) and s >= 1, "bad arguments"
+      out.shape = (N, D)
+  kernel :
+    index : [ids]
+    specialize :
+      - {k: 3}
+    body : |
+%s
+  backward : auto
+"""
+EACH = "for n, d in grid(N, D):\n    "
+
+
+@pytest.fixture
+def explain(write_pack, capsys):
+    def run(body, operator="f", status=0):
+        folder = write_pack(OPS % textwrap.indent(body, " " * 6))
+        assert main(["explain", str(folder), operator]) == status
+        printed = capsys.readouterr()
+        return [" ".join(line.split()) for line in (printed.out + printed.err).splitlines()]
+
+    return run
+
+
+def test_a_users_window_is_separated_in_each_variant(explain):
+    lines = explain(EACH + "out[n, d] = min(x[n, j] for j in window(d * s - 1, k, D))")
+    assert {"variant 1, if k == 3", "variant 2, otherwise"} <= set(lines)
+    assert lines.count("separated: the min over windows of `x`, along `d` (ops.yaml:14)") == 2
+    assert lines.count("checked: no bounds check remains; every subscript is proven in range") == 2
+
+
+def test_a_derived_gradient_gets_the_same_passes(explain):
+    lines = explain(EACH + "out[n, d] = sum(x[n, j] for j in window(d - 1, k, D)) / k", "f_grad")
+    assert "Derived from the body of `f`." in lines
+    assert "separated: the spread over windows of `x_grad`, along `d` (ops.yaml:14)" in lines
+
+
+def test_a_dilated_convolution_is_vectorised_with_no_check(explain):
+    lines = explain(EACH + "out[n, d] = sum(x[n, j] * w[(j - (d - 1)) // s] for j in window(d - 1, k, D, s))")
+    assert "vectorised: the loop over `d` (ops.yaml:14)" in lines
+    assert "threaded: over `n`, `d` (ops.yaml:14)" in lines
+    assert lines.count("checked: no bounds check remains; every subscript is proven in range") == 2
+
+
+def test_a_scatter_says_what_it_checks_and_why_it_is_not_threaded(explain):
+    lines = explain(EACH + "out[ids[n], d] += x[n, d]")
+    assert "checked: axis 0 of out: in the loop over `n` (ops.yaml:15)" in lines
+    reason = "different iterations may touch the same element of `out`"
+    assert f"not threaded: the loop over `n`: {reason} (ops.yaml:14)" in lines
+
+
+def test_a_scan_says_why_it_is_not_vectorised(explain):
+    lines = explain(
+        "for n in range(N):\n    t = 0.0\n    for d in range(D):\n        t += x[n, d]\n        out[n, d] = t"
+    )
+    reason = "`t` is carried from one iteration to the next"
+    assert f"not vectorised: the loop over `d`: {reason} (ops.yaml:16)" in lines
+
+
+def test_an_unknown_operator(explain):
+    (line,) = explain(EACH + "out[n, d] = x[n, d]", "ff", status=2)
+    assert line == "opwright: error: the pack has no `ff`; did you mean `f`?"
