@@ -394,6 +394,11 @@
         assert x.shape[a] >= 1, f"axis {a} of shape {x.shape} is empty"
         assert sum(1 for b in axes if (a - b) % x.ndim == 0) == 1, f"axes must differ, got {axes}"
 
+- func : untransformed
+  args : (x, axes)
+  doc : Labels each axis of x with its number, or with -1 if it is one of `axes`.
+  body : return tuple(-1 if any((b - a) % x.ndim == 0 for b in axes) else a for a, size in enumerate(x.shape))
+
 - func : resized
   args : (shape, axis, size)
   body : return tuple(size if a == axis % len(shape) else old for a, old in enumerate(shape))

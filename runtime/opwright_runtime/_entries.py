@@ -33,9 +33,12 @@ class KernelOperator(Operator):
         outputs: Sequence[Output],
         dtypes: tuple[str, ...],
         shapes: _shapes.ShapeFunction,
+        independent: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(name, args, outputs)
         self.dtypes = dtypes
+        #: For some tensors, the variable of the shape function that labels their axes.
+        self.independent = independent or {}
         self._shapes = shapes
         self._plans: dict[Values, Plan] = {}
         self._all_visible = len(self._visible) == len(self.outputs) > 1
@@ -43,6 +46,10 @@ class KernelOperator(Operator):
 
     def infer(self, metas: Sequence[Meta | None], attributes: Values) -> tuple[Meta | None, ...]:
         return _shapes.infer(self, self._shapes, self.dtypes, metas, attributes).outputs
+
+    def variables(self, metas: Sequence[Meta | None], attributes: Values) -> Mapping[str, Any]:
+        """Those of the shape function, where the entry has a use for them."""
+        return _shapes.infer(self, self._shapes, self.dtypes, metas, attributes).variables
 
     def call(self, inputs: Values, attributes: Values) -> Any:
         plan = self._plans.get(signature(inputs, attributes))
@@ -194,8 +201,9 @@ class PythonOperator(KernelOperator):
         shapes: _shapes.ShapeFunction,
         kernel: Callable[..., Values],
         variables: tuple[str, ...],
+        independent: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(name, args, outputs, dtypes, shapes)
+        super().__init__(name, args, outputs, dtypes, shapes, independent)
         self._kernel = kernel
         self._variables = variables
 

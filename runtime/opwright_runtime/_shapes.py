@@ -19,7 +19,7 @@ ShapeFunction: TypeAlias = Callable[..., Mapping[str, Any] | None]
 
 
 class Inferred(NamedTuple):
-    """`variables` are those of the body, where the kernel is Python and so asks for them."""
+    """`variables` are those of the body, where `kernel.python` or `kernel.independent` asks for them."""
 
     outputs: tuple[Meta | None, ...]
     variables: Mapping[str, Any]

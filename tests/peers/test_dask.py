@@ -72,6 +72,7 @@ def cut_axes(pack, name, *args, chunks=unevenly, **kwargs):
         ("every_third", ()),
         ("repeat", (3,)),
         ("doubled", ()),
+        ("ignoring", (ROWS[0],)),
         ("matmul", (RNG.standard_normal((60, 9)),)),
         ("matmul_swapped", (RNG.standard_normal((9, 4)),)),
     ],
@@ -108,6 +109,8 @@ def test_any_rank_through_a_flat_view(blocks, shape):
         ("max_pool2d", (3, 2, 1), {"return_mask": True}, [0, 1, 2, 3]),
         ("max_pool2d", (4, 3, "SAME"), {"return_mask": True}, [0, 1, 2, 3]),
         ("max_pool2d", (2, 2), {"return_mask": True, "ceil_mode": True, "data_format": "NHWC"}, [0, 1, 2, 3]),
+        ("max_pool2d", (3, 2, 1), {"return_mask": True, "dilation": (2, 3)}, [0, 1, 2, 3]),
+        ("avg_pool2d", (3, 2, 1), {"dilation": 2}, [0, 1, 2, 3]),
         ("avg_pool2d", (3, 2, 1), {"ceil_mode": True}, [0, 1, 2, 3]),
         ("avg_pool2d", (4, 3, [2, 0, 1, 3]), {"ceil_mode": True, "exclusive": False}, [0, 1, 2, 3]),
         ("lp_pool2d", (2.5, 3, 2), {"absolute": True}, [0, 1, 2, 3]),
@@ -158,8 +161,13 @@ def test_signals():
     assert cut_axes(ow, "signal.overlap_add", IMAGES.T, 7, axis=0) == [0, 1, 2]
     for mode in ("reflect", "constant"):
         assert cut_axes(ow, "ops.windowed_frames", SIGNALS, np.hanning(16), 16, 4, pad_mode=mode) == [0, 1]
-    cut_axes(ow, "signal.stft", SIGNALS, 16, 4, 16, np.hanning(16))
-    cut_axes(ow, "signal.istft", ow.signal.stft(SIGNALS, 16), 16)
+    assert cut_axes(ow, "signal.stft", SIGNALS, 16, 4, 16, np.hanning(16).astype("float32")) == [0, 2]
+    assert cut_axes(ow, "signal.istft", ow.signal.stft(SIGNALS, 16), 16) == [0]
+
+
+def test_library_calls_are_cut_as_they_declare():
+    assert cut_axes(ow, "ops.fft_r2c", IMAGES, [1, -1], "ortho", True, True, transposed=True) == [0, 3]
+    assert cut_axes(ow, "ops.stft", SIGNALS, np.hanning(16), 16, 4, False, True) == [0]
 
 
 def test_a_gradient_that_spreads_over_windows():

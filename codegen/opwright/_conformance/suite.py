@@ -14,6 +14,7 @@ from .._spec.model import Operator
 from . import checks, gradients
 from .cases import Case, Cases, main_dtype
 from .compare import TOLERANCES
+from .independent import check_independent
 from .reference import OverBudget
 from .shrink import shrink, snippet
 from .subject import Call, Mismatch, Subject
@@ -24,6 +25,7 @@ CHECKS: dict[str, checks.Check] = {
     "shapes": checks.check_shapes,
     "layouts": checks.check_layouts,
     "static": checks.check_static,
+    "independent": check_independent,
     "threads": checks.check_threads,
     "gradient": gradients.check_gradient,
     "narrow gradient": gradients.check_narrow_gradient,
@@ -88,7 +90,7 @@ class _Suite:
             self._report.failures.append(f"{self._entry.name}: example {number + 1} raises {outcomes[0]!r}")
         self._apply("values", self._cases.call(case, main, "nan"), backward=False)
         for call in calls:
-            for check in ("shapes", "layouts", "static"):
+            for check in ("shapes", "layouts", "static", "independent"):
                 self._apply(check, call)
         for dtype in dict.fromkeys([main, self._dtypes[number % len(self._dtypes)]]):
             for call in checks.enlargements(self._subject, self._cases.call(case, dtype)):

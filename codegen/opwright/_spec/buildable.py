@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
 import os
 import re
@@ -28,6 +29,7 @@ def check_buildable(pack: Pack, report: Report) -> None:
         if op.invoke is None and "invoke" not in op.keys:
             _check_kernel(op, pack, report)
             _check_infer_meta(op, pack, report)
+            _check_independent(op, report)
         if op.backward and op.backward.text == "auto" and (taken := entries.get(f"{op.name}_grad")):
             message = f"`backward : auto` makes `{taken.name}`, which is already at {taken.position}"
             fix = f"write `backward : {taken.name}`"
@@ -139,3 +141,15 @@ def _check_infer_meta(op: Operator, pack: Pack, report: Report) -> None:
     elif op.forward is None or _has_kernel(op, pack):
         position = op.keys.get("infer_meta", op.position)
         report.add(position, "no-body", f"`{op.name}` has no `infer_meta.body`, so it cannot be built")
+
+
+def _check_independent(op: Operator, report: Report) -> None:
+    if op.kernel and op.infer_meta and (body := op.infer_meta.body):
+        names = (node for node in ast.walk(body.tree) if isinstance(node, ast.Name))
+        assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        for _, variable in op.kernel.independent:
+            if variable.text not in assigned:
+                message = f"`{variable.text}` in `independent` is not a variable of `infer_meta.body`"
+                report.add(
+                    variable.position, "unknown-name", message, report.suggest(variable.text, assigned)
+                )

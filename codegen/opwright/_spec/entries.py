@@ -75,8 +75,21 @@ def _kernel(fields: Fields, args: tuple[Argument, ...], *, backward: bool) -> Ke
         dtypes=dtypes or (() if inherits else DEFAULT_DTYPES),
         index=fields.names("index"),
         specialize=tuple(read_specialization(node, args, report) for node in variants),
+        independent=_independent(fields),
         position=fields.node.position,
     )
+
+
+def _independent(kernel: Fields) -> tuple[tuple[Name, Name], ...]:
+    fields = kernel.nested("independent", None)
+    if fields is None:
+        return ()
+    if "python" not in kernel and "source" not in kernel:
+        message = "`independent` is for `python` and `source`: the axes of a body are derived from it"
+        kernel.report.add(kernel.keys["independent"].position, "conflicting-keys", message)
+    fields.require(*fields.keys)
+    pairs = ((Name(key, node.position), fields.name(key)) for key, node in fields.keys.items())
+    return tuple((tensor, variable) for tensor, variable in pairs if variable)
 
 
 def _mentions(entry: Fields, infer_meta: Fields | None, kernel: Fields | None) -> tuple[Mention, ...]:

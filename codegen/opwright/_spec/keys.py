@@ -36,6 +36,9 @@ KERNEL = {
     "dtypes": Key("dtypes", "The element types to compile. Default: float32 and float64."),
     "index": Key("names", "The inputs that hold int32 or int64 indices."),
     "specialize": Key("list", "Attribute values that get their own compiled variant."),
+    "independent": Key(
+        "mapping", "For python or source: by tensor, the variable of infer_meta.body that labels its axes."
+    ),
     "backend": Key("text", _METADATA),
     "layout": Key("text", _METADATA),
 }

@@ -152,6 +152,8 @@ class Kernel:
     dtypes: tuple[str, ...]
     index: tuple[Name, ...]
     specialize: tuple[Specialization, ...]
+    #: Tensors, each with the variable of `infer_meta.body` that labels its axes.
+    independent: tuple[tuple[Name, Name], ...]
     position: Position = field(compare=False)
 
 

@@ -55,5 +55,6 @@ def _mentions(op: Operator) -> Iterator[Mention]:
             yield from (Mention("param", name, "argument") for name in part.param)
     if op.kernel:
         yield from (Mention("index", name, "input") for name in op.kernel.index)
+        yield from (Mention("independent", name, "input or output") for name, _ in op.kernel.independent)
     if op.invoke:
         yield from (Mention("invoke", arg, "argument") for arg in op.invoke.args if isinstance(arg, Name))

@@ -16,7 +16,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from .._blocks import Block, Box, tile
+from .._blocks import Block, Box, shape_of, tile
 from .._dtypes import Array
 from .._entries import InvokeOperator
 from .._meta import Meta, meta_of
@@ -54,7 +54,7 @@ class DaskAdapter(Adapter):
         results: dict[str, dict[Hashable, Any]] = {name: {} for name in outputs}
         for number, (places, block) in enumerate(tiling.blocks):
             described = {
-                name: Meta(_shape(box), metas[name].dtype)
+                name: Meta(shape_of(box), metas[name].dtype)
                 for name, box in block.slices.items()
                 if name not in arrays
             }
@@ -94,10 +94,6 @@ def _name(operator: Operator, output: str, token: str) -> str:
     return f"{operator.name}-{output}-output-{token}"
 
 
-def _shape(box: Box) -> tuple[int, ...]:
-    return tuple(stop - start for start, stop in box)
-
-
 def _slices(box: Box) -> tuple[Any, ...]:
     return *(slice(start, stop) for start, stop in box), ...
 
@@ -118,13 +114,13 @@ class _Graph:
             for parts in product(*map(_overlaps, self._edges[array.name], box)):
                 numbers, inside, place = zip(*parts, strict=True) if parts else ((), (), ())
                 key: Hashable = (array.name, *numbers)
-                if _shape(inside) != tuple(
+                if shape_of(inside) != tuple(
                     lengths[n] for lengths, n in zip(array.chunks, numbers, strict=True)
                 ):
                     key = self._add("trim", partial(_cut, inside), key)
                 keys.append(key)
                 places.append(place)
-            join = partial(_join, _shape(box), array.dtype, places)
+            join = partial(_join, shape_of(box), array.dtype, places)
             self._keys[array.name, box] = keys[0] if len(keys) == 1 else self._add("join", join, *keys)
         return self._keys[array.name, box]
 

@@ -6,16 +6,20 @@ program once both are narrowed to the block. So a wrong guess costs a cut, and n
 
     forms       integer expressions in a normal form, with their bounds
     evaluate    the expressions and the shape code of a pack's loops/OP.json
+    views       from the subscripts of a view to those of its array
     trace       a kernel's loops, with the shapes and attributes of one call filled in
     narrow      the iterations that a box of the outputs depends on
     periods     the axes that move together: the guess
     checks      that the iterations which are cropped away cannot raise
     positions   from a position in a slice to one in the whole array
-    verify      the comparison
+    derived     the comparison
+    declared    in place of all that, `kernel.independent`, for a kernel with no body
+    judge       what those two have in common
     tiling      where to cut
 """
 
+from .judge import Block, shape_of
+from .narrow import Box
 from .tiling import Tiling, tile
-from .verify import Block, Box
 
-__all__ = ["Block", "Box", "Tiling", "tile"]
+__all__ = ["Block", "Box", "Tiling", "shape_of", "tile"]

@@ -1,4 +1,4 @@
-"""The axes that move together when a loop goes on. All of this is a guess, which `verify` then tests."""
+"""The axes that move together when a loop goes on. All of this is a guess, which `derived` then tests."""
 
 from __future__ import annotations
 
@@ -17,20 +17,27 @@ Period: TypeAlias = dict[Axis, int]
 
 
 def periods(survey: Trace, inputs: Sequence[str], outputs: Sequence[str]) -> list[Period]:
-    """One for each axis of the first output along which every output moves forward."""
+    """For each axis of the first output along which every output moves forward, the likeliest first."""
     shapes = survey.call.shapes
     touched = {access.buffer for access in survey.accesses}
-    found = []
+    used = [name for name in (*outputs, *inputs) if name in touched]
+    unused = [name for name in (*outputs, *inputs) if name not in touched]
+    found: list[Period] = []
     for axis in range(len(shapes[outputs[0]])):
         period = _period(survey, (outputs[0], axis))
-        for name in (*inputs, *outputs):
-            # A tensor that gives only its shape most likely follows one of the same shape.
-            twins = [each for each in (*outputs, *inputs) if each in touched and shapes[each] == shapes[name]]
-            if name not in touched and twins:
-                period |= {(name, own): step for (each, own), step in period.items() if each == twins[0]}
-        moves = [[step for (each, _), step in period.items() if each == name] for name in outputs]
-        if all(len(steps) == 1 and steps[0] > 0 for steps in moves):
-            found.append(period)
+        # A tensor that gives only its shape may be tied to another of that shape, or to an axis as long.
+        twins: Period = {}
+        lengths: Period = {}
+        for name in unused:
+            for (other, own), step in period.items():
+                if other in used and shapes[other] == shapes[name]:
+                    twins.setdefault((name, own), step)
+                elif other in used and shapes[other][own] in shapes[name]:
+                    lengths.setdefault((name, shapes[name].index(shapes[other][own])), step)
+        for guess in (period | twins, period | lengths | twins, period):
+            moves = [[step for (each, _), step in guess.items() if each == name] for name in outputs]
+            if guess not in found and all(len(steps) == 1 and steps[0] > 0 for steps in moves):
+                found.append(guess)
     return found
 
 

@@ -9,14 +9,16 @@ from itertools import accumulate, pairwise, product
 from math import ceil, prod
 from typing import Any, NamedTuple, TypeAlias
 
-from .._entries import CompiledOperator
+from .._entries import KernelOperator
 from .._meta import Meta
 from .._operator import Operator, Values
+from .declared import Declared
+from .derived import Derived
 from .evaluate import Uncertain
+from .judge import Block, Judge
 from .narrow import Box
-from .periods import Axis, Period, periods
+from .periods import Axis, Period
 from .positions import Renumbering
-from .verify import Block, Verifier
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 Spans: TypeAlias = dict[Axis, tuple[int, int]]
@@ -59,9 +61,10 @@ def tile(
     """`chunks` are those of the inputs that have any. What cannot be cut is one block."""
     shapes: dict[str, Any] = {name: meta.shape for name, meta in {**inputs, **outputs}.items()}
     chunked = any(len(lengths) > 1 for each in chunks.values() for lengths in each)
-    if isinstance(operator, CompiledOperator) and chunked and outputs and all(map(all, shapes.values())):
+    if isinstance(operator, KernelOperator) and chunked and outputs and all(map(all, shapes.values())):
         with suppress(Uncertain):
-            return _Tiler(Verifier(operator, inputs, outputs, values), inputs, list(outputs), chunks).tiling()
+            judge = (Declared if operator.independent else Derived)(operator, inputs, outputs, values)
+            return _Tiler(judge, chunks).tiling()
     slices, crops = (
         {name: tuple((0, n) for n in shapes[name]) for name in names} for names in (inputs, outputs)
     )
@@ -72,14 +75,12 @@ def tile(
 
 
 class _Tiler:
-    def __init__(
-        self, verifier: Verifier, inputs: Mapping[str, Meta], outputs: list[str], chunks: Mapping[str, Chunks]
-    ) -> None:
-        self.verifier, self.inputs, self.outputs, self.chunks = verifier, inputs, outputs, chunks
-        self.shapes = verifier.survey.call.shapes
+    def __init__(self, judge: Judge, chunks: Mapping[str, Chunks]) -> None:
+        self.judge, self.chunks = judge, chunks
+        self.inputs, self.outputs, self.shapes = judge.inputs, list(judge.outputs), judge.shapes
 
     def tiling(self) -> Tiling:
-        candidates = dict(enumerate(periods(self.verifier.survey, list(self.inputs), self.outputs)))
+        candidates = dict(enumerate(self.judge.periods()))
         cuts: dict[int, _Cut] = {}
         # First follow the inputs' chunks. Then cut finer, to make up for the axes that stay whole.
         for refining in (False, True):
@@ -146,12 +147,12 @@ class _Tiler:
     def _piece(self, period: Period, gives: Spans) -> _Piece:
         """Takes whole periods off both ends of the call, which keeps its windows and its padding in step."""
         boxes = self._boxes(gives, self.outputs)
-        needs = self.verifier.needs(boxes)
+        needs = self.judge.needs(boxes)
         spare = []
         for (name, axis), step in period.items():
             length = self.shapes[name][axis]
-            if name in needs[1]:
-                start, stop = needs[1][name][axis]
+            if name in needs:
+                start, stop = needs[name][axis]
                 spare.append((start // abs(step), (length - stop) // abs(step))[:: 1 if step > 0 else -1])
         before, after = map(min, zip(*spare, strict=True))
         most = max(-(-self.shapes[name][axis] // abs(step)) for (name, axis), step in period.items())
@@ -165,7 +166,7 @@ class _Tiler:
                 takes[name, axis] = front * abs(step), self.shapes[name][axis] - back * abs(step)
             if all(start < stop for start, stop in takes.values()):
                 with suppress(Uncertain):
-                    block = self.verifier.verify(boxes, self._boxes(takes, list(self.shapes)), needs)
+                    block = self.judge.verify(boxes, self._boxes(takes, list(self.shapes)))
                     return _Piece(gives, takes, block.renumberings)
             margin = 2 * margin or 1
         raise Uncertain
@@ -204,7 +205,7 @@ class _Tiler:
             if looks not in verified or not bases.keys() <= verified[looks][0].renumberings.keys():
                 gives = {axis: span for _, piece, _ in pieces for axis, span in piece.gives.items()}
                 boxes, slices = self._boxes(gives, self.outputs), self._boxes(takes, list(self.shapes))
-                verified[looks] = self.verifier.verify(boxes, slices, self.verifier.needs(boxes)), bases
+                verified[looks] = self.judge.verify(boxes, slices), bases
             model, model_bases = verified[looks]
             mends = {
                 name: mend._replace(new_base=mend.new_base + bases[name] - model_bases[name])

@@ -78,6 +78,11 @@ def _computing(op: Operator, compiled: CompiledPack, functions: dict[str, str]) 
     if python := op.kernel and op.kernel.python:
         fields.append(f"kernel=_kernels.{kernels.function_name(op)}")
         fields.append(f"variables={literal(tuple(kernels.variables(op, python)))}")
+    if op.kernel and op.kernel.independent:
+        pairs = (
+            f"{literal(tensor.text)}: {literal(variable.text)}" for tensor, variable in op.kernel.independent
+        )
+        fields.append(f"independent={{{', '.join(pairs)}}}")
     bodies = [op.infer_meta and op.infer_meta.body, op.kernel and (op.kernel.body or op.kernel.python)]
     used = {arg.name for arg in op.args}  # as far as can be told of a derived or hand-written kernel
     if all(bodies) and not interface.derived:

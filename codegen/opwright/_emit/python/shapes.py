@@ -50,7 +50,7 @@ def module(pack: Pack) -> Module:
     for op, body in _bodies(pack):
         parameters = declared_names(op)
         text = _translate(body, parameters, scope)
-        if op.kernel and op.kernel.python:
+        if op.kernel and (op.kernel.python or op.kernel.independent):
             text += f"\n    return {scope.spell('locals')}()"
         entries.append(
             Definition(f"{op.name}, in {op.position.file}", _header(names[op.name], parameters), text)
