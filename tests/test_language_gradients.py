@@ -142,3 +142,9 @@ def test_overlapping_windows_on_many_threads(ops, stride):
     x_grad, taps_grad = ops.correlate_grad(x, taps, seed, stride)
     assert_allclose(x_grad, padded_grad[:, 1:-1], atol=1e-13)
     assert_allclose(taps_grad, [(seed * padded[:, k : k + length : stride]).sum() for k in range(3)])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_an_output_of_indices_that_is_read_back(ops, dtype):
+    x, ids = np.array([1.0, 2, 3]), np.array([0, -1, 2], dtype)
+    assert ops.squares_at_grad(x, ids, np.ones(3)).tolist() == [2, 0, 12]

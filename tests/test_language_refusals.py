@@ -49,6 +49,9 @@ ILL_TYPED = [
     "out[0] = §sqrt(1, 2)",
     "§out[0] = (1, 2)",
     "§out.shape = (1,)",
+    "items = §[x[i] for i in range(N)]",
+    "items = §(1,) * k",
+    "out[0] = §float('inf')",
 ]
 
 

@@ -51,6 +51,15 @@ def test_a_folder_that_is_no_pack(opwright, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_diagnostic_on_an_ascii_terminal(tmp_path, monkeypatch):
+    (tmp_path / "ops.yaml").write_text("- op : f\n  größe : 1\n", encoding="utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = subprocess.run(
+        [sys.executable, "-m", "opwright", "check", tmp_path], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (1, "") and r"gr\xf6\xdfe" in done.stdout
+
+
 def test_an_output_that_cannot_be_written_is_named(pack, opwright):
     printed = opwright("build", pack.folder, "--output", pack.folder / "ops.yaml", status=1)
     assert re.search(r"opwright: error: .*ops\.yaml.*: Not a directory", printed)

@@ -116,14 +116,14 @@ def check_gradient(subject: Subject, call: Call) -> bool:
     if cotangents is None or not (compiled or subject.has_body(call.entry)) or _has_duplicates(subject, call):
         return False
     forward = subject.outcome if compiled else lambda other: expected(subject, other)
-    decided = False
+    decided, steps = False, _steps(forward(wide))
     for name, gradient in autograd(subject, call, cotangents).items():
         tolerance = max(_TOLERANCE, 10 * TOLERANCES[gradient.dtype.name])
         for label, direction in _directions(name, wide.tensors[name], _SINGLE_ELEMENTS if compiled else 2):
             slopes = _slopes(forward, wide, name, direction, cotangents)
             claimed = float(np.vdot(widened(gradient)[direction != 0], direction[direction != 0]).real)
             scale = magnitude(widened(gradient)) * float(np.linalg.norm(direction))
-            verdict, measured = _judge(claimed, slopes, tolerance, scale)
+            verdict, measured = _judge(claimed, map(slopes, steps), tolerance, scale)
             if verdict is False:
                 message = (
                     f"the gradient of {label} is {claimed:.8g}, but finite differences give {measured:.8g}"
@@ -131,6 +131,15 @@ def check_gradient(subject: Subject, call: Call) -> bool:
                 raise Mismatch(call, message, cotangents)
             decided |= bool(verdict)
     return decided
+
+
+def _steps(outputs: Outcome) -> tuple[float, ...]:
+    """An output that is narrow whatever the input's type does not show a small step."""
+    present = () if isinstance(outputs, Exception) else (output for output in outputs if output is not None)
+    coarsest = max((TOLERANCES.get(output.dtype.name, 0) for output in present), default=0)
+    if coarsest < TOLERANCES["float32"]:
+        return _STEP, _COARSE_STEP
+    return (_COARSE_STEP,) if coarsest == TOLERANCES["float32"] else ()
 
 
 def _has_duplicates(subject: Subject, call: Call) -> bool:
@@ -185,12 +194,11 @@ def _slopes(
 
 
 def _judge(
-    claimed: float, slopes: Callable[[float], tuple[float, float, float]], tolerance: float, scale: float
+    claimed: float, slopes: Iterable[tuple[float, float, float]], tolerance: float, scale: float
 ) -> tuple[bool | None, float]:
     """Whether the claimed slope is right, and the measured one. None at a tie, a jump or a NaN."""
-    verdicts = []
-    for step in (_STEP, _COARSE_STEP):
-        left, right, noise = slopes(step)
+    verdicts: list[tuple[bool | None, float]] = []
+    for left, right, noise in slopes:
         measured, bend = (left + right) / 2, abs(right - left)
         size = max(scale, abs(measured))
         if not np.isfinite(measured) or bend > 1e-2 * abs(measured) + tolerance * size + noise:
@@ -198,8 +206,8 @@ def _judge(
         elif abs(claimed - measured) <= tolerance * size + bend + noise:
             return True, measured
         else:
-            verdicts.append((False, measured))  # type: ignore[arg-type]
-    return verdicts[0]
+            verdicts.append((False, measured))
+    return verdicts[0] if verdicts else (None, claimed)
 
 
 def _residue(incoming: Iterable[NDArray[Any]]) -> float:

@@ -190,7 +190,7 @@ class Evaluator(ABC):
             return self._limited(self.items(left) + self.items(right))
         if name == "mul" and any(joins):
             items, times = (left, right) if joins[0] else (right, left)
-            count = sequences.fixed_count(self.b, times, "the number of times that a tuple is repeated")
+            count = sequences.fixed_count(self.b, times, "the number of repeats")
             return self._limited(self.items(items) * min(count, sequences.MAX_UNROLLED + 1))
         return numbers.arithmetic(self.b, name, left, right)
 

@@ -77,11 +77,18 @@ def clamped(b: Builder, value: Value, low: int, high: int, what: str) -> int:
 
 
 def fixed_count(b: Builder, value: Value, what: str) -> int:
-    known = a.as_int(b.known.settle(numbers.as_size(b, value)))
-    count = clamped(b, value, 0, MAX_LIST_AS_TUPLE + 1, what)
-    if known is None and count > MAX_LIST_AS_TUPLE:
-        b.mismatch(f"{what} must be {MAX_LIST_AS_TUPLE} at most, unless it is a constant", "body-limit")
-    return count
+    """How long a tuple is to be. Unless that is a constant, it must be known to be small."""
+    count = b.known.settle(numbers.integer(b, value))
+    if (known := a.as_int(count)) is not None:
+        return known
+    if a.is_op(count, "length"):
+        return b.require_count(count, MAX_LIST_AS_TUPLE)
+    if count.kind is Kind.BOOL and (answer := b.require_known(count)) is not None:
+        return answer
+    if b.known.decide(a.compare("le", count, a.size(MAX_LIST_AS_TUPLE))) != a.TRUE:
+        fix = f"loop over the items, or assert in infer_meta.body that they are {MAX_LIST_AS_TUPLE} at most"
+        b.refuse(f"a tuple needs a fixed length, and {what} depends on the call", fix=fix)
+    return clamped(b, count, 0, MAX_LIST_AS_TUPLE, "a tuple's length")
 
 
 def items(b: Builder, value: Value, count: int | None = None) -> tuple[Value, ...]:
@@ -95,11 +102,8 @@ def items(b: Builder, value: Value, count: int | None = None) -> tuple[Value, ..
         name = value.name if isinstance(value, Var) else describe(value)
         message = (f"{name} must have {count} items, got ", Hole(value if isinstance(value, Var) else total))
         b.check(a.compare("eq", total, a.size(count)), Fault.VALUE, message)
-    elif (count := a.as_int(b.known.settle(total))) is None:
-        if a.is_op(total, "length"):
-            count = b.require_count(total, MAX_LIST_AS_TUPLE)
-        else:
-            count = fixed_count(b, total, f"the length of a tuple that is made of {describe(value)}")
+    else:
+        count = fixed_count(b, total, f"that of {describe(value)}")
     if count > MAX_UNROLLED:
         b.refuse(f"a tuple has at most {MAX_UNROLLED} items, not {count}", "body-limit")
     return tuple(_nth(b, value, a.size(index)) for index in range(count))

@@ -124,7 +124,11 @@ def buffer_of(b: Builder, tensor: Tensor) -> Buffer:
     if dtype == ELEMENT_TYPE:
         is_wide = tensor.role == "scratch" and b.family is Family.FLOAT
         return Buffer(tensor.name, "value" if is_wide else "element", b.family.kind)
-    return Buffer(tensor.name, "index" if tensor.role != "scratch" else "int64", Kind.INT)
+    if size_of(b, tensor) == field(tensor.name, "size"):
+        return Buffer(tensor.name, "index", Kind.INT)
+    # The kernel makes this array itself, so it has to know the width.
+    is_narrow = b.require_known(a.compare("eq", dtype, a.text("int32")))
+    return Buffer(tensor.name, "int32" if is_narrow else "int64", Kind.INT)
 
 
 def _known_dtype(b: Builder, dtype: Expr) -> Expr:
