@@ -17,6 +17,9 @@ FIRST, LAST = ["NCL", "NCHW", "NCDHW"], ["NLC", "NHWC", "NDHWC"]
 RANKS = pytest.mark.parametrize("rank", [1, 2, 3])
 F = ow.nn.functional
 
+# Paddle's gradient of an average multiplies by a float32 reciprocal, in float64 too.
+PADDLES_AVERAGE = 2e-7
+
 
 def evaluate(module, function, arrays, gradients):
     """The outputs as arrays, then the gradients for the first `gradients` inputs."""
@@ -137,7 +140,8 @@ def test_average_pooling_is_paddles(draws, rank):
         exclusive = draw.flag()
         lengths, options = draw.windows(rank, none_dropped if exclusive else even)
         last, where = layout(draw, rank, rank > 1)
-        like_paddle(f"avg_pool{rank}d", options | where | {"exclusive": exclusive}, draw.image(lengths, last))
+        options |= where | {"exclusive": exclusive}
+        like_paddle(f"avg_pool{rank}d", options, draw.image(lengths, last), tolerance=PADDLES_AVERAGE)
 
 
 @pytest.mark.parametrize("rank", [1, 2])
@@ -157,7 +161,9 @@ def test_adaptive_pooling(draws, rank, peer):
         sizes = [draw.one_of(None, *range(1, 8)) for _ in range(rank)] if rank > 1 else draw.between(1, 9)
         name, options = draw.one_of(("max", {"return_mask": True}), ("avg", {}))
         if peer == "paddle":
-            like_paddle(f"adaptive_{name}_pool{rank}d", options | {"output_size": sizes}, x)
+            like_paddle(
+                f"adaptive_{name}_pool{rank}d", options | {"output_size": sizes}, x, tolerance=PADDLES_AVERAGE
+            )
         else:
             renamed = {"return_mask": "return_indices"}
             like_torch(f"adaptive_{name}_pool{rank}d", options | {"output_size": sizes}, renamed, x)
