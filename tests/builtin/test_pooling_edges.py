@@ -353,3 +353,12 @@ def test_an_index_outside_the_plane(line, index):
             zeros,
             line.data_format,
         )
+
+
+@pytest.mark.parametrize(("pool", "expected"), [(F.max_pool1d, [20, 20]), (F.avg_pool1d, [15, 25])])
+def test_the_gradient_of_the_gradient(pool, expected):
+    x = ow.to_tensor(np.array([[[1.0, 3, 2]]]), stop_gradient=False)
+    seed = ow.to_tensor(np.ones((1, 1, 2)), stop_gradient=False)
+    (first,) = ow.grad([pool(x, 2, 1)], [x], [seed], create_graph=True)
+    (second,) = ow.grad([first], [seed], [ow.to_tensor(np.array([[[10.0, 20, 30]]]))])
+    assert second.numpy().ravel().tolist() == expected

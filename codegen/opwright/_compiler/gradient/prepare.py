@@ -60,6 +60,7 @@ def _noting_winner(nest: Stmt, update: Accumulate, before: list[Stmt], names: wa
     }
     after: Block = (If(found, _spelled_out(replace(update, value=best, tags=results), names)),)
     if untouched:
+        results += (Set(update.found, a.TRUE),) if update.found else ()
         after = (Set(update.var, best), *([If(found, results)] if results else []))
     return *starts, _prepared_inside(nest, update, noting, names), *after
 
