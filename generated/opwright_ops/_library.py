@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="76e64d9008d1537f",
+    fingerprint="c636edb38253cccc",
     interface=1,
 )

@@ -333,6 +333,7 @@ OPERATORS: list[Operator] = [
         shapes=_shapes.infer_fft_c2c,
         kernel=_kernels.compute_fft_c2c,
         variables=("axes", "normalization", "forward", "transposed"),
+        independent={"x": "batch", "out": "out_batch"},
     ),
     PythonOperator(
         "fft_r2c",
@@ -349,6 +350,7 @@ OPERATORS: list[Operator] = [
         shapes=_shapes.infer_fft_r2c,
         kernel=_kernels.compute_fft_r2c,
         variables=("axes", "normalization", "forward", "onesided", "transposed"),
+        independent={"x": "batch", "out": "out_batch"},
     ),
     PythonOperator(
         "fft_c2r",
@@ -365,6 +367,7 @@ OPERATORS: list[Operator] = [
         shapes=_shapes.infer_fft_c2r,
         kernel=_kernels.compute_fft_c2r,
         variables=("axes", "normalization", "forward", "last_dim_size", "onesided", "shape"),
+        independent={"x": "batch", "out": "batch"},
     ),
     PythonOperator(
         "stft",
@@ -381,6 +384,7 @@ OPERATORS: list[Operator] = [
         shapes=_shapes.infer_stft,
         kernel=_kernels.compute_stft,
         variables=("n_fft", "hop_length", "normalized", "onesided"),
+        independent={"x": "batch", "out": "out_batch"},
     ),
     PythonOperator(
         "cast",
@@ -393,6 +397,7 @@ OPERATORS: list[Operator] = [
         shapes=_shapes.infer_cast,
         kernel=_kernels.compute_cast,
         variables=("dtype",),
+        independent={"x": "batch", "out": "batch"},
     ),
     CompiledOperator(
         "max_pool1d_with_index_grad",
@@ -480,7 +485,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool1d_double_grad",
         args=[
-            Input("x", ranks=(3,), needs_buffer=False),
+            Input("x", ranks=(3,)),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -525,7 +530,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool2d_double_grad",
         args=[
-            Input("x", ranks=(4,), needs_buffer=False),
+            Input("x", ranks=(4,)),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),
@@ -570,7 +575,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "pool3d_double_grad",
         args=[
-            Input("x", ranks=(5,), needs_buffer=False),
+            Input("x", ranks=(5,)),
             Input("grad_x_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("kernel_size", "int", is_list=True),
             Attribute("strides", "int", is_list=True),

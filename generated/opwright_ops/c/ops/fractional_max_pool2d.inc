@@ -6,97 +6,99 @@
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axis;
-  double v_2;
-  double alpha_2;
+  int64_t size;
+  double v;
+  double alpha;
   ow_real value_13;
   int64_t reach;
-  int64_t K;
-  int64_t axis_2;
-  double v_4;
-  double alpha_4;
+  int64_t k;
+  int64_t size_2;
+  double v_2;
+  double alpha_2;
   ow_real value_16;
   int64_t reach_2;
-  int64_t v_K_2;
+  int64_t k_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis OW_UNUSED = ow_shared->axis;
-  const double v_2 OW_UNUSED = ow_shared->v_2;
-  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double v OW_UNUSED = ow_shared->v;
+  const double alpha OW_UNUSED = ow_shared->alpha;
   const ow_real value_13 OW_UNUSED = ow_shared->value_13;
   const int64_t reach OW_UNUSED = ow_shared->reach;
-  const int64_t K OW_UNUSED = ow_shared->K;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)) + K - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1), 1)};
+  const int64_t k OW_UNUSED = ow_shared->k;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)) + k - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), 1)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis_2 OW_UNUSED = ow_shared->axis_2;
-  const double v_4 OW_UNUSED = ow_shared->v_4;
-  const double alpha_4 OW_UNUSED = ow_shared->alpha_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double v_2 OW_UNUSED = ow_shared->v_2;
+  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
   const ow_real value_16 OW_UNUSED = ow_shared->value_16;
   const int64_t reach_2 OW_UNUSED = ow_shared->reach_2;
-  const int64_t v_K_2 OW_UNUSED = ow_shared->v_K_2;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)) + v_K_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1), 1)};
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)) + k_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), 1)};
 }
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const double v OW_UNUSED = ow_frame->v;
+  const double alpha OW_UNUSED = ow_frame->alpha;
   const double v_2 OW_UNUSED = ow_frame->v_2;
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
-  const double v_4 OW_UNUSED = ow_frame->v_4;
-  const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t k OW_UNUSED = ow_frame->k;
+  const int64_t k_2 OW_UNUSED = ow_frame->k_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
-  const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) {
-    for (int64_t at = 0; at < value_5; at++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))), K), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1)));
+  const ow_real value_13 = ow_to_float32((ow_real)v * (ow_real)alpha);
+  const ow_real value_16 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(reach)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(reach_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
+    OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
+  }
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    for (int64_t i = 0; i < o; i++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), k), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), ow_exact_sub(&ow_over, size, 1))));
     }
-    for (int64_t at_2 = 0; at_2 < value_6; at_2++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))), v_K_2), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1)));
-      OW_CHECK(ow_within(at_2, value_6), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_2, (long long)value_6);
+    for (int64_t i_2 = 0; i_2 < o_2; i_2++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), k_2), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), ow_exact_sub(&ow_over, size_2, 1))));
+      OW_CHECK(ow_within(i_2, o_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)i_2, (long long)o_2);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) ow_shared = {ow_call_, axis, v_2, alpha_2, value_13, reach, K, axis_2, v_4, alpha_4, value_16, reach_2, v_K_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) ow_shared = {ow_call_, size, v, alpha, value_13, reach, k, size_2, v_2, alpha_2, value_16, reach_2, k_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axis, .count = value_5, .limit = axis, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axis_2, .count = value_6, .limit = axis_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -110,96 +112,98 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axis_2;
-  double v_2;
-  double alpha_2;
+  int64_t size;
+  double v;
+  double alpha;
   ow_real value_13;
   int64_t reach;
-  int64_t K;
-  int64_t count;
-  double v_4;
-  double alpha_4;
+  int64_t k;
+  int64_t size_2;
+  double v_2;
+  double alpha_2;
   ow_real value_16;
   int64_t reach_2;
-  int64_t v_K_2;
+  int64_t k_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis_2 OW_UNUSED = ow_shared->axis_2;
-  const double v_2 OW_UNUSED = ow_shared->v_2;
-  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double v OW_UNUSED = ow_shared->v;
+  const double alpha OW_UNUSED = ow_shared->alpha;
   const ow_real value_13 OW_UNUSED = ow_shared->value_13;
   const int64_t reach OW_UNUSED = ow_shared->reach;
-  const int64_t K OW_UNUSED = ow_shared->K;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)) + K - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1), 1)};
+  const int64_t k OW_UNUSED = ow_shared->k;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)) + k - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), 1)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const double v_4 OW_UNUSED = ow_shared->v_4;
-  const double alpha_4 OW_UNUSED = ow_shared->alpha_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double v_2 OW_UNUSED = ow_shared->v_2;
+  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
   const ow_real value_16 OW_UNUSED = ow_shared->value_16;
   const int64_t reach_2 OW_UNUSED = ow_shared->reach_2;
-  const int64_t v_K_2 OW_UNUSED = ow_shared->v_K_2;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)) + v_K_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1), 1)};
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)) + k_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), 1)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const double v OW_UNUSED = ow_frame->v;
+  const double alpha OW_UNUSED = ow_frame->alpha;
   const double v_2 OW_UNUSED = ow_frame->v_2;
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
-  const double v_4 OW_UNUSED = ow_frame->v_4;
-  const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t k OW_UNUSED = ow_frame->k;
+  const int64_t k_2 OW_UNUSED = ow_frame->k_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
-  const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) {
-    for (int64_t at = 0; at < value_5; at++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))), K), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1)));
+  const ow_real value_13 = ow_to_float32((ow_real)v * (ow_real)alpha);
+  const ow_real value_16 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(reach)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(reach_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
+    OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
+  }
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    for (int64_t i = 0; i < o; i++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), k), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), ow_exact_sub(&ow_over, size, 1))));
     }
-    for (int64_t at_2 = 0; at_2 < value_6; at_2++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))), v_K_2), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1)));
-      OW_CHECK(ow_within(at_2, value_6), OW_INDEX_ERROR, "index %lld is out of range for axis 3 of out, of size %lld", (long long)at_2, (long long)value_6);
+    for (int64_t i_2 = 0; i_2 < o_2; i_2++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), k_2), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), ow_exact_sub(&ow_over, size_2, 1))));
+      OW_CHECK(ow_within(i_2, o_2), OW_INDEX_ERROR, "index %lld is out of range for axis 3 of out, of size %lld", (long long)i_2, (long long)o_2);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) ow_shared = {ow_call_, axis_2, v_2, alpha_2, value_13, reach, K, count, v_4, alpha_4, value_16, reach_2, v_K_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) ow_shared = {ow_call_, size, v, alpha, value_13, reach, k, size_2, v_2, alpha_2, value_16, reach_2, k_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axis,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axis_2, .count = value_5, .limit = axis_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = count, .count = value_6, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -225,97 +229,99 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel)(const ow
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axis;
-  double v_2;
-  double alpha_2;
+  int64_t size;
+  double v;
+  double alpha;
   ow_real value_13;
   int64_t reach;
-  int64_t K;
-  int64_t axis_2;
-  double v_4;
-  double alpha_4;
+  int64_t k;
+  int64_t size_2;
+  double v_2;
+  double alpha_2;
   ow_real value_16;
   int64_t reach_2;
-  int64_t v_K_2;
+  int64_t k_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis OW_UNUSED = ow_shared->axis;
-  const double v_2 OW_UNUSED = ow_shared->v_2;
-  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double v OW_UNUSED = ow_shared->v;
+  const double alpha OW_UNUSED = ow_shared->alpha;
   const ow_real value_13 OW_UNUSED = ow_shared->value_13;
   const int64_t reach OW_UNUSED = ow_shared->reach;
-  const int64_t K OW_UNUSED = ow_shared->K;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)) + K - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1), 1)};
+  const int64_t k OW_UNUSED = ow_shared->k;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)) + k - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), 1)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis_2 OW_UNUSED = ow_shared->axis_2;
-  const double v_4 OW_UNUSED = ow_shared->v_4;
-  const double alpha_4 OW_UNUSED = ow_shared->alpha_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double v_2 OW_UNUSED = ow_shared->v_2;
+  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
   const ow_real value_16 OW_UNUSED = ow_shared->value_16;
   const int64_t reach_2 OW_UNUSED = ow_shared->reach_2;
-  const int64_t v_K_2 OW_UNUSED = ow_shared->v_K_2;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)) + v_K_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1), 1)};
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)) + k_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), 1)};
 }
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const double v OW_UNUSED = ow_frame->v;
+  const double alpha OW_UNUSED = ow_frame->alpha;
   const double v_2 OW_UNUSED = ow_frame->v_2;
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
-  const double v_4 OW_UNUSED = ow_frame->v_4;
-  const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t k OW_UNUSED = ow_frame->k;
+  const int64_t k_2 OW_UNUSED = ow_frame->k_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
-  const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis, 1))), ow_hull_of(axis_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1)))));
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < count && 0 < value_5 && 0 < value_6) {
-    for (int64_t at = 0; at < value_5; at++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))), K), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis - 1)));
+  const ow_real value_13 = ow_to_float32((ow_real)v * (ow_real)alpha);
+  const ow_real value_16 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(reach)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(reach_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
+    OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
+  }
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    for (int64_t i = 0; i < o; i++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), k), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), ow_exact_sub(&ow_over, size, 1))));
     }
-    for (int64_t at_2 = 0; at_2 < value_6; at_2++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))), v_K_2), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), axis_2 - 1)));
-      OW_CHECK(ow_within(at_2, value_6), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_2, (long long)value_6);
+    for (int64_t i_2 = 0; i_2 < o_2; i_2++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), k_2), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), ow_exact_sub(&ow_over, size_2, 1))));
+      OW_CHECK(ow_within(i_2, o_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)i_2, (long long)o_2);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) ow_shared = {ow_call_, axis, v_2, alpha_2, value_13, reach, K, axis_2, v_4, alpha_4, value_16, reach_2, v_K_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1) ow_shared = {ow_call_, size, v, alpha, value_13, reach, k, size_2, v_2, alpha_2, value_16, reach_2, k_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axis, .count = value_5, .limit = axis, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axis_2, .count = value_6, .limit = axis_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -329,96 +335,98 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v1)(const
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axis_2;
-  double v_2;
-  double alpha_2;
+  int64_t size;
+  double v;
+  double alpha;
   ow_real value_13;
   int64_t reach;
-  int64_t K;
-  int64_t count;
-  double v_4;
-  double alpha_4;
+  int64_t k;
+  int64_t size_2;
+  double v_2;
+  double alpha_2;
   ow_real value_16;
   int64_t reach_2;
-  int64_t v_K_2;
+  int64_t k_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axis_2 OW_UNUSED = ow_shared->axis_2;
-  const double v_2 OW_UNUSED = ow_shared->v_2;
-  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double v OW_UNUSED = ow_shared->v;
+  const double alpha OW_UNUSED = ow_shared->alpha;
   const ow_real value_13 OW_UNUSED = ow_shared->value_13;
   const int64_t reach OW_UNUSED = ow_shared->reach;
-  const int64_t K OW_UNUSED = ow_shared->K;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)) + K - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1), 1)};
+  const int64_t k OW_UNUSED = ow_shared->k;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)) + k - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))) - ow_truncate(ow_floor(value_13)), size - 1), 1)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const double v_4 OW_UNUSED = ow_shared->v_4;
-  const double alpha_4 OW_UNUSED = ow_shared->alpha_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double v_2 OW_UNUSED = ow_shared->v_2;
+  const double alpha_2 OW_UNUSED = ow_shared->alpha_2;
   const ow_real value_16 OW_UNUSED = ow_shared->value_16;
   const int64_t reach_2 OW_UNUSED = ow_shared->reach_2;
-  const int64_t v_K_2 OW_UNUSED = ow_shared->v_K_2;
-  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)) + v_K_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1), 1)};
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  return (ow_span){ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), ow_max_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)) + k_2 - ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_16)), size_2 - 1), 1)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2)(const ow_opwright_ops_fractional_max_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const double v OW_UNUSED = ow_frame->v;
+  const double alpha OW_UNUSED = ow_frame->alpha;
   const double v_2 OW_UNUSED = ow_frame->v_2;
   const double alpha_2 OW_UNUSED = ow_frame->alpha_2;
-  const double v_4 OW_UNUSED = ow_frame->v_4;
-  const double alpha_4 OW_UNUSED = ow_frame->alpha_4;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t reach OW_UNUSED = ow_frame->reach;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axis OW_UNUSED = ow_frame->axis;
-  const int64_t value_6 OW_UNUSED = ow_frame->value_6;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
   const int64_t reach_2 OW_UNUSED = ow_frame->reach_2;
-  const int64_t axis_2 OW_UNUSED = ow_frame->axis_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t v_K_2 OW_UNUSED = ow_frame->v_K_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t k OW_UNUSED = ow_frame->k;
+  const int64_t k_2 OW_UNUSED = ow_frame->k_2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
-  const ow_real value_13 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
-  const ow_real value_16 = ow_to_float32((ow_real)v_4 * (ow_real)alpha_4);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_5, 1))), ow_hull_of(reach)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value_6, 1))), ow_hull_of(reach_2)));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axis_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
-  if (0 < N && 0 < axis && 0 < value_5 && 0 < value_6) {
-    for (int64_t at = 0; at < value_5; at++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at + reach)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_13))), K), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at) + (ow_real)v_2) * (ow_real)alpha_2))) - ow_truncate(ow_floor(value_13)), axis_2 - 1)));
+  const ow_real value_13 = ow_to_float32((ow_real)v * (ow_real)alpha);
+  const ow_real value_16 = ow_to_float32((ow_real)v_2 * (ow_real)alpha_2);
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(reach)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(reach_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(ow_convertible(value_13), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_13, sizeof(ow_real) == 4).text);
+    OW_CHECK(ow_convertible(value_16), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(value_16, sizeof(ow_real) == 4).text);
+  }
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    for (int64_t i = 0; i < o; i++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i + reach)) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), k), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i) + (ow_real)v) * (ow_real)alpha))), ow_truncate(ow_floor(value_13))), ow_exact_sub(&ow_over, size, 1))));
     }
-    for (int64_t at_2 = 0; at_2 < value_6; at_2++) {
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))));
-      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4), sizeof(ow_real) == 4).text);
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(at_2 + reach_2)) + (ow_real)v_4) * (ow_real)alpha_4))), ow_truncate(ow_floor(value_16))), v_K_2), ow_min_int64(ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)at_2) + (ow_real)v_4) * (ow_real)alpha_4))) - ow_truncate(ow_floor(value_16)), count - 1)));
-      OW_CHECK(ow_within(at_2, value_6), OW_INDEX_ERROR, "index %lld is out of range for axis 3 of out, of size %lld", (long long)at_2, (long long)value_6);
+    for (int64_t i_2 = 0; i_2 < o_2; i_2++) {
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))));
+      OW_CHECK(ow_convertible(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2)), OW_OVERFLOW, "cannot convert %s to an integer", ow_spell_float(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2), sizeof(ow_real) == 4).text);
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)(i_2 + reach_2)) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), k_2), ow_min_int64(ow_exact_sub(&ow_over, ow_truncate(ow_floor(ow_to_float32(ow_to_float32(ow_to_float32((ow_real)i_2) + (ow_real)v_2) * (ow_real)alpha_2))), ow_truncate(ow_floor(value_16))), ow_exact_sub(&ow_over, size_2, 1))));
+      OW_CHECK(ow_within(i_2, o_2), OW_INDEX_ERROR, "index %lld is out of range for axis 3 of out, of size %lld", (long long)i_2, (long long)o_2);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) ow_shared = {ow_call_, axis_2, v_2, alpha_2, value_13, reach, K, count, v_4, alpha_4, value_16, reach_2, v_K_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1) ow_shared = {ow_call_, size, v, alpha, value_13, reach, k, size_2, v_2, alpha_2, value_16, reach_2, k_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axis,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axis_2, .count = value_5, .limit = axis_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = count, .count = value_6, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_fractional_max_pool2d_kernel_v2_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,

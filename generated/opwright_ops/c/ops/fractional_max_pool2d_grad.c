@@ -8,19 +8,19 @@
 
 typedef struct {
   bool last;
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim1;
+  int64_t x_dim2;
   int64_t N;
-  int64_t length_3;
+  int64_t x_dim3;
   int64_t x_grad_size;
-  int64_t L;
-  int64_t L_2;
+  int64_t out_grad_dim1;
+  int64_t out_grad_dim2;
   int64_t out_grad_size;
   int64_t mask_size;
   const ow_tensor *x_grad;
   const ow_tensor *mask;
   const ow_tensor *out_grad;
-  int64_t L_3;
+  int64_t out_grad_dim3;
 } ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame;
 
 #define OW_ELEMENT float32
@@ -68,13 +68,13 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED,
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(x) == 4 && ow_rank(out_grad) == 4 && ow_rank(mask) == 4) {
-    const int64_t length = x->shape[3];
-    const int64_t length_2 = x->shape[1];
-    const int64_t length_3 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
     const int64_t N = x->shape[0];
-    const int64_t L = out_grad->shape[1];
-    const int64_t L_2 = out_grad->shape[2];
-    const int64_t L_3 = out_grad->shape[3];
+    const int64_t out_grad_dim1 = out_grad->shape[1];
+    const int64_t out_grad_dim2 = out_grad->shape[2];
+    const int64_t out_grad_dim3 = out_grad->shape[3];
     const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t N_2 = mask->shape[0];
     const int64_t mask_dim1 = mask->shape[1];
@@ -85,21 +85,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED,
     const int64_t mask_size = ow_size_mask;
     OW_CHECK(ow_same_text(data_format, "NCHW") || ow_same_text(data_format, "NHWC"), OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
-    const int64_t value = last ? length : length_2;
-    const int64_t value_2 = last ? length_2 : length_3;
-    const int64_t value_3 = last ? length_3 : length;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)length_2, (long long)length_3, (long long)length);
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)length_2, (long long)length_3, (long long)length);
-    const int64_t value_4 = last ? L : L_2;
-    const int64_t value_5 = last ? L_2 : L_3;
-    const int64_t value_6 = last ? value_4 : value;
+    const int64_t C = last ? x_dim3 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    const int64_t value_4 = last ? out_grad_dim1 : out_grad_dim2;
+    const int64_t value_5 = last ? out_grad_dim2 : out_grad_dim3;
+    const int64_t value_6 = last ? value_4 : C;
     const int64_t value_7 = last ? value_5 : value_4;
-    const int64_t value_8 = last ? value : value_5;
-    OW_CHECK(N == out_grad_dim0 && value_6 == L && value_7 == L_2 && value_8 == L_3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)N, (long long)value_6, (long long)value_7, (long long)value_8, (long long)out_grad_dim0, (long long)L, (long long)L_2, (long long)L_3);
+    const int64_t value_8 = last ? C : value_5;
+    OW_CHECK(N == out_grad_dim0 && value_6 == out_grad_dim1 && value_7 == out_grad_dim2 && value_8 == out_grad_dim3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)N, (long long)value_6, (long long)value_7, (long long)value_8, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3);
     OW_CHECK(out_grad_dim0 == N_2 && value_6 == mask_dim1 && value_7 == mask_dim2 && value_8 == mask_dim3, OW_VALUE_ERROR, "mask must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)out_grad_dim0, (long long)value_6, (long long)value_7, (long long)value_8, (long long)N_2, (long long)mask_dim1, (long long)mask_dim2, (long long)mask_dim3);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N_2, length_2, length_3, length}, 4}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N_2, x_dim1, x_dim2, x_dim3}, 4}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_fractional_max_pool2d_grad_kernel((ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame){last, length_2, length_3, N_2, length, ow_size_x_grad, L, L_2, out_grad_size, mask_size, x_grad, mask, out_grad, L_3}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_fractional_max_pool2d_grad_kernel((ow_opwright_ops_fractional_max_pool2d_grad_kernel_frame){last, x_dim1, x_dim2, N_2, x_dim3, ow_size_x_grad, out_grad_dim1, out_grad_dim2, out_grad_size, mask_size, x_grad, mask, out_grad, out_grad_dim3}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(mask) < 0 ? "absent" : ow_spell_shape(ow_shape(mask)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

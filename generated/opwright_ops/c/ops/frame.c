@@ -20,8 +20,8 @@ typedef struct {
 
 typedef struct {
   bool first;
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim0;
+  int64_t x_dim1;
   int64_t x_size;
   int64_t count;
   int64_t frame_length;
@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct {
   bool first;
-  int64_t length;
+  int64_t x_dim0;
   int64_t B;
   int64_t x_size;
   int64_t count;
@@ -42,7 +42,7 @@ typedef struct {
   int64_t hop_length;
   const ow_tensor *out;
   const ow_tensor *x;
-  int64_t length_2;
+  int64_t x_dim2;
 } ow_opwright_ops_frame_kernel2_frame;
 
 #define OW_ELEMENT float16
@@ -160,50 +160,50 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     return ow_opwright_ops_frame_kernel((ow_opwright_ops_frame_kernel_frame){first, L, x_size, count, frame_length, ow_size_out, hop_length, out, x}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 2) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[1];
-    const ow_text dtype = ow_dtype_names[ow_dtype_];
-    const int64_t x_size = ow_size_x;
-    OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
-    const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_2 : length;
-    OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
-    const bool condition = 1 <= frame_length;
-    const bool value_3 = condition && frame_length <= value;
-    OW_CHECK(value_3, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
-    OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
-    const int64_t value_4 = first ? count : value_2;
-    const int64_t value_5 = first ? value_2 : count;
-    OW_CHECK(0 <= value_4 && 0 <= frame_length && 0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)value_4, (long long)frame_length, (long long)value_5);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_4, frame_length, value_5}, 3}, &ow_size_out));
-    if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel1((ow_opwright_ops_frame_kernel1_frame){first, length, length_2, x_size, count, frame_length, ow_size_out, hop_length, out, x}, ow_dtype_, ow_call_);
-  }
-  if (ow_rank(x) == 3) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[2];
+    const int64_t x_dim0 = x->shape[0];
     const int64_t x_dim1 = x->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? x_dim1 : length;
-    const int64_t value_3 = first ? length_2 : x_dim1;
+    const int64_t L = first ? x_dim0 : x_dim1;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
+    const bool condition = 1 <= frame_length;
+    const bool value_3 = condition && frame_length <= L;
+    OW_CHECK(value_3, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
+    OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
+    const int64_t value_4 = first ? count : value_2;
+    const int64_t value_5 = first ? value_2 : count;
+    OW_CHECK(0 <= value_4 && 0 <= frame_length && 0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)value_4, (long long)frame_length, (long long)value_5);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_4, frame_length, value_5}, 3}, &ow_size_out));
+    if (ow_describing) return OW_OK;
+    return ow_opwright_ops_frame_kernel1((ow_opwright_ops_frame_kernel1_frame){first, x_dim0, x_dim1, x_size, count, frame_length, ow_size_out, hop_length, out, x}, ow_dtype_, ow_call_);
+  }
+  if (ow_rank(x) == 3) {
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim1 = x->shape[1];
+    const ow_text dtype = ow_dtype_names[ow_dtype_];
+    const int64_t x_size = ow_size_x;
+    OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
+    const bool first = axis == 0;
+    const int64_t L = first ? x_dim0 : x_dim2;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, value_2, value_3));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_4 = condition && frame_length <= value;
-    OW_CHECK(value_4, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_4 = condition && frame_length <= L;
+    OW_CHECK(value_4, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_5 = first ? count : value_2;
     const int64_t value_6 = first ? frame_length : value_3;
     const int64_t value_7 = first ? value_2 : frame_length;
@@ -211,31 +211,31 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     OW_CHECK(0 <= value_5 && 0 <= value_6 && 0 <= value_7 && 0 <= value_8, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld)", (long long)value_5, (long long)value_6, (long long)value_7, (long long)value_8);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_5, value_6, value_7, value_8}, 4}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, length, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, x_dim2}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 4) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[3];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim3 = x->shape[3];
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? x_dim1 : length;
+    const int64_t L = first ? x_dim0 : x_dim3;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
     const int64_t value_3 = first ? x_dim2 : x_dim1;
-    const int64_t value_4 = first ? length_2 : x_dim2;
+    const int64_t value_4 = first ? x_dim3 : x_dim2;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_5 = condition && frame_length <= value;
-    OW_CHECK(value_5, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_5 = condition && frame_length <= L;
+    OW_CHECK(value_5, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_6 = first ? count : value_2;
     const int64_t value_7 = first ? frame_length : value_3;
     const int64_t value_8 = first ? value_2 : value_4;
@@ -244,11 +244,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     OW_CHECK(0 <= value_6 && 0 <= value_7 && 0 <= value_8 && 0 <= value_9 && 0 <= value_10, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)value_6, (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_6, value_7, value_8, value_9, value_10}, 5}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, length, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, x_dim3}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 5) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[4];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim4 = x->shape[4];
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
     const int64_t x_dim3 = x->shape[3];
@@ -256,21 +256,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? x_dim1 : length;
+    const int64_t L = first ? x_dim0 : x_dim4;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
     const int64_t value_3 = first ? x_dim2 : x_dim1;
     const int64_t value_4 = first ? x_dim3 : x_dim2;
-    const int64_t value_5 = first ? length_2 : x_dim3;
+    const int64_t value_5 = first ? x_dim4 : x_dim3;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_6 = condition && frame_length <= value;
-    OW_CHECK(value_6, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_6 = condition && frame_length <= L;
+    OW_CHECK(value_6, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_7 = first ? count : value_2;
     const int64_t value_8 = first ? frame_length : value_3;
     const int64_t value_9 = first ? value_2 : value_4;
@@ -280,11 +280,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     OW_CHECK(0 <= value_7 && 0 <= value_8 && 0 <= value_9 && 0 <= value_10 && 0 <= value_11 && 0 <= value_12, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_7, value_8, value_9, value_10, value_11, value_12}, 6}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, length, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, x_dim4}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 6) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[5];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim5 = x->shape[5];
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
     const int64_t x_dim3 = x->shape[3];
@@ -293,22 +293,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? x_dim1 : length;
+    const int64_t L = first ? x_dim0 : x_dim5;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
     const int64_t value_3 = first ? x_dim2 : x_dim1;
     const int64_t value_4 = first ? x_dim3 : x_dim2;
     const int64_t value_5 = first ? x_dim4 : x_dim3;
-    const int64_t value_6 = first ? length_2 : x_dim4;
+    const int64_t value_6 = first ? x_dim5 : x_dim4;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5), value_6));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_7 = condition && frame_length <= value;
-    OW_CHECK(value_7, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_7 = condition && frame_length <= L;
+    OW_CHECK(value_7, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5 * value_6;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_8 = first ? count : value_2;
     const int64_t value_9 = first ? frame_length : value_3;
     const int64_t value_10 = first ? value_2 : value_4;
@@ -319,11 +319,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     OW_CHECK(0 <= value_8 && 0 <= value_9 && 0 <= value_10 && 0 <= value_11 && 0 <= value_12 && 0 <= value_13 && 0 <= value_14, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_8, value_9, value_10, value_11, value_12, value_13, value_14}, 7}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, length, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, x_dim5}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 7) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[6];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim6 = x->shape[6];
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
     const int64_t x_dim3 = x->shape[3];
@@ -333,23 +333,23 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? x_dim1 : length;
+    const int64_t L = first ? x_dim0 : x_dim6;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
     const int64_t value_3 = first ? x_dim2 : x_dim1;
     const int64_t value_4 = first ? x_dim3 : x_dim2;
     const int64_t value_5 = first ? x_dim4 : x_dim3;
     const int64_t value_6 = first ? x_dim5 : x_dim4;
-    const int64_t value_7 = first ? length_2 : x_dim5;
+    const int64_t value_7 = first ? x_dim6 : x_dim5;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5), value_6), value_7));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_8 = condition && frame_length <= value;
-    OW_CHECK(value_8, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_8 = condition && frame_length <= L;
+    OW_CHECK(value_8, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5 * value_6 * value_7;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_9 = first ? count : value_2;
     const int64_t value_10 = first ? frame_length : value_3;
     const int64_t value_11 = first ? value_2 : value_4;
@@ -361,7 +361,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, int64_t frame_length OW_UNUSED, 
     OW_CHECK(0 <= value_9 && 0 <= value_10 && 0 <= value_11 && 0 <= value_12 && 0 <= value_13 && 0 <= value_14 && 0 <= value_15 && 0 <= value_16, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14, (long long)value_15, (long long)value_16);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_9, value_10, value_11, value_12, value_13, value_14, value_15, value_16}, 8}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, length, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_kernel2((ow_opwright_ops_frame_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, ow_size_out, hop_length, out, x, x_dim6}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

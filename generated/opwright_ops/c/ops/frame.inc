@@ -169,21 +169,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_fr
 #ifndef ow_opwright_ops_frame_kernel1_v1_float_checks
 #define ow_opwright_ops_frame_kernel1_v1_float_checks ow_opwright_ops_frame_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_float_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -194,9 +196,9 @@ typedef struct {
   ow_element *out;
   int64_t count;
   int64_t frame_length;
-  int64_t length_2;
+  int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1);
 
@@ -209,9 +211,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task))(const vo
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -222,7 +224,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task))(const vo
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
-        ow_vstore(&out[(f * frame_length + k) * length_2 + b], ow_vload(&x[(f * hop_length + k) * length_2 + b], ow_n), ow_n);
+        ow_vstore(&out[(f * frame_length + k) * B + b], ow_vload(&x[(f * hop_length + k) * B + b], ow_n), ow_n);
       });
     }
   }
@@ -235,15 +237,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task))(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
-    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)length_2 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
+    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -251,21 +253,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_frame_kernel1_v2_float_checks
 #define ow_opwright_ops_frame_kernel1_v2_float_checks ow_opwright_ops_frame_kernel1_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_float_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -274,11 +278,11 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1);
 
@@ -289,11 +293,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task))(const vo
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -304,7 +308,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task))(const vo
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
-        ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * length_2 + (f * hop_length + k), hop_length, ow_n), ow_n);
+        ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * L + (f * hop_length + k), hop_length, ow_n), ow_n);
       });
     }
   }
@@ -314,17 +318,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task))(const vo
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
-    const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
+    const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -344,21 +348,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_f
 #ifndef ow_opwright_ops_frame_kernel2_v1_float_checks
 #define ow_opwright_ops_frame_kernel2_v1_float_checks ow_opwright_ops_frame_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_float_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
   OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -371,7 +377,7 @@ typedef struct {
   int64_t frame_length;
   int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1);
 
@@ -386,7 +392,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task))(const vo
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -413,10 +419,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task)), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.125))));
   }
@@ -427,20 +433,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
 #define ow_opwright_ops_frame_kernel2_v2_float_checks ow_opwright_ops_frame_kernel2_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_float_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
   OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -453,7 +461,7 @@ typedef struct {
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1);
 
@@ -468,7 +476,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task))(const vo
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -479,7 +487,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task))(const vo
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
-        ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * length_2 + (f * hop_length + k), hop_length, ow_n), ow_n);
+        ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * L + (f * hop_length + k), hop_length, ow_n), ow_n);
       });
     }
   }
@@ -494,10 +502,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
@@ -680,21 +688,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_fr
 #ifndef ow_opwright_ops_frame_kernel1_v1_integer_checks
 #define ow_opwright_ops_frame_kernel1_v1_integer_checks ow_opwright_ops_frame_kernel1_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_integer_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -705,9 +715,9 @@ typedef struct {
   ow_element *out;
   int64_t count;
   int64_t frame_length;
-  int64_t length_2;
+  int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1);
 
@@ -718,9 +728,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -731,7 +741,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * frame_length + k) * length_2 + b] = ow_put(ow_get(x[(f * hop_length + k) * length_2 + b]));
+        out[(f * frame_length + k) * B + b] = ow_put(ow_get(x[(f * hop_length + k) * B + b]));
       }
     }
   }
@@ -742,15 +752,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
-    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
+    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -758,21 +768,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_frame_kernel1_v2_integer_checks
 #define ow_opwright_ops_frame_kernel1_v2_integer_checks ow_opwright_ops_frame_kernel1_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_integer_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -781,11 +793,11 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_integer_ch
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1);
 
@@ -794,11 +806,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -809,7 +821,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * length_2 + (f * hop_length + k)]));
+        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * L + (f * hop_length + k)]));
       }
     }
   }
@@ -817,17 +829,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
-    const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
+    const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -847,21 +859,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_f
 #ifndef ow_opwright_ops_frame_kernel2_v1_integer_checks
 #define ow_opwright_ops_frame_kernel2_v1_integer_checks ow_opwright_ops_frame_kernel2_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_integer_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
   OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -874,7 +888,7 @@ typedef struct {
   int64_t frame_length;
   int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1);
 
@@ -887,7 +901,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task)(const void *o
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -912,10 +926,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
@@ -926,20 +940,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
 #define ow_opwright_ops_frame_kernel2_v2_integer_checks ow_opwright_ops_frame_kernel2_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_integer_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
   OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -952,7 +968,7 @@ typedef struct {
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1);
 
@@ -965,7 +981,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -976,7 +992,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * length_2 + (f * hop_length + k)]));
+        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * L + (f * hop_length + k)]));
       }
     }
   }
@@ -989,10 +1005,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }
@@ -1175,21 +1191,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel)(const ow_opwright_ops_fr
 #ifndef ow_opwright_ops_frame_kernel1_v1_complex_checks
 #define ow_opwright_ops_frame_kernel1_v1_complex_checks ow_opwright_ops_frame_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v1_complex_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  OW_CHECK(count * frame_length * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -1200,9 +1218,9 @@ typedef struct {
   ow_element *out;
   int64_t count;
   int64_t frame_length;
-  int64_t length_2;
+  int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1);
 
@@ -1213,9 +1231,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -1226,7 +1244,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * frame_length + k) * length_2 + b] = ow_put(ow_get(x[(f * hop_length + k) * length_2 + b]));
+        out[(f * frame_length + k) * B + b] = ow_put(ow_get(x[(f * hop_length + k) * B + b]));
       }
     }
   }
@@ -1237,15 +1255,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task)(const void *o
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, length_2, x, length, hop_length};
-    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
+    const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -1253,21 +1271,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_frame_kernel1_v2_complex_checks
 #define ow_opwright_ops_frame_kernel1_v2_complex_checks ow_opwright_ops_frame_kernel1_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_complex_checks(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  OW_CHECK(length * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)length, (long long)frame_length, (long long)count);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -1276,11 +1296,11 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_kernel1_v2_complex_ch
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1);
 
@@ -1289,11 +1309,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -1304,7 +1324,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * length_2 + (f * hop_length + k)]));
+        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * L + (f * hop_length + k)]));
       }
     }
   }
@@ -1312,17 +1332,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task)(const void *o
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2)(const ow_opwright_ops_frame_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, length, frame_length, count, x, length_2, hop_length};
-    const ow_share ow_shares[] = {{length, 1}, {frame_length, 1}, {count, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
+    const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -1342,21 +1362,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1)(const ow_opwright_ops_f
 #ifndef ow_opwright_ops_frame_kernel2_v1_complex_checks
 #define ow_opwright_ops_frame_kernel2_v1_complex_checks ow_opwright_ops_frame_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v1_complex_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
   OW_CHECK(count * frame_length * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)count, (long long)frame_length, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -1369,7 +1391,7 @@ typedef struct {
   int64_t frame_length;
   int64_t B;
   const ow_element *x;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1);
 
@@ -1382,7 +1404,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task)(const void *o
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t B OW_UNUSED = ow_shared->B;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
@@ -1407,10 +1429,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
   const int64_t B OW_UNUSED = ow_frame->B;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, length, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1) ow_shared = {ow_call_, out, count, frame_length, B, x, L, hop_length};
     const ow_share ow_shares[] = {{count, 1}, {frame_length, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
@@ -1421,20 +1443,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1)(const ow_opwright_op
 #define ow_opwright_ops_frame_kernel2_v2_complex_checks ow_opwright_ops_frame_kernel2_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_kernel2_v2_complex_checks(const ow_opwright_ops_frame_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
   OW_CHECK(B * frame_length * count == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)frame_length, (long long)count);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -1447,7 +1471,7 @@ typedef struct {
   int64_t frame_length;
   int64_t count;
   const ow_element *x;
-  int64_t length_2;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1);
 
@@ -1460,7 +1484,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -1471,7 +1495,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task)(const void *o
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * length_2 + (f * hop_length + k)]));
+        out[(b * frame_length + k) * count + f] = ow_put(ow_get(x[b * L + (f * hop_length + k)]));
       }
     }
   }
@@ -1484,10 +1508,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2)(const ow_opwright_op
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, length_2, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1) ow_shared = {ow_call_, out, B, frame_length, count, x, L, hop_length};
     const ow_share ow_shares[] = {{B, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }

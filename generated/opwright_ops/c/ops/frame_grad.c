@@ -8,7 +8,7 @@
 
 typedef struct {
   bool first;
-  int64_t length;
+  int64_t L;
   int64_t x_size;
   int64_t count;
   int64_t frame_length;
@@ -19,8 +19,8 @@ typedef struct {
 
 typedef struct {
   bool first;
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim0;
+  int64_t x_dim1;
   int64_t x_size;
   int64_t count;
   int64_t frame_length;
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
   bool first;
-  int64_t length;
+  int64_t x_dim0;
   int64_t B;
   int64_t x_size;
   int64_t count;
@@ -39,7 +39,7 @@ typedef struct {
   int64_t hop_length;
   const ow_tensor *x_grad;
   const ow_tensor *out_grad;
-  int64_t length_2;
+  int64_t x_dim2;
 } ow_opwright_ops_frame_grad_kernel2_frame;
 
 #define OW_ELEMENT float32
@@ -132,7 +132,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(x) == 1) {
-    const int64_t length = x->shape[0];
+    const int64_t L = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -143,25 +143,25 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const bool first = axis == 0;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value = condition && frame_length <= length;
-    OW_CHECK(value, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)length, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, length, frame_length));
+    const bool value = condition && frame_length <= L;
+    OW_CHECK(value, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, length, frame_length), hop_length)));
-    const int64_t count = 1 + ow_floordiv_int64(length - frame_length, hop_length);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_2 = first ? count : frame_length;
     const int64_t value_3 = first ? frame_length : count;
     OW_CHECK(0 <= value_2 && 0 <= value_3, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)value_2, (long long)value_3);
     OW_CHECK_FITS(ow_exact_mul(&ow_over, value_2, value_3));
     OW_CHECK(out_grad_rank == 2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got %s", (long long)value_2, (long long)value_3, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_2 && out_grad_dim1 == value_3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got (%lld, %lld)", (long long)value_2, (long long)value_3, (long long)out_grad_dim0, (long long)out_grad_dim1);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length}, 1}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel((ow_opwright_ops_frame_grad_kernel_frame){first, length, x_size, count, frame_length, hop_length, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel((ow_opwright_ops_frame_grad_kernel_frame){first, L, x_size, count, frame_length, hop_length, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 2) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[1];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim1 = x->shape[1];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -171,30 +171,30 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_2 : length;
+    const int64_t L = first ? x_dim0 : x_dim1;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_3 = condition && frame_length <= value;
-    OW_CHECK(value_3, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_3 = condition && frame_length <= L;
+    OW_CHECK(value_3, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_4 = first ? count : value_2;
     const int64_t value_5 = first ? value_2 : count;
     OW_CHECK(0 <= value_4 && 0 <= frame_length && 0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)value_4, (long long)frame_length, (long long)value_5);
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_4, frame_length), value_5));
     OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)value_4, (long long)frame_length, (long long)value_5, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_4 && out_grad_dim1 == frame_length && out_grad_dim2 == value_5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)value_4, (long long)frame_length, (long long)value_5, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_2}, 2}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1}, 2}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel1((ow_opwright_ops_frame_grad_kernel1_frame){first, length, length_2, x_size, count, frame_length, hop_length, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel1((ow_opwright_ops_frame_grad_kernel1_frame){first, x_dim0, x_dim1, x_size, count, frame_length, hop_length, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 3) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[2];
-    const int64_t length_3 = x->shape[1];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim1 = x->shape[1];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -205,19 +205,19 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_3 : length;
-    const int64_t value_3 = first ? length_2 : length_3;
+    const int64_t L = first ? x_dim0 : x_dim2;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, value_2, value_3));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_4 = condition && frame_length <= value;
-    OW_CHECK(value_4, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_4 = condition && frame_length <= L;
+    OW_CHECK(value_4, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_5 = first ? count : value_2;
     const int64_t value_6 = first ? frame_length : value_3;
     const int64_t value_7 = first ? value_2 : frame_length;
@@ -226,15 +226,15 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_5, value_6), value_7), value_8));
     OW_CHECK(out_grad_rank == 4, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got %s", (long long)value_5, (long long)value_6, (long long)value_7, (long long)value_8, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_5 && out_grad_dim1 == value_6 && out_grad_dim2 == value_7 && out_grad_dim3 == value_8, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)value_5, (long long)value_6, (long long)value_7, (long long)value_8, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_3, length_2}, 3}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2}, 3}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, length, B, x_size, count, frame_length, hop_length, x_grad, out_grad, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, hop_length, x_grad, out_grad, x_dim2}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 4) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[3];
-    const int64_t length_3 = x->shape[1];
-    const int64_t length_4 = x->shape[2];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -246,20 +246,20 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_3 : length;
-    const int64_t value_3 = first ? length_4 : length_3;
-    const int64_t value_4 = first ? length_2 : length_4;
+    const int64_t L = first ? x_dim0 : x_dim3;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
+    const int64_t value_4 = first ? x_dim3 : x_dim2;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_5 = condition && frame_length <= value;
-    OW_CHECK(value_5, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_5 = condition && frame_length <= L;
+    OW_CHECK(value_5, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_6 = first ? count : value_2;
     const int64_t value_7 = first ? frame_length : value_3;
     const int64_t value_8 = first ? value_2 : value_4;
@@ -269,16 +269,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_6, value_7), value_8), value_9), value_10));
     OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)value_6, (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_6 && out_grad_dim1 == value_7 && out_grad_dim2 == value_8 && out_grad_dim3 == value_9 && out_grad_dim4 == value_10, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)value_6, (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_3, length_4, length_2}, 4}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3}, 4}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, length, B, x_size, count, frame_length, hop_length, x_grad, out_grad, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, hop_length, x_grad, out_grad, x_dim3}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 5) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[4];
-    const int64_t length_3 = x->shape[1];
-    const int64_t length_4 = x->shape[2];
-    const int64_t length_5 = x->shape[3];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim4 = x->shape[4];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -291,21 +291,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_3 : length;
-    const int64_t value_3 = first ? length_4 : length_3;
-    const int64_t value_4 = first ? length_5 : length_4;
-    const int64_t value_5 = first ? length_2 : length_5;
+    const int64_t L = first ? x_dim0 : x_dim4;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
+    const int64_t value_4 = first ? x_dim3 : x_dim2;
+    const int64_t value_5 = first ? x_dim4 : x_dim3;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_6 = condition && frame_length <= value;
-    OW_CHECK(value_6, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_6 = condition && frame_length <= L;
+    OW_CHECK(value_6, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_7 = first ? count : value_2;
     const int64_t value_8 = first ? frame_length : value_3;
     const int64_t value_9 = first ? value_2 : value_4;
@@ -316,17 +316,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_7, value_8), value_9), value_10), value_11), value_12));
     OW_CHECK(out_grad_rank == 6, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld), got %s", (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_7 && out_grad_dim1 == value_8 && out_grad_dim2 == value_9 && out_grad_dim3 == value_10 && out_grad_dim4 == value_11 && out_grad_dim5 == value_12, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_7, (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4, (long long)out_grad_dim5);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_3, length_4, length_5, length_2}, 5}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, length, B, x_size, count, frame_length, hop_length, x_grad, out_grad, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, hop_length, x_grad, out_grad, x_dim4}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 6) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[5];
-    const int64_t length_3 = x->shape[1];
-    const int64_t length_4 = x->shape[2];
-    const int64_t length_5 = x->shape[3];
-    const int64_t length_6 = x->shape[4];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim5 = x->shape[5];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim4 = x->shape[4];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -340,22 +340,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_3 : length;
-    const int64_t value_3 = first ? length_4 : length_3;
-    const int64_t value_4 = first ? length_5 : length_4;
-    const int64_t value_5 = first ? length_6 : length_5;
-    const int64_t value_6 = first ? length_2 : length_6;
+    const int64_t L = first ? x_dim0 : x_dim5;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
+    const int64_t value_4 = first ? x_dim3 : x_dim2;
+    const int64_t value_5 = first ? x_dim4 : x_dim3;
+    const int64_t value_6 = first ? x_dim5 : x_dim4;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5), value_6));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_7 = condition && frame_length <= value;
-    OW_CHECK(value_7, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_7 = condition && frame_length <= L;
+    OW_CHECK(value_7, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5 * value_6;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_8 = first ? count : value_2;
     const int64_t value_9 = first ? frame_length : value_3;
     const int64_t value_10 = first ? value_2 : value_4;
@@ -367,18 +367,18 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_8, value_9), value_10), value_11), value_12), value_13), value_14));
     OW_CHECK(out_grad_rank == 7, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld, %lld), got %s", (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_8 && out_grad_dim1 == value_9 && out_grad_dim2 == value_10 && out_grad_dim3 == value_11 && out_grad_dim4 == value_12 && out_grad_dim5 == value_13 && out_grad_dim6 == value_14, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_8, (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4, (long long)out_grad_dim5, (long long)out_grad_dim6);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_3, length_4, length_5, length_6, length_2}, 6}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4, x_dim5}, 6}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, length, B, x_size, count, frame_length, hop_length, x_grad, out_grad, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, hop_length, x_grad, out_grad, x_dim5}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 7) {
-    const int64_t length = x->shape[0];
-    const int64_t length_2 = x->shape[6];
-    const int64_t length_3 = x->shape[1];
-    const int64_t length_4 = x->shape[2];
-    const int64_t length_5 = x->shape[3];
-    const int64_t length_6 = x->shape[4];
-    const int64_t length_7 = x->shape[5];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t x_dim6 = x->shape[6];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim4 = x->shape[4];
+    const int64_t x_dim5 = x->shape[5];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -393,23 +393,23 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     const int64_t x_size = ow_size_x;
     OW_CHECK(axis == 0 || axis == -1, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const bool first = axis == 0;
-    const int64_t value = first ? length : length_2;
-    const int64_t value_2 = first ? length_3 : length;
-    const int64_t value_3 = first ? length_4 : length_3;
-    const int64_t value_4 = first ? length_5 : length_4;
-    const int64_t value_5 = first ? length_6 : length_5;
-    const int64_t value_6 = first ? length_7 : length_6;
-    const int64_t value_7 = first ? length_2 : length_7;
+    const int64_t L = first ? x_dim0 : x_dim6;
+    const int64_t value_2 = first ? x_dim1 : x_dim0;
+    const int64_t value_3 = first ? x_dim2 : x_dim1;
+    const int64_t value_4 = first ? x_dim3 : x_dim2;
+    const int64_t value_5 = first ? x_dim4 : x_dim3;
+    const int64_t value_6 = first ? x_dim5 : x_dim4;
+    const int64_t value_7 = first ? x_dim6 : x_dim5;
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_2, value_3), value_4), value_5), value_6), value_7));
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition = 1 <= frame_length;
-    const bool value_8 = condition && frame_length <= value;
-    OW_CHECK(value_8, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)value, (long long)frame_length);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, value, frame_length));
+    const bool value_8 = condition && frame_length <= L;
+    OW_CHECK(value_8, OW_VALUE_ERROR, "a frame must have from 1 to %lld samples, got %lld", (long long)L, (long long)frame_length);
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, L, frame_length));
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
-    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, value, frame_length), hop_length)));
+    OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, L, frame_length), hop_length)));
     const int64_t B = value_2 * value_3 * value_4 * value_5 * value_6 * value_7;
-    const int64_t count = 1 + ow_floordiv_int64(value - frame_length, hop_length);
+    const int64_t count = 1 + ow_floordiv_int64(L - frame_length, hop_length);
     const int64_t value_9 = first ? count : value_2;
     const int64_t value_10 = first ? frame_length : value_3;
     const int64_t value_11 = first ? value_2 : value_4;
@@ -422,9 +422,9 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out_grad OW_UNU
     OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, value_9, value_10), value_11), value_12), value_13), value_14), value_15), value_16));
     OW_CHECK(out_grad_rank == 8, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld, %lld, %lld), got %s", (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14, (long long)value_15, (long long)value_16, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == value_9 && out_grad_dim1 == value_10 && out_grad_dim2 == value_11 && out_grad_dim3 == value_12 && out_grad_dim4 == value_13 && out_grad_dim5 == value_14 && out_grad_dim6 == value_15 && out_grad_dim7 == value_16, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld, %lld, %lld, %lld)", (long long)value_9, (long long)value_10, (long long)value_11, (long long)value_12, (long long)value_13, (long long)value_14, (long long)value_15, (long long)value_16, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4, (long long)out_grad_dim5, (long long)out_grad_dim6, (long long)out_grad_dim7);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length, length_3, length_4, length_5, length_6, length_7, length_2}, 7}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4, x_dim5, x_dim6}, 7}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, length, B, x_size, count, frame_length, hop_length, x_grad, out_grad, length_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, x_size, count, frame_length, hop_length, x_grad, out_grad, x_dim6}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

@@ -8,12 +8,12 @@
 #ifndef ow_opwright_ops_frame_grad_kernel_v1_float_checks
 #define ow_opwright_ops_frame_grad_kernel_v1_float_checks ow_opwright_ops_frame_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v1_float_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
   OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
@@ -77,12 +77,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwrigh
 #ifndef ow_opwright_ops_frame_grad_kernel_v2_float_checks
 #define ow_opwright_ops_frame_grad_kernel_v2_float_checks ow_opwright_ops_frame_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v2_float_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
   OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
@@ -166,19 +166,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel)(const ow_opwright_o
 #ifndef ow_opwright_ops_frame_grad_kernel1_v1_float_checks
 #define ow_opwright_ops_frame_grad_kernel1_v1_float_checks ow_opwright_ops_frame_grad_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v1_float_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -189,9 +191,9 @@ typedef struct {
   int64_t count;
   int64_t frame_length;
   const ow_element *out_grad;
-  int64_t length_2;
+  int64_t B;
   ow_element *x_grad;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1);
 
@@ -204,17 +206,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task))(con
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t f = 0; f < count; f++) {
     for (int64_t k = 0; k < frame_length; k++) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * frame_length + k) * length_2 + b], ow_n);
-        ow_vstore(&x_grad[(f * hop_length + k) * length_2 + b], ow_vload(&x_grad[(f * hop_length + k) * length_2 + b], ow_n) + out_grad_2, ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * frame_length + k) * B + b], ow_n);
+        ow_vstore(&x_grad[(f * hop_length + k) * B + b], ow_vload(&x_grad[(f * hop_length + k) * B + b], ow_n) + out_grad_2, ow_n);
       });
     }
   }
@@ -226,17 +228,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task))(con
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
+  ow_zero(x_grad, 0, L * B, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, length_2, x_grad, length, hop_length};
-    const ow_share ow_shares[] = {{length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)length_2 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, L, hop_length};
+    const ow_share ow_shares[] = {{B, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -244,19 +246,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_frame_grad_kernel1_v2_float_checks
 #define ow_opwright_ops_frame_grad_kernel1_v2_float_checks ow_opwright_ops_frame_grad_kernel1_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_float_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -265,8 +269,8 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_float
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t B;
+  int64_t L;
   int64_t frame_length;
   int64_t count;
   const ow_element *out_grad;
@@ -280,8 +284,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task))(con
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -289,15 +293,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task))(con
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
       OW_VECTOR_LOOP(f, 0, count, {
         const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * frame_length + k) * count + f], ow_n);
         if (hop_length == 1) {
-          ow_vstore(&x_grad[b * length_2 + (f * hop_length + k)], ow_vload_every(x_grad, b * length_2 + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
+          ow_vstore(&x_grad[b * L + (f * hop_length + k)], ow_vload_every(x_grad, b * L + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
         } else {
           const ow_vreal stored = out_grad_2;
-          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * length_2 + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
         }
       });
     }
@@ -308,17 +312,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task))(con
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, length, length_2, frame_length, count, out_grad, hop_length};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, B, L, frame_length, count, out_grad, hop_length};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -338,19 +342,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1)(const ow_opwright_
 #ifndef ow_opwright_ops_frame_grad_kernel2_v1_float_checks
 #define ow_opwright_ops_frame_grad_kernel2_v1_float_checks ow_opwright_ops_frame_grad_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v1_float_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -363,7 +369,7 @@ typedef struct {
   const ow_element *out_grad;
   int64_t B;
   ow_element *x_grad;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1);
 
@@ -378,7 +384,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task))(con
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t B OW_UNUSED = ow_shared->B;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -398,15 +404,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task))(con
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * B, sizeof *x_grad);
+  ow_zero(x_grad, 0, L * B, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, length, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, L, hop_length};
     const ow_share ow_shares[] = {{B, 64}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task)), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.125))));
   }
@@ -417,18 +423,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwrig
 #define ow_opwright_ops_frame_grad_kernel2_v2_float_checks ow_opwright_ops_frame_grad_kernel2_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v2_float_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -438,7 +446,7 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t B;
-  int64_t length_2;
+  int64_t L;
   int64_t frame_length;
   int64_t count;
   const ow_element *out_grad;
@@ -453,7 +461,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task))(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -461,15 +469,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task))(con
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
       OW_VECTOR_LOOP(f, 0, count, {
         const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * frame_length + k) * count + f], ow_n);
         if (hop_length == 1) {
-          ow_vstore(&x_grad[b * length_2 + (f * hop_length + k)], ow_vload_every(x_grad, b * length_2 + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
+          ow_vstore(&x_grad[b * L + (f * hop_length + k)], ow_vload_every(x_grad, b * L + (f * hop_length + k), hop_length, ow_n) + out_grad_2, ow_n);
         } else {
           const ow_vreal stored = out_grad_2;
-          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * length_2 + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
+          OW_EACH_LANE if (ow_l < ow_n) x_grad[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(x_grad[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
         }
       });
     }
@@ -484,11 +492,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwrig
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, length_2, frame_length, count, out_grad, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, L, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.125))));
   }
@@ -514,12 +522,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2)(const ow_opwright_
 #ifndef ow_opwright_ops_frame_grad_kernel_v1_complex_checks
 #define ow_opwright_ops_frame_grad_kernel_v1_complex_checks ow_opwright_ops_frame_grad_kernel_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)1);
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)1);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, frame_length));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
   OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)x_size);
@@ -583,12 +591,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel_v1)(const ow_opwrigh
 #ifndef ow_opwright_ops_frame_grad_kernel_v2_complex_checks
 #define ow_opwright_ops_frame_grad_kernel_v2_complex_checks ow_opwright_ops_frame_grad_kernel_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, frame_length, count));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
   OW_CHECK(ow_within(0, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)x_size);
@@ -663,19 +671,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel)(const ow_opwright_o
 #ifndef ow_opwright_ops_frame_grad_kernel1_v1_complex_checks
 #define ow_opwright_ops_frame_grad_kernel1_v1_complex_checks ow_opwright_ops_frame_grad_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), length_2));
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length_2) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < length_2) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -686,9 +696,9 @@ typedef struct {
   int64_t count;
   int64_t frame_length;
   const ow_element *out_grad;
-  int64_t length_2;
+  int64_t B;
   ow_element *x_grad;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1);
 
@@ -699,17 +709,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task)(const vo
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t f = 0; f < count; f++) {
     for (int64_t k = 0; k < frame_length; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        const ow_complex_value out_grad_2 = ow_get(out_grad[(f * frame_length + k) * length_2 + b]);
-        x_grad[(f * hop_length + k) * length_2 + b] = ow_put(ow_get(x_grad[(f * hop_length + k) * length_2 + b]) + (out_grad_2));
+        const ow_complex_value out_grad_2 = ow_get(out_grad[(f * frame_length + k) * B + b]);
+        x_grad[(f * hop_length + k) * B + b] = ow_put(ow_get(x_grad[(f * hop_length + k) * B + b]) + (out_grad_2));
       }
     }
   }
@@ -719,17 +729,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task)(const vo
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
+  const int64_t B OW_UNUSED = ow_frame->x_dim1;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
+  ow_zero(x_grad, 0, L * B, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, length_2, x_grad, length, hop_length};
-    const ow_share ow_shares[] = {{length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, L, hop_length};
+    const ow_share ow_shares[] = {{B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -737,19 +747,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_frame_grad_kernel1_v2_complex_checks
 #define ow_opwright_ops_frame_grad_kernel1_v2_complex_checks ow_opwright_ops_frame_grad_kernel1_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, frame_length), count));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < length) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < length) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -758,8 +770,8 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel1_v2_compl
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t B;
+  int64_t L;
   int64_t frame_length;
   int64_t count;
   const ow_element *out_grad;
@@ -771,8 +783,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
   const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -780,11 +792,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
       for (int64_t f = 0; f < count; f++) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[(b * frame_length + k) * count + f]);
-        x_grad[b * length_2 + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + k)]) + (out_grad_2));
+        x_grad[b * L + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * L + (f * hop_length + k)]) + (out_grad_2));
       }
     }
   }
@@ -792,17 +804,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task)(const vo
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2)(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, length, length_2, frame_length, count, out_grad, hop_length};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1) ow_shared = {ow_call_, x_grad, B, L, frame_length, count, out_grad, hop_length};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -822,19 +834,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel1)(const ow_opwright_
 #ifndef ow_opwright_ops_frame_grad_kernel2_v1_complex_checks
 #define ow_opwright_ops_frame_grad_kernel2_v1_complex_checks ow_opwright_ops_frame_grad_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v1_complex_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, B));
-  OW_CHECK(length * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)L, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, frame_length), B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -847,7 +861,7 @@ typedef struct {
   const ow_element *out_grad;
   int64_t B;
   ow_element *x_grad;
-  int64_t length;
+  int64_t L;
   int64_t hop_length;
 } OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1);
 
@@ -860,7 +874,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task)(const vo
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t B OW_UNUSED = ow_shared->B;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -878,15 +892,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task)(const vo
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->x_dim0;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * B, sizeof *x_grad);
+  ow_zero(x_grad, 0, L * B, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, length, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1) ow_shared = {ow_call_, count, frame_length, out_grad, B, x_grad, L, hop_length};
     const ow_share ow_shares[] = {{B, 64}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)B * (double)0.75))));
   }
@@ -897,18 +911,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v1)(const ow_opwrig
 #define ow_opwright_ops_frame_grad_kernel2_v2_complex_checks ow_opwright_ops_frame_grad_kernel2_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_v2_complex_checks(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, length_2));
-  OW_CHECK(B * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, frame_length), count));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
-  if (0 < B) OW_CHECK(ow_within(0, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)length_2);
-  if (0 < B) OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)length_2);
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, frame_length, 1)))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length), (long long)L);
+    OW_CHECK(ow_within((count - 1) * hop_length + (frame_length - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)((count - 1) * hop_length + (frame_length - 1)), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -918,7 +934,7 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t B;
-  int64_t length_2;
+  int64_t L;
   int64_t frame_length;
   int64_t count;
   const ow_element *out_grad;
@@ -931,7 +947,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const vo
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t frame_length OW_UNUSED = ow_shared->frame_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -939,11 +955,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task)(const vo
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t k = 0; k < frame_length; k++) {
       for (int64_t f = 0; f < count; f++) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[(b * frame_length + k) * count + f]);
-        x_grad[b * length_2 + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + k)]) + (out_grad_2));
+        x_grad[b * L + (f * hop_length + k)] = ow_put(ow_get(x_grad[b * L + (f * hop_length + k)]) + (out_grad_2));
       }
     }
   }
@@ -955,11 +971,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2)(const ow_opwrig
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, length_2, frame_length, count, out_grad, hop_length};
+    const OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1) ow_shared = {ow_call_, x_grad, B, L, frame_length, count, out_grad, hop_length};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_frame_grad_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)frame_length * ((double)0.75 + (double)count * (double)0.75))));
   }

@@ -18,11 +18,11 @@ typedef struct {
   int64_t axes_3;
   int64_t axes_4;
   int64_t N;
-  int64_t count;
+  int64_t x_dim2;
   int64_t axes_2;
   const ow_tensor *x;
+  int64_t x_dim1;
   int64_t axes;
-  int64_t axes_5;
   const ow_tensor *out;
   bool absolute;
 } ow_opwright_ops_lp_pool1d_kernel_frame;
@@ -69,8 +69,8 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(x) == 3) {
-    const int64_t count = x->shape[2];
-    const int64_t axes = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim1 = x->shape[1];
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = !(norm_type == (double)0.0);
@@ -79,17 +79,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     OW_CHECK(!adaptive, OW_VALUE_ERROR, "adaptive must be false");
     OW_CHECK(ow_same_text(data_format, "NCL") || ow_same_text(data_format, "NLC"), OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
-    const int64_t value_2 = last ? count : axes;
-    const int64_t value_3 = last ? axes : count;
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)axes, (long long)count);
+    const int64_t C = last ? x_dim2 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 1, OW_VALUE_ERROR, "dilation must have length 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const bool condition_2 = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const bool condition_2 = d == 1;
     const bool value_4 = condition_2 || (!condition_2 && !global_pooling);
     OW_CHECK(value_4, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_3, 1);
+    const int64_t k = ow_max_int64(size, 1);
     const bool value_5 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t K = ow_int_item(kernel_size, 0);
     const int64_t S = ow_int_item(strides, 0);
@@ -100,28 +100,28 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const int64_t pairs_2 = ow_int_item(paddings, place);
     const bool condition_3 = 0 <= pairs;
     const bool value_6 = condition_3 && 0 <= pairs_2;
-    const int64_t span = (K - 1) * D + 1;
+    const int64_t span = (K - 1) * d + 1;
     const bool condition_4 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_5 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + span - value_3, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_5 ? lo : pairs;
     const int64_t hi_2 = condition_5 ? hi : pairs_2;
     const int64_t lo_3 = condition_4 ? 0 : lo_2;
     const int64_t hi_3 = condition_4 ? 0 : hi_2;
-    const int64_t room = value_3 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_7 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_7 + 1;
-    const bool value_8 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
+    const bool value_8 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_8 ? o_2 : o;
     const bool condition_6 = lo_3 < span;
-    const bool value_9 = condition_6 && (o_3 - 1) * S < value_3 + lo_3;
-    const bool condition_7 = value_3 < D;
-    const int64_t value_10 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_3 + 1) : 0;
-    const int64_t axes_2 = global_pooling ? k : K;
-    const int64_t axes_2_2 = global_pooling ? 1 : D;
+    const bool value_9 = condition_6 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_7 = size < d;
+    const int64_t value_10 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t axes = global_pooling ? k : K;
+    const int64_t axes_2 = global_pooling ? 1 : d;
     const int64_t axes_3 = global_pooling ? k : S;
     const int64_t axes_4 = global_pooling ? 0 : lo_3;
     const int64_t axes_6 = global_pooling ? 1 : o_3;
@@ -138,16 +138,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
       OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted, 1));
       OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
       OW_CHECK(value_6, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), D), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), d), 1));
       if (!condition_4) {
         if (condition_5) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), span), value_3));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), span));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -157,37 +157,37 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_7, 1));
-      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3, (long long)D);
+      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       if (value_8) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
       }
       if (condition_6) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       OW_CHECK(value_9, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
       if (condition_7) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
       }
       for (int64_t i = 0; i < value_10; i++) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-        OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
       }
     }
-    const int64_t value_11 = last ? axes_6 : value_2;
-    const int64_t value_12 = last ? value_2 : axes_6;
+    const int64_t value_11 = last ? axes_6 : C;
+    const int64_t value_12 = last ? C : axes_6;
     OW_CHECK(0 <= value_11 && 0 <= value_12, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)N, (long long)value_11, (long long)value_12);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_11, value_12}, 3}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_lp_pool1d_kernel((ow_opwright_ops_lp_pool1d_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, N, count, axes_2_2, x, axes, axes_2, out, absolute}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_lp_pool1d_kernel((ow_opwright_ops_lp_pool1d_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, N, x_dim2, axes_2, x, x_dim1, axes, out, absolute}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

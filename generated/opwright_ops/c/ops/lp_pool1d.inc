@@ -9,13 +9,15 @@
 #define ow_opwright_ops_lp_pool1d_kernel_v1_float_checks ow_opwright_ops_lp_pool1d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -26,7 +28,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes_6;
-  int64_t count;
+  int64_t C;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1);
 
@@ -55,7 +57,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -64,11 +66,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, count, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
-        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_13, ow_n);
+        ow_vstore(&out[(plane * axes_6 + i) * C + c], value_13, ow_n);
       });
     }
   }
@@ -82,24 +84,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, count, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, C, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit)),
@@ -113,13 +115,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v2_float_checks ow_opwright_ops_lp_pool1d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -153,12 +157,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1) ow_shared = {ow_call_, x};
@@ -166,11 +170,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2_1_map)),
       .out = out,
@@ -184,13 +188,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v2)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v3_float_checks ow_opwright_ops_lp_pool1d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -200,22 +206,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -229,13 +235,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v3)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v4_float_checks ow_opwright_ops_lp_pool1d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -246,7 +254,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes_6;
-  int64_t count;
+  int64_t C;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1);
@@ -277,7 +285,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -289,11 +297,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, count, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_14, ow_n);
+        ow_vstore(&out[(plane * axes_6 + i) * C + c], value_14, ow_n);
       });
     }
   }
@@ -307,25 +315,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, C, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit)),
@@ -339,13 +347,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v5_float_checks ow_opwright_ops_lp_pool1d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -356,7 +366,7 @@ typedef struct {
   const ow_element *x;
   int64_t N;
   int64_t axes_6;
-  int64_t count;
+  int64_t C;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1);
@@ -387,7 +397,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -399,11 +409,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, count, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-        ow_vstore(&out[(plane * axes_6 + at) * count + c], value_14, ow_n);
+        ow_vstore(&out[(plane * axes_6 + i) * C + c], value_14, ow_n);
       });
     }
   }
@@ -417,25 +427,25 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, C, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit)),
@@ -449,13 +459,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v6_float_checks ow_opwright_ops_lp_pool1d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -465,7 +477,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1);
@@ -494,7 +506,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -504,12 +516,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
-      ow_vstore(&out[(fixed * axes + fixed_2) * axes_6 + at], value_13, ow_n);
+      ow_vstore(&out[(fixed * C + fixed_2) * axes_6 + i], value_13, ow_n);
     });
   }
   return OW_OK;
@@ -521,25 +533,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_6, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1) ow_shared = {ow_call_, x, N, C, axes_6, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit)),
@@ -553,13 +565,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v7_float_checks ow_opwright_ops_lp_pool1d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -592,25 +606,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1_map))(const 
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1) ow_shared = {ow_call_, x};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7_1_map)),
       .out = out,
@@ -624,13 +638,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v7)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v8_float_checks ow_opwright_ops_lp_pool1d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -639,23 +655,23 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v8_float_c
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -669,13 +685,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v8)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v9_float_checks ow_opwright_ops_lp_pool1d_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -685,7 +703,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   double norm_type;
   ow_element *out;
@@ -716,7 +734,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -729,12 +747,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed_3 = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed_3 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_6 + at], value_14, ow_n);
+      ow_vstore(&out[(fixed_3 * C + fixed_4) * axes_6 + i], value_14, ow_n);
     });
   }
   return OW_OK;
@@ -746,26 +764,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_6, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1) ow_shared = {ow_call_, x, N, C, axes_6, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit)),
@@ -779,13 +797,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9)(const ow_opwright
 #define ow_opwright_ops_lp_pool1d_kernel_v10_float_checks ow_opwright_ops_lp_pool1d_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -795,7 +815,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   double norm_type;
   ow_element *out;
@@ -826,7 +846,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
@@ -839,12 +859,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed_3 = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed_3 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
-      ow_vstore(&out[(fixed_3 * axes + fixed_4) * axes_6 + at], value_14, ow_n);
+      ow_vstore(&out[(fixed_3 * C + fixed_4) * axes_6 + i], value_14, ow_n);
     });
   }
   return OW_OK;
@@ -855,26 +875,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10)(const ow_opwright_ops_lp_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_6, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1) ow_shared = {ow_call_, x, N, C, axes_6, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_6, .limit = count, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit)),

@@ -9,13 +9,15 @@
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -24,14 +26,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v1_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
-  int64_t length_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1);
@@ -60,14 +62,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -78,13 +80,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, length_2, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + i) * C + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -95,8 +97,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 / (ow_vsqrt(total_2) + ow_vsqrt(total_2))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + (total_2_grad + total_2_grad) * ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n), ow_n);
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          ow_vstore(&x_grad[(plane * size + cell) * C + c], ow_vload(&x_grad[(plane * size + cell) * C + c], ow_n) + (total_2_grad + total_2_grad) * ow_vload(&x[(plane * size + cell) * C + c], ow_n), ow_n);
         }
       });
     }
@@ -109,32 +111,32 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit))
 /* Where last and norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1_1_visit)),
@@ -148,13 +150,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v1)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -163,10 +167,10 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v2_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t length_2;
+  int64_t size;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1);
@@ -193,10 +197,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -207,17 +211,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t c = 0; c < length_2; c++) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + at) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + i) * C + c]);
         if (0 <= position) {
-          const ow_real value_13 = ow_get(x[(plane * length_3 + position) * length_2 + c]);
-          const ow_real value_13_grad = value_13 < (ow_real)0.0 ? -out_grad_2 : value_13 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-          x_grad[(plane * length_3 + position) * length_2 + c] = ow_put(ow_get(x_grad[(plane * length_3 + position) * length_2 + c]) + (value_13_grad));
-          ow_fetch_ahead(&x_grad[(plane * length_3 + position) * length_2 + c], length_3 * length_2, sizeof(ow_element));
+          const ow_real value = ow_get(x[(plane * size + position) * C + c]);
+          const ow_real value_13_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+          x_grad[(plane * size + position) * C + c] = ow_put(ow_get(x_grad[(plane * size + position) * C + c]) + (value_13_grad));
+          ow_fetch_ahead(&x_grad[(plane * size + position) * C + c], size * C, sizeof(ow_element));
         }
       }
     }
@@ -228,32 +232,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit)(cons
 /* Where last and norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x, N, axes_6, size, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2_1_visit),
@@ -267,13 +271,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v2)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -281,10 +287,10 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v3_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t length_2;
+  int64_t size;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1);
@@ -293,10 +299,10 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -307,15 +313,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t c = 0; c < length_2; c++) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + at) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_6 + i) * C + c]);
         if (0 <= position) {
-          x_grad[(plane * length_3 + position) * length_2 + c] = ow_put(ow_get(x_grad[(plane * length_3 + position) * length_2 + c]) + (out_grad_2));
-          ow_fetch_ahead(&x_grad[(plane * length_3 + position) * length_2 + c], length_3 * length_2, sizeof(ow_element));
+          x_grad[(plane * size + position) * C + c] = ow_put(ow_get(x_grad[(plane * size + position) * C + c]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[(plane * size + position) * C + c], size * C, sizeof(ow_element));
         }
       }
     }
@@ -326,32 +332,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit)(cons
 /* Where last and norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, N, axes_6, size, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3_1_visit),
@@ -365,13 +371,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v3)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -380,14 +388,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v4_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
-  int64_t length_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -418,14 +426,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -440,13 +448,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, length_2, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + i) * C + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -457,11 +465,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          const ow_vreal value_13 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
-          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-          const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_13_grad, ow_n);
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          const ow_vreal value = ow_vload(&x[(plane * size + cell) * C + c], ow_n);
+          const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+          const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+          ow_vstore(&x_grad[(plane * size + cell) * C + c], ow_vload(&x_grad[(plane * size + cell) * C + c], ow_n) + value_13_grad, ow_n);
         }
       });
     }
@@ -474,33 +482,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit))
 /* Where last and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4_1_visit)),
@@ -514,13 +522,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v4)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -529,14 +539,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v5_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
-  int64_t length_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -567,14 +577,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -589,13 +599,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(c, 0, length_2, {
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + at) * length_2 + c], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_6 + i) * C + c], ow_n);
         const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -606,10 +616,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
           total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
         }
         const ow_vreal total_2_grad = total_3_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          const ow_vreal value_13 = ow_vload(&x[(plane * length_3 + cell) * length_2 + c], ow_n);
-          const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-          ow_vstore(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_vload(&x_grad[(plane * length_3 + cell) * length_2 + c], ow_n) + value_13_grad, ow_n);
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          const ow_vreal value = ow_vload(&x[(plane * size + cell) * C + c], ow_n);
+          const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+          ow_vstore(&x_grad[(plane * size + cell) * C + c], ow_vload(&x_grad[(plane * size + cell) * C + c], ow_n) + value_13_grad, ow_n);
         }
       });
     }
@@ -622,33 +632,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit))
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_2, length_3 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5_1_visit)),
@@ -662,13 +672,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v5)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -677,14 +689,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v6_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_2;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1);
@@ -713,14 +725,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -731,14 +743,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_2, length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * length_3 + fixed_2) * axes_6 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed * C + fixed_2) * axes_6 + i], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -749,25 +761,25 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 / (ow_vsqrt(total_2) + ow_vsqrt(total_2))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, i * s - lo, s, ow_n, k, size, d)) < k; cell_tap++) {
         {
           const int64_t v_ow_last_lane = ow_n - 1;
-          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
-            if (axes_3 == 1) {
-              ow_vstore(&x_grad[(fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n), ow_n);
+          if (ow_within(i * s - lo + cell_tap * d, size) && ow_within((i + v_ow_last_lane) * s - lo + cell_tap * d, size)) {
+            if (s == 1) {
+              ow_vstore(&x_grad[(fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d)], ow_vload_every(x_grad, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, ow_n) + (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, ow_n), ow_n);
             } else {
-              const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
-              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+              const ow_vreal stored = (total_2_grad + total_2_grad) * ow_vload_every(x, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, ow_n);
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed * C + fixed_2) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored[ow_l]));
             }
           } else {
-            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask holds_2 = (~ow_vbelow(i * s - lo + cell_tap * d, s, 0) & ow_vbelow(i * s - lo + cell_tap * d, s, size));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              if (axes_3 == 1) {
-                ow_vstore_where(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3), active_3);
+              if (s == 1) {
+                ow_vstore_where(x_grad, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), ow_vload_where(x_grad, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, active_3) + (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, active_3), active_3);
               } else {
-                const ow_vreal stored_2 = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * length_3 + fixed_2) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+                const ow_vreal stored_2 = (total_2_grad + total_2_grad) * ow_vload_where(x, (fixed * C + fixed_2) * size + (i * s - lo + cell_tap * d), s, active_3);
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed * C + fixed_2) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored_2[ow_l]));
               }
             }
           }
@@ -783,32 +795,32 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit))
 /* Where norm_type == 2.0. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6_1_visit)),
@@ -822,13 +834,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v6)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -837,10 +851,10 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v7_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_2;
+  int64_t size;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1);
@@ -867,10 +881,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -881,18 +895,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_2, length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_6 + at]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * C + fixed_2) * axes_6 + i]);
       if (0 <= position) {
-        const ow_real value_13 = ow_get(x[(fixed * length_3 + fixed_2) * length_2 + position]);
-        const ow_real value_13_grad = value_13 < (ow_real)0.0 ? -out_grad_2 : value_13 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-        x_grad[(fixed * length_3 + fixed_2) * length_2 + position] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + position]) + (value_13_grad));
-        ow_fetch_ahead(&x_grad[(fixed * length_3 + fixed_2) * length_2 + position], length_2, sizeof(ow_element));
+        const ow_real value = ow_get(x[(fixed * C + fixed_2) * size + position]);
+        const ow_real value_13_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+        x_grad[(fixed * C + fixed_2) * size + position] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + position]) + (value_13_grad));
+        ow_fetch_ahead(&x_grad[(fixed * C + fixed_2) * size + position], size, sizeof(ow_element));
       }
     }
   }
@@ -902,32 +916,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit)(cons
 /* Where norm_type == inf and absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, x, N, C, axes_6, size, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7_1_visit),
@@ -941,13 +955,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v7)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -955,10 +971,10 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v8_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_2;
+  int64_t size;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1);
@@ -967,10 +983,10 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -981,16 +997,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_2, length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length_3 + fixed_2) * axes_6 + at]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * C + fixed_2) * axes_6 + i]);
       if (0 <= position) {
-        x_grad[(fixed * length_3 + fixed_2) * length_2 + position] = ow_put(ow_get(x_grad[(fixed * length_3 + fixed_2) * length_2 + position]) + (out_grad_2));
-        ow_fetch_ahead(&x_grad[(fixed * length_3 + fixed_2) * length_2 + position], length_2, sizeof(ow_element));
+        x_grad[(fixed * C + fixed_2) * size + position] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + position]) + (out_grad_2));
+        ow_fetch_ahead(&x_grad[(fixed * C + fixed_2) * size + position], size, sizeof(ow_element));
       }
     }
   }
@@ -1000,32 +1016,32 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit)(cons
 /* Where norm_type == inf. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, N, C, axes_6, size, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8_1_visit),
@@ -1039,13 +1055,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v8)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -1054,14 +1072,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v9_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_2;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1092,14 +1110,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1114,14 +1132,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_2, length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_6 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * C + fixed_5) * axes_6 + i], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -1132,31 +1150,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, i * s - lo, s, ow_n, k, size, d)) < k; cell_tap++) {
         {
           const int64_t v_ow_last_lane = ow_n - 1;
-          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
-            const ow_vreal value_13 = ow_vload_every(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
-            const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-            const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-            if (axes_3 == 1) {
-              ow_vstore(&x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + value_13_grad, ow_n);
+          if (ow_within(i * s - lo + cell_tap * d, size) && ow_within((i + v_ow_last_lane) * s - lo + cell_tap * d, size)) {
+            const ow_vreal value = ow_vload_every(x, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, ow_n);
+            const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+            const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+            if (s == 1) {
+              ow_vstore(&x_grad[(fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d)], ow_vload_every(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, ow_n) + value_13_grad, ow_n);
             } else {
               const ow_vreal stored = value_13_grad;
-              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored[ow_l]));
             }
           } else {
-            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask holds_2 = (~ow_vbelow(i * s - lo + cell_tap * d, s, 0) & ow_vbelow(i * s - lo + cell_tap * d, s, size));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-              const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_13[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value_13 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_13 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-              if (axes_3 == 1) {
-                ow_vstore_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + value_13_grad, active_3);
+              const ow_vreal value = ow_vload_where(x, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, active_3);
+              const ow_vreal gradient_2 = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal value_13_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+              if (s == 1) {
+                ow_vstore_where(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), ow_vload_where(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, active_3) + value_13_grad, active_3);
               } else {
                 const ow_vreal stored_2 = value_13_grad;
-                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored_2[ow_l]));
               }
             }
           }
@@ -1172,33 +1190,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit))
 /* Where absolute. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9_1_visit)),
@@ -1212,13 +1230,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v9)(const ow_opw
 #define ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  if (0 < N && 0 < C && 0 < axes_6) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -1227,14 +1247,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool1d_grad_kernel_v10_f
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_2;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1265,14 +1285,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1287,14 +1307,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_2, length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       ow_vreal total_3_grad = ow_vsplat((ow_real)0.0);
-      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * length_3 + fixed_5) * axes_6 + at], ow_n);
+      const ow_vreal out_grad_2 = ow_vload(&out_grad[(fixed_4 * C + fixed_5) * axes_6 + i], ow_n);
       const ow_vmask holds = (ow_vmask)(total_2 == ow_vsplat((ow_real)0.0));
       const ow_vmask active = ow_vfirst(ow_n) & holds;
       {
@@ -1305,29 +1325,29 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
         total_3_grad = ow_vselect(active_2, (total_3_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_3)))), total_3_grad);
       }
       const ow_vreal total_2_grad = total_3_grad;
-      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, at * axes_3 - axes_4, axes_3, ow_n, axes, length_2, axes_2)) < axes; cell_tap++) {
+      for (int64_t cell_tap = 0; (cell_tap = ow_next_tap(cell_tap, i * s - lo, s, ow_n, k, size, d)) < k; cell_tap++) {
         {
           const int64_t v_ow_last_lane = ow_n - 1;
-          if (ow_within(at * axes_3 - axes_4 + cell_tap * axes_2, length_2) && ow_within((at + v_ow_last_lane) * axes_3 - axes_4 + cell_tap * axes_2, length_2)) {
-            const ow_vreal value_13 = ow_vload_every(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n);
-            const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-            if (axes_3 == 1) {
-              ow_vstore(&x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2)], ow_vload_every(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, ow_n) + value_13_grad, ow_n);
+          if (ow_within(i * s - lo + cell_tap * d, size) && ow_within((i + v_ow_last_lane) * s - lo + cell_tap * d, size)) {
+            const ow_vreal value = ow_vload_every(x, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, ow_n);
+            const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+            if (s == 1) {
+              ow_vstore(&x_grad[(fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d)], ow_vload_every(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, ow_n) + value_13_grad, ow_n);
             } else {
               const ow_vreal stored = value_13_grad;
-              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored[ow_l]));
+              OW_EACH_LANE if (ow_l < ow_n) x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored[ow_l]));
             }
           } else {
-            const ow_vmask holds_2 = (~ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, 0) & ow_vbelow(at * axes_3 - axes_4 + cell_tap * axes_2, axes_3, length_2));
+            const ow_vmask holds_2 = (~ow_vbelow(i * s - lo + cell_tap * d, s, 0) & ow_vbelow(i * s - lo + cell_tap * d, s, size));
             const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
             {
-              const ow_vreal value_13 = ow_vload_where(x, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3);
-              const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_13[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-              if (axes_3 == 1) {
-                ow_vstore_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), ow_vload_where(x_grad, (fixed_4 * length_3 + fixed_5) * length_2 + (at * axes_3 - axes_4 + cell_tap * axes_2), axes_3, active_3) + value_13_grad, active_3);
+              const ow_vreal value = ow_vload_where(x, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, active_3);
+              const ow_vreal value_13_grad = total_2_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+              if (s == 1) {
+                ow_vstore_where(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), ow_vload_where(x_grad, (fixed_4 * C + fixed_5) * size + (i * s - lo + cell_tap * d), s, active_3) + value_13_grad, active_3);
               } else {
                 const ow_vreal stored_2 = value_13_grad;
-                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)] = ow_put(ow_get(x_grad[(fixed_4 * length_3 + fixed_5) * length_2 + ((at + ow_l) * axes_3 - axes_4 + cell_tap * axes_2)]) + ((ow_real)stored_2[ow_l]));
+                OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)] = ow_put(ow_get(x_grad[(fixed_4 * C + fixed_5) * size + ((i + ow_l) * s - lo + cell_tap * d)]) + ((ow_real)stored_2[ow_l]));
               }
             }
           }
@@ -1342,33 +1362,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10)(const ow_opwright_ops_lp_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_2, axes_3, axes_4, axes, axes_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_6, .limit = length_2, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
+      .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_grad_kernel_v10_1_visit)),

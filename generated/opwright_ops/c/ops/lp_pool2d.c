@@ -18,17 +18,17 @@ typedef struct {
   int64_t axes_3;
   int64_t axes_4;
   int64_t N;
-  int64_t count;
+  int64_t x_dim3;
   int64_t axes_12;
   int64_t axes_9;
   int64_t axes_10;
   int64_t axes_2;
   int64_t axes_8;
   const ow_tensor *x;
+  int64_t x_dim1;
   int64_t axes;
-  int64_t axes_5;
+  int64_t x_dim2;
   int64_t axes_7;
-  int64_t axes_7_2;
   const ow_tensor *out;
   bool absolute;
 } ow_opwright_ops_lp_pool2d_kernel_frame;
@@ -75,9 +75,9 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(x) == 4) {
-    const int64_t count = x->shape[3];
-    const int64_t axes = x->shape[1];
-    const int64_t axes_2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = !(norm_type == (double)0.0);
@@ -86,30 +86,30 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     OW_CHECK(!adaptive, OW_VALUE_ERROR, "adaptive must be false");
     OW_CHECK(ow_same_text(data_format, "NCHW") || ow_same_text(data_format, "NHWC"), OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
-    const int64_t value_2 = last ? count : axes;
-    const int64_t value_3 = last ? axes : axes_2;
-    const int64_t value_4 = last ? axes_2 : count;
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)count);
-    OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)count);
+    const int64_t C = last ? x_dim3 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 2, OW_VALUE_ERROR, "dilation must have length 2, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const int64_t v_D_2 = ow_int_item(dilation, 1);
-    const bool condition_2 = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const int64_t d_2 = ow_int_item(dilation, 1);
+    const bool condition_2 = d == 1;
     const bool value_5 = condition_2 || (!condition_2 && !global_pooling);
     OW_CHECK(value_5, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_3 = v_D_2 == 1;
+    const bool condition_3 = d_2 == 1;
     const bool value_6 = condition_3 || (!condition_3 && !global_pooling);
     OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_3, 1);
-    const int64_t k_2 = ow_max_int64(value_4, 1);
+    const int64_t k = ow_max_int64(size, 1);
+    const int64_t k_2 = ow_max_int64(size_2, 1);
     const bool value_7 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t K = ow_int_item(kernel_size, 0);
-    const int64_t v_K_2 = ow_int_item(kernel_size, 1);
+    const int64_t K_2 = ow_int_item(kernel_size, 1);
     const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
+    const int64_t S_2 = ow_int_item(strides, 1);
     const int64_t wanted = paddings.length;
     const int64_t each = ow_floordiv_int64(paddings.length, 2);
     const int64_t index = each - 1;
@@ -125,52 +125,52 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const bool value_8 = condition_4 && 0 <= pairs_2;
     const bool condition_5 = 0 <= pairs_3;
     const bool value_9 = condition_5 && 0 <= pairs_4;
-    const int64_t span = (K - 1) * D + 1;
+    const int64_t span = (K - 1) * d + 1;
     const bool condition_6 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_7 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + span - value_3, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_7 ? lo : pairs;
     const int64_t hi_2 = condition_7 ? hi : pairs_2;
     const int64_t lo_3 = condition_6 ? 0 : lo_2;
     const int64_t hi_3 = condition_6 ? 0 : hi_2;
-    const int64_t room = value_3 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_10 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_10 + 1;
-    const bool value_11 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
+    const bool value_11 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_11 ? o_2 : o;
     const bool condition_8 = lo_3 < span;
-    const bool value_12 = condition_8 && (o_3 - 1) * S < value_3 + lo_3;
-    const bool condition_9 = value_3 < D;
-    const int64_t value_13 = condition_9 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_3 + 1) : 0;
-    const int64_t span_2 = (v_K_2 - 1) * v_D_2 + 1;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_2) - 1) * v_S_2 + span_2 - value_4, 0);
+    const bool value_12 = condition_8 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_9 = size < d;
+    const int64_t value_13 = condition_9 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t span_2 = (K_2 - 1) * d_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-size_2, S_2) - 1) * S_2 + span_2 - size_2, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
     const int64_t lo_5 = condition_7 ? lo_4 : pairs_3;
     const int64_t hi_5 = condition_7 ? hi_4 : pairs_4;
     const int64_t lo_6 = condition_6 ? 0 : lo_5;
     const int64_t hi_6 = condition_6 ? 0 : hi_5;
-    const int64_t room_2 = value_4 + lo_6 + hi_6 - span_2;
-    const int64_t value_14 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t room_2 = size_2 + lo_6 + hi_6 - span_2;
+    const int64_t value_14 = ceil_mode ? -ow_floordiv_int64(-room_2, S_2) : ow_floordiv_int64(room_2, S_2);
     const int64_t o_4 = value_14 + 1;
-    const bool value_15 = ceil_mode && value_4 + lo_6 <= (o_4 - 1) * v_S_2;
+    const bool value_15 = ceil_mode && size_2 + lo_6 <= (o_4 - 1) * S_2;
     const int64_t o_5 = o_4 - 1;
     const int64_t o_6 = value_15 ? o_5 : o_4;
     const bool condition_10 = lo_6 < span_2;
-    const bool value_16 = condition_10 && (o_6 - 1) * v_S_2 < value_4 + lo_6;
-    const bool condition_11 = value_4 < v_D_2;
-    const int64_t value_17 = condition_11 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_4 + 1) : 0;
-    const int64_t axes_3 = global_pooling ? k : K;
-    const int64_t axes_2_2 = global_pooling ? 1 : D;
-    const int64_t axes_3_2 = global_pooling ? k : S;
+    const bool value_16 = condition_10 && (o_6 - 1) * S_2 < size_2 + lo_6;
+    const bool condition_11 = size_2 < d_2;
+    const int64_t value_17 = condition_11 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, S_2)), size_2 + 1) : 0;
+    const int64_t axes = global_pooling ? k : K;
+    const int64_t axes_2 = global_pooling ? 1 : d;
+    const int64_t axes_3 = global_pooling ? k : S;
     const int64_t axes_4 = global_pooling ? 0 : lo_3;
     const int64_t axes_6 = global_pooling ? 1 : o_3;
-    const int64_t axes_7 = global_pooling ? k_2 : v_K_2;
-    const int64_t axes_8 = global_pooling ? 1 : v_D_2;
-    const int64_t axes_9 = global_pooling ? k_2 : v_S_2;
+    const int64_t axes_7 = global_pooling ? k_2 : K_2;
+    const int64_t axes_8 = global_pooling ? 1 : d_2;
+    const int64_t axes_9 = global_pooling ? k_2 : S_2;
     const int64_t axes_10 = global_pooling ? 0 : lo_6;
     const int64_t axes_12 = global_pooling ? 1 : o_6;
     if (!global_pooling) {
@@ -195,16 +195,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
       OW_CHECK(ow_within(place_3, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_2, ow_spell_ints(paddings).text);
       OW_CHECK(value_8, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
       OW_CHECK(value_9, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), D), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), d), 1));
       if (!condition_6) {
         if (condition_7) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), span), value_3));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), span));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -214,81 +214,81 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_10, 1));
-      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3, (long long)D);
+      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       if (value_11) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
       }
       if (condition_8) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       OW_CHECK(value_12, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
       if (condition_9) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
       }
       for (int64_t i = 0; i < value_13; i++) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-        OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, v_K_2, 1), v_D_2), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K_2, 1), d_2), 1));
       if (!condition_6) {
         if (condition_7) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_4));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_2)), 1), v_S_2), span_2), value_4));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size_2));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_2), S_2)), 1), S_2), span_2), size_2));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_6), hi_6), span_2));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_2, lo_6), hi_6), span_2));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), v_S_2)));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), S_2)));
       } else {
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, S_2));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_14, 1));
-      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)v_K_2, (long long)value_4, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
+      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K_2, (long long)size_2, (long long)lo_6, (long long)hi_6, (long long)d_2);
       if (ceil_mode) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), S_2));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
       }
       if (value_15) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
       }
       if (condition_10) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), S_2));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
       }
-      OW_CHECK(value_16, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)v_K_2);
+      OW_CHECK(value_16, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)K_2);
       if (condition_11) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, 1));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), S_2)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, 1));
       }
       for (int64_t i_2 = 0; i_2 < value_17; i_2++) {
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
-        OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_4, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, S_2), lo_6));
+        OW_CHECK(!(d_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i_2 * S_2 - lo_6, d_2) < size_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_2);
       }
     }
-    const int64_t value_18 = last ? axes_6 : value_2;
+    const int64_t value_18 = last ? axes_6 : C;
     const int64_t value_19 = last ? axes_12 : axes_6;
-    const int64_t value_20 = last ? value_2 : axes_12;
+    const int64_t value_20 = last ? C : axes_12;
     OW_CHECK(0 <= value_18 && 0 <= value_19 && 0 <= value_20, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld)", (long long)N, (long long)value_18, (long long)value_19, (long long)value_20);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_18, value_19, value_20}, 4}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_lp_pool2d_kernel((ow_opwright_ops_lp_pool2d_kernel_frame){last, norm_type, axes_6, axes_3_2, axes_4, N, count, axes_12, axes_9, axes_10, axes_2_2, axes_8, x, axes, axes_3, axes_2, axes_7, out, absolute}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_lp_pool2d_kernel((ow_opwright_ops_lp_pool2d_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, N, x_dim3, axes_12, axes_9, axes_10, axes_2, axes_8, x, x_dim1, axes, x_dim2, axes_7, out, absolute}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

@@ -9,19 +9,21 @@
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -30,20 +32,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v1_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
-  int64_t length_2;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1);
@@ -72,20 +74,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -99,14 +101,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(c, 0, length_2, {
-          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(c, 0, C, {
+          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + i) * axes_12 + i_2) * C + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -117,9 +119,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 / (ow_vsqrt(total_3) + ow_vsqrt(total_3))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + (total_3_grad + total_3_grad) * ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n), ow_n);
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              ow_vstore(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_vload(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n) + (total_3_grad + total_3_grad) * ow_vload(&x[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n), ow_n);
             }
           }
         });
@@ -135,37 +137,37 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit))
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1_1_visit)),
@@ -179,19 +181,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v1)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -200,12 +204,12 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v2_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t length_2;
+  int64_t size_2;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1);
@@ -232,12 +236,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -251,18 +255,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t c = 0; c < length_2; c++) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c));
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + i) * axes_12 + i_2) * C + c]);
           if (0 <= position) {
-            const ow_real value_21 = ow_get(x[plane * length_3 * length_4 * length_2 + position * length_2 + c]);
-            const ow_real value_21_grad = value_21 < (ow_real)0.0 ? -out_grad_2 : value_21 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-            x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c]) + (value_21_grad));
-            ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c], length_3 * length_4 * length_2, sizeof(ow_element));
+            const ow_real value = ow_get(x[plane * size * size_2 * C + position * C + c]);
+            const ow_real value_21_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+            x_grad[plane * size * size_2 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * C + position * C + c]) + (value_21_grad));
+            ow_fetch_ahead(&x_grad[plane * size * size_2 * C + position * C + c], size * size_2 * C, sizeof(ow_element));
           }
         }
       }
@@ -275,37 +279,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit)(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_12, length_4, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1) ow_shared = {ow_call_, x, N, axes_6, size, axes_12, size_2, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2_1_visit),
@@ -319,19 +323,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v2)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -339,12 +345,12 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v3_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t length_2;
+  int64_t size_2;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1);
@@ -353,12 +359,12 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -372,16 +378,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t c = 0; c < length_2; c++) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c));
-          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c));
+          const ow_real out_grad_2 = ow_get(out_grad[((plane * axes_6 + i) * axes_12 + i_2) * C + c]);
           if (0 <= position) {
-            x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c]) + (out_grad_2));
-            ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_2 + position * length_2 + c], length_3 * length_4 * length_2, sizeof(ow_element));
+            x_grad[plane * size * size_2 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * C + position * C + c]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[plane * size * size_2 * C + position * C + c], size * size_2 * C, sizeof(ow_element));
           }
         }
       }
@@ -394,37 +400,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit)(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, axes_12, length_4, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1) ow_shared = {ow_call_, N, axes_6, size, axes_12, size_2, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3_1_visit),
@@ -438,19 +444,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v3)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -459,20 +467,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v4_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
-  int64_t length_2;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -503,20 +511,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -534,14 +542,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(c, 0, length_2, {
-          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(c, 0, C, {
+          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + i) * axes_12 + i_2) * C + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -552,12 +560,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              const ow_vreal value_21 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
-              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-              const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_21_grad, ow_n);
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              const ow_vreal value = ow_vload(&x[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n);
+              const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+              const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+              ow_vstore(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_vload(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n) + value_21_grad, ow_n);
             }
           }
         });
@@ -573,38 +581,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit))
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4_1_visit)),
@@ -618,19 +626,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v4)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -639,20 +649,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v5_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
-  int64_t length_2;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -683,20 +693,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -714,14 +724,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(c, 0, length_2, {
-          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(c, 0, C, {
+          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + at) * axes_12 + at_2) * length_2 + c], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[((plane * axes_6 + i) * axes_12 + i_2) * C + c], ow_n);
           const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -732,11 +742,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
             total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
           }
           const ow_vreal total_3_grad = total_4_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              const ow_vreal value_21 = ow_vload(&x[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n);
-              const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-              ow_vstore(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_vload(&x_grad[((plane * length_3 + cell) * length_4 + cell_2) * length_2 + c], ow_n) + value_21_grad, ow_n);
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              const ow_vreal value = ow_vload(&x[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n);
+              const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+              ow_vstore(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_vload(&x_grad[((plane * size + cell) * size_2 + cell_2) * C + c], ow_n) + value_21_grad, ow_n);
             }
           }
         });
@@ -752,38 +762,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit))
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_2, length_3 * length_4 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * C, size * size_2 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5_1_visit)),
@@ -797,19 +807,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v5)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -818,20 +830,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v6_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_2;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1);
@@ -860,20 +872,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -887,15 +899,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2, size * size_2, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -906,26 +918,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 / (ow_vsqrt(total_3) + ow_vsqrt(total_3))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, i_2 * s_2 - lo_2, s_2, ow_n, k_2, size_2, d_2)) < k_2; cell_2_tap++) {
             {
               const int64_t v_ow_last_lane = ow_n - 1;
-              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
-                if (axes_9 == 1) {
-                  ow_vstore(&x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n), ow_n);
+              if (ow_within(i_2 * s_2 - lo_2 + cell_2_tap * d_2, size_2) && ow_within((i_2 + v_ow_last_lane) * s_2 - lo_2 + cell_2_tap * d_2, size_2)) {
+                if (s_2 == 1) {
+                  ow_vstore(&x_grad[((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2)], ow_vload_every(x_grad, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n) + (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n), ow_n);
                 } else {
-                  const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
-                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                  const ow_vreal stored = (total_3_grad + total_3_grad) * ow_vload_every(x, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n);
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed * C + fixed_2) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed * C + fixed_2) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored[ow_l]));
                 }
               } else {
-                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask holds_2 = (~ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0) & ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  if (axes_9 == 1) {
-                    ow_vstore_where(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3), active_3);
+                  if (s_2 == 1) {
+                    ow_vstore_where(x_grad, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), ow_vload_where(x_grad, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3) + (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3), active_3);
                   } else {
-                    const ow_vreal stored_2 = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed * length_3 + fixed_2) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                    const ow_vreal stored_2 = (total_3_grad + total_3_grad) * ow_vload_where(x, ((fixed * C + fixed_2) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3);
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed * C + fixed_2) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed * C + fixed_2) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored_2[ow_l]));
                   }
                 }
               }
@@ -944,37 +956,37 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit))
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2, size * size_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6_1_visit)),
@@ -988,19 +1000,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v6)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -1009,12 +1023,12 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v7_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_2;
+  int64_t size_2;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1);
@@ -1041,12 +1055,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -1060,19 +1074,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2, size * size_2, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first));
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2]);
         if (0 <= position) {
-          const ow_real value_21 = ow_get(x[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]);
-          const ow_real value_21_grad = value_21 < (ow_real)0.0 ? -out_grad_2 : value_21 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-          x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]) + (value_21_grad));
-          ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position], length_4 * length_2, sizeof(ow_element));
+          const ow_real value = ow_get(x[fixed * C * size * size_2 + fixed_2 * size * size_2 + position]);
+          const ow_real value_21_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+          x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position]) + (value_21_grad));
+          ow_fetch_ahead(&x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position], size * size_2, sizeof(ow_element));
         }
       }
     }
@@ -1084,37 +1098,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit)(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2, size * size_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_12, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1) ow_shared = {ow_call_, x, N, C, axes_6, size, axes_12, size_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7_1_visit),
@@ -1128,19 +1142,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v7)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -1148,12 +1164,12 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v8_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_2;
+  int64_t size_2;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1);
@@ -1162,12 +1178,12 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -1181,17 +1197,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2, size * size_2, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first));
-        const ow_real out_grad_2 = ow_get(out_grad[((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first));
+        const ow_real out_grad_2 = ow_get(out_grad[((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2]);
         if (0 <= position) {
-          x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position]) + (out_grad_2));
-          ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_2 + fixed_2 * length_4 * length_2 + position], length_4 * length_2, sizeof(ow_element));
+          x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[fixed * C * size * size_2 + fixed_2 * size * size_2 + position], size * size_2, sizeof(ow_element));
         }
       }
     }
@@ -1203,37 +1219,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit)(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2, size * size_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_4, axes_12, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1) ow_shared = {ow_call_, N, C, axes_6, size, axes_12, size_2, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8_1_visit),
@@ -1247,19 +1263,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v8)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -1268,20 +1286,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v9_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_2;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1312,20 +1330,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1343,15 +1361,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2, size * size_2, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * C + fixed_5) * axes_6 + i) * axes_12 + i_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -1362,32 +1380,32 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, i_2 * s_2 - lo_2, s_2, ow_n, k_2, size_2, d_2)) < k_2; cell_2_tap++) {
             {
               const int64_t v_ow_last_lane = ow_n - 1;
-              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
-                const ow_vreal value_21 = ow_vload_every(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
-                const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                if (axes_9 == 1) {
-                  ow_vstore(&x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + value_21_grad, ow_n);
+              if (ow_within(i_2 * s_2 - lo_2 + cell_2_tap * d_2, size_2) && ow_within((i_2 + v_ow_last_lane) * s_2 - lo_2 + cell_2_tap * d_2, size_2)) {
+                const ow_vreal value = ow_vload_every(x, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n);
+                const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                if (s_2 == 1) {
+                  ow_vstore(&x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2)], ow_vload_every(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n) + value_21_grad, ow_n);
                 } else {
                   const ow_vreal stored = value_21_grad;
-                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored[ow_l]));
                 }
               } else {
-                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask holds_2 = (~ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0) & ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-                  const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_21[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                  const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value_21 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_21 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                  if (axes_9 == 1) {
-                    ow_vstore_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + value_21_grad, active_3);
+                  const ow_vreal value = ow_vload_where(x, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3);
+                  const ow_vreal gradient_2 = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal value_21_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                  if (s_2 == 1) {
+                    ow_vstore_where(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), ow_vload_where(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3) + value_21_grad, active_3);
                   } else {
                     const ow_vreal stored_2 = value_21_grad;
-                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored_2[ow_l]));
                   }
                 }
               }
@@ -1406,38 +1424,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit))
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2, size * size_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9_1_visit)),
@@ -1451,19 +1469,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v9)(const ow_opw
 #define ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -1472,20 +1492,20 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool2d_grad_kernel_v10_f
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_2;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1516,20 +1536,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1547,15 +1567,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2, size * size_2, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+        const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         ow_vreal total_4_grad = ow_vsplat((ow_real)0.0);
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2], ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[((fixed_4 * C + fixed_5) * axes_6 + i) * axes_12 + i_2], ow_n);
         const ow_vmask holds = (ow_vmask)(total_3 == ow_vsplat((ow_real)0.0));
         const ow_vmask active = ow_vfirst(ow_n) & holds;
         {
@@ -1566,30 +1586,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
           total_4_grad = ow_vselect(active_2, (total_4_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_3)))), total_4_grad);
         }
         const ow_vreal total_3_grad = total_4_grad;
-        for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, at_2 * axes_9 - axes_10, axes_9, ow_n, axes_7, length_2, axes_8)) < axes_7; cell_2_tap++) {
+        for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+          for (int64_t cell_2_tap = 0; (cell_2_tap = ow_next_tap(cell_2_tap, i_2 * s_2 - lo_2, s_2, ow_n, k_2, size_2, d_2)) < k_2; cell_2_tap++) {
             {
               const int64_t v_ow_last_lane = ow_n - 1;
-              if (ow_within(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, length_2) && ow_within((at_2 + v_ow_last_lane) * axes_9 - axes_10 + cell_2_tap * axes_8, length_2)) {
-                const ow_vreal value_21 = ow_vload_every(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n);
-                const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                if (axes_9 == 1) {
-                  ow_vstore(&x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8)], ow_vload_every(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, ow_n) + value_21_grad, ow_n);
+              if (ow_within(i_2 * s_2 - lo_2 + cell_2_tap * d_2, size_2) && ow_within((i_2 + v_ow_last_lane) * s_2 - lo_2 + cell_2_tap * d_2, size_2)) {
+                const ow_vreal value = ow_vload_every(x, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n);
+                const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                if (s_2 == 1) {
+                  ow_vstore(&x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2)], ow_vload_every(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_n) + value_21_grad, ow_n);
                 } else {
                   const ow_vreal stored = value_21_grad;
-                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored[ow_l]));
+                  OW_EACH_LANE if (ow_l < ow_n) x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored[ow_l]));
                 }
               } else {
-                const ow_vmask holds_2 = (~ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, 0) & ow_vbelow(at_2 * axes_9 - axes_10 + cell_2_tap * axes_8, axes_9, length_2));
+                const ow_vmask holds_2 = (~ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0) & ow_vbelow(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2));
                 const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                 {
-                  const ow_vreal value_21 = ow_vload_where(x, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3);
-                  const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_21[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                  if (axes_9 == 1) {
-                    ow_vstore_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), ow_vload_where(x_grad, ((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + (at_2 * axes_9 - axes_10 + cell_2_tap * axes_8), axes_9, active_3) + value_21_grad, active_3);
+                  const ow_vreal value = ow_vload_where(x, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3);
+                  const ow_vreal value_21_grad = total_3_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                  if (s_2 == 1) {
+                    ow_vstore_where(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), ow_vload_where(x_grad, ((fixed_4 * C + fixed_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, active_3) + value_21_grad, active_3);
                   } else {
                     const ow_vreal stored_2 = value_21_grad;
-                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)] = ow_put(ow_get(x_grad[((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_2 + ((at_2 + ow_l) * axes_9 - axes_10 + cell_2_tap * axes_8)]) + ((ow_real)stored_2[ow_l]));
+                    OW_EACH_LANE if ((active_3)[ow_l]) x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)] = ow_put(ow_get(x_grad[((fixed_4 * C + fixed_5) * size + cell) * size_2 + ((i_2 + ow_l) * s_2 - lo_2 + cell_2_tap * d_2)]) + ((ow_real)stored_2[ow_l]));
                   }
                 }
               }
@@ -1607,38 +1627,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10)(const ow_opwright_ops_lp_pool2d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_2, length_4 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2, size * size_2, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_2, axes_9, axes_10, axes_7, axes_8, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[1] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_grad_kernel_v10_1_visit)),

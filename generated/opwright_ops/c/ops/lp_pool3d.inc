@@ -9,25 +9,27 @@
 #define ow_opwright_ops_lp_pool3d_kernel_v1_float_checks ow_opwright_ops_lp_pool3d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v1_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -40,7 +42,7 @@ typedef struct {
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
-  int64_t count;
+  int64_t C;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1);
 
@@ -71,7 +73,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -86,13 +88,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, count, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
-            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_29, ow_n);
+            ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_29, ow_n);
           });
         }
       }
@@ -108,36 +110,36 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, C, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit)),
@@ -151,25 +153,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v2_float_checks ow_opwright_ops_lp_pool3d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v2_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -203,24 +207,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2_1) ow_shared = {ow_call_, x};
@@ -228,11 +232,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2_1_map)),
       .out = out,
@@ -246,25 +250,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v2)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v3_float_checks ow_opwright_ops_lp_pool3d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v3_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -274,34 +280,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v3)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
-      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .inner = C,
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -315,25 +321,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v3)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v4_float_checks ow_opwright_ops_lp_pool3d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v4_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -346,7 +354,7 @@ typedef struct {
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
-  int64_t count;
+  int64_t C;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1);
@@ -379,7 +387,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -397,13 +405,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, count, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_30, ow_n);
+            ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_30, ow_n);
           });
         }
       }
@@ -419,37 +427,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, C, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit)),
@@ -463,25 +471,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v5_float_checks ow_opwright_ops_lp_pool3d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v5_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < count && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -494,7 +504,7 @@ typedef struct {
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
-  int64_t count;
+  int64_t C;
   double norm_type;
   ow_element *out;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1);
@@ -527,7 +537,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const out OW_UNUSED = ow_shared->out;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -545,13 +555,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, count, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-            ow_vstore(&out[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * count + c], value_30, ow_n);
+            ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_30, ow_n);
           });
         }
       }
@@ -567,37 +577,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5)(const ow_opwright
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, count, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, axes_12, axes_18, C, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_6, .limit = axes, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_7, .count = axes_12, .limit = axes_7, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = axes_11, .count = axes_18, .limit = axes_11, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit)),
@@ -611,25 +621,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v6_float_checks ow_opwright_ops_lp_pool3d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v6_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -639,7 +651,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
@@ -670,7 +682,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
@@ -688,14 +700,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, axes) * axes;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
-          ow_vstore(&out[(((fixed * axes + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_29, ow_n);
+          ow_vstore(&out[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_29, ow_n);
         });
       }
     }
@@ -709,37 +721,37 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1) ow_shared = {ow_call_, x, N, C, axes_6, axes_12, axes_18, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit)),
@@ -753,25 +765,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v7_float_checks ow_opwright_ops_lp_pool3d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v7_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -804,37 +818,37 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7_1_map))(const 
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7_1) ow_shared = {ow_call_, x};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7_1_map)),
       .out = out,
@@ -848,25 +862,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v7)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v8_float_checks ow_opwright_ops_lp_pool3d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v8_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -875,35 +891,35 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v8_float_c
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v8)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
-      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -917,25 +933,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v8)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v9_float_checks ow_opwright_ops_lp_pool3d_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v9_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -945,7 +963,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
@@ -978,7 +996,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
@@ -999,14 +1017,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed_3 = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed_3 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_30, ow_n);
+          ow_vstore(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_30, ow_n);
         });
       }
     }
@@ -1020,38 +1038,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1) ow_shared = {ow_call_, x, N, C, axes_6, axes_12, axes_18, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit)),
@@ -1065,25 +1083,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9)(const ow_opwright
 #define ow_opwright_ops_lp_pool3d_kernel_v10_float_checks ow_opwright_ops_lp_pool3d_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_kernel_v10_float_checks(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < N && 0 < axes && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1093,7 +1113,7 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
   int64_t N;
-  int64_t axes;
+  int64_t C;
   int64_t axes_6;
   int64_t axes_12;
   int64_t axes_18;
@@ -1126,7 +1146,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
@@ -1147,14 +1167,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
   const ow_real fixed = ow_pow((ow_real)0.0, (ow_real)norm_type);
   const ow_real fixed_2 = (ow_real)1.0 / (ow_real)norm_type;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t fixed_3 = ow_floordiv_int64(plane, axes);
-    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, axes) * axes;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed_3 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
-          ow_vstore(&out[(((fixed_3 * axes + fixed_4) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], value_30, ow_n);
+          ow_vstore(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_30, ow_n);
         });
       }
     }
@@ -1167,38 +1187,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10)(const ow_opwright_ops_lp_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes_5 OW_UNUSED = ow_frame->axes_5;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_11 OW_UNUSED = ow_frame->axes_11;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7_2 OW_UNUSED = ow_frame->axes_7_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1) ow_shared = {ow_call_, x, N, axes, axes_6, axes_12, axes_18, norm_type, out};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1) ow_shared = {ow_call_, x, N, C, axes_6, axes_12, axes_18, norm_type, out};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_7, .count = axes_6, .limit = axes_7, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes_5},
-      .axes[1] = {.length = axes_11, .count = axes_12, .limit = axes_11, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7_2},
-      .axes[2] = {.length = count, .count = axes_18, .limit = count, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit)),

@@ -17,8 +17,8 @@ typedef struct {
   int64_t axes_6;
   int64_t axes_3;
   int64_t axes_4;
-  int64_t length;
-  int64_t length_2;
+  int64_t N;
+  int64_t x_dim4;
   int64_t axes_12;
   int64_t axes_18;
   int64_t axes_9;
@@ -29,9 +29,9 @@ typedef struct {
   int64_t axes_8;
   int64_t axes_14;
   const ow_tensor *x_grad;
-  int64_t length_3;
-  int64_t length_4;
-  int64_t length_5;
+  int64_t x_dim1;
+  int64_t x_dim2;
+  int64_t x_dim3;
   const ow_tensor *x;
   int64_t axes;
   int64_t axes_7;
@@ -86,11 +86,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(x) == 5) {
-    const int64_t length = x->shape[4];
-    const int64_t length_2 = x->shape[1];
-    const int64_t length_3 = x->shape[2];
-    const int64_t length_4 = x->shape[3];
-    const int64_t length_5 = x->shape[0];
+    const int64_t x_dim4 = x->shape[4];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t N = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -105,40 +105,40 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     OW_CHECK(!adaptive, OW_VALUE_ERROR, "adaptive must be false");
     OW_CHECK(ow_same_text(data_format, "NCDHW") || ow_same_text(data_format, "NDHWC"), OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
-    const int64_t value_2 = last ? length : length_2;
-    const int64_t value_3 = last ? length_2 : length_3;
-    const int64_t value_4 = last ? length_3 : length_4;
-    const int64_t value_5 = last ? length_4 : length;
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
-    OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
-    OW_CHECK(1 <= value_5, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
+    const int64_t C = last ? x_dim4 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    const int64_t size_3 = last ? x_dim3 : x_dim4;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 2), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const int64_t v_D_2 = ow_int_item(dilation, 1);
-    const int64_t v_D_3 = ow_int_item(dilation, 2);
-    const bool condition_2 = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const int64_t d_2 = ow_int_item(dilation, 1);
+    const int64_t d_3 = ow_int_item(dilation, 2);
+    const bool condition_2 = d == 1;
     const bool value_6 = condition_2 || (!condition_2 && !global_pooling);
     OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_3 = v_D_2 == 1;
+    const bool condition_3 = d_2 == 1;
     const bool value_7 = condition_3 || (!condition_3 && !global_pooling);
     OW_CHECK(value_7, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_4 = v_D_3 == 1;
+    const bool condition_4 = d_3 == 1;
     const bool value_8 = condition_4 || (!condition_4 && !global_pooling);
     OW_CHECK(value_8, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_3, 1);
-    const int64_t k_2 = ow_max_int64(value_4, 1);
-    const int64_t k_3 = ow_max_int64(value_5, 1);
+    const int64_t k = ow_max_int64(size, 1);
+    const int64_t k_2 = ow_max_int64(size_2, 1);
+    const int64_t k_3 = ow_max_int64(size_3, 1);
     const bool value_9 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t K = ow_int_item(kernel_size, 0);
-    const int64_t v_K_2 = ow_int_item(kernel_size, 1);
-    const int64_t v_K_3 = ow_int_item(kernel_size, 2);
+    const int64_t K_2 = ow_int_item(kernel_size, 1);
+    const int64_t K_3 = ow_int_item(kernel_size, 2);
     const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
-    const int64_t v_S_3 = ow_int_item(strides, 2);
+    const int64_t S_2 = ow_int_item(strides, 1);
+    const int64_t S_3 = ow_int_item(strides, 2);
     const int64_t wanted = paddings.length;
     const int64_t each = ow_floordiv_int64(paddings.length, 3);
     const int64_t index = each - 1;
@@ -162,75 +162,75 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const bool value_11 = condition_6 && 0 <= pairs_4;
     const bool condition_7 = 0 <= pairs_5;
     const bool value_12 = condition_7 && 0 <= pairs_6;
-    const int64_t span = (K - 1) * D + 1;
+    const int64_t span = (K - 1) * d + 1;
     const bool condition_8 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_9 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_3, S) - 1) * S + span - value_3, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_9 ? lo : pairs;
     const int64_t hi_2 = condition_9 ? hi : pairs_2;
     const int64_t lo_3 = condition_8 ? 0 : lo_2;
     const int64_t hi_3 = condition_8 ? 0 : hi_2;
-    const int64_t room = value_3 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_13 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_13 + 1;
-    const bool value_14 = ceil_mode && value_3 + lo_3 <= (o - 1) * S;
+    const bool value_14 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_14 ? o_2 : o;
     const bool condition_10 = lo_3 < span;
-    const bool value_15 = condition_10 && (o_3 - 1) * S < value_3 + lo_3;
-    const bool condition_11 = value_3 < D;
-    const int64_t value_16 = condition_11 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_3 + 1) : 0;
-    const int64_t span_2 = (v_K_2 - 1) * v_D_2 + 1;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_2) - 1) * v_S_2 + span_2 - value_4, 0);
+    const bool value_15 = condition_10 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_11 = size < d;
+    const int64_t value_16 = condition_11 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t span_2 = (K_2 - 1) * d_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-size_2, S_2) - 1) * S_2 + span_2 - size_2, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
     const int64_t lo_5 = condition_9 ? lo_4 : pairs_3;
     const int64_t hi_5 = condition_9 ? hi_4 : pairs_4;
     const int64_t lo_6 = condition_8 ? 0 : lo_5;
     const int64_t hi_6 = condition_8 ? 0 : hi_5;
-    const int64_t room_2 = value_4 + lo_6 + hi_6 - span_2;
-    const int64_t value_17 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t room_2 = size_2 + lo_6 + hi_6 - span_2;
+    const int64_t value_17 = ceil_mode ? -ow_floordiv_int64(-room_2, S_2) : ow_floordiv_int64(room_2, S_2);
     const int64_t o_4 = value_17 + 1;
-    const bool value_18 = ceil_mode && value_4 + lo_6 <= (o_4 - 1) * v_S_2;
+    const bool value_18 = ceil_mode && size_2 + lo_6 <= (o_4 - 1) * S_2;
     const int64_t o_5 = o_4 - 1;
     const int64_t o_6 = value_18 ? o_5 : o_4;
     const bool condition_12 = lo_6 < span_2;
-    const bool value_19 = condition_12 && (o_6 - 1) * v_S_2 < value_4 + lo_6;
-    const bool condition_13 = value_4 < v_D_2;
-    const int64_t value_20 = condition_13 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_4 + 1) : 0;
-    const int64_t span_3 = (v_K_3 - 1) * v_D_3 + 1;
-    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_5, v_S_3) - 1) * v_S_3 + span_3 - value_5, 0);
+    const bool value_19 = condition_12 && (o_6 - 1) * S_2 < size_2 + lo_6;
+    const bool condition_13 = size_2 < d_2;
+    const int64_t value_20 = condition_13 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, S_2)), size_2 + 1) : 0;
+    const int64_t span_3 = (K_3 - 1) * d_3 + 1;
+    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-size_3, S_3) - 1) * S_3 + span_3 - size_3, 0);
     const int64_t lo_7 = ow_floordiv_int64(total_3, 2);
     const int64_t hi_7 = total_3 - ow_floordiv_int64(total_3, 2);
     const int64_t lo_8 = condition_9 ? lo_7 : pairs_5;
     const int64_t hi_8 = condition_9 ? hi_7 : pairs_6;
     const int64_t lo_9 = condition_8 ? 0 : lo_8;
     const int64_t hi_9 = condition_8 ? 0 : hi_8;
-    const int64_t room_3 = value_5 + lo_9 + hi_9 - span_3;
-    const int64_t value_21 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
+    const int64_t room_3 = size_3 + lo_9 + hi_9 - span_3;
+    const int64_t value_21 = ceil_mode ? -ow_floordiv_int64(-room_3, S_3) : ow_floordiv_int64(room_3, S_3);
     const int64_t o_7 = value_21 + 1;
-    const bool value_22 = ceil_mode && value_5 + lo_9 <= (o_7 - 1) * v_S_3;
+    const bool value_22 = ceil_mode && size_3 + lo_9 <= (o_7 - 1) * S_3;
     const int64_t o_8 = o_7 - 1;
     const int64_t o_9 = value_22 ? o_8 : o_7;
     const bool condition_14 = lo_9 < span_3;
-    const bool value_23 = condition_14 && (o_9 - 1) * v_S_3 < value_5 + lo_9;
-    const bool condition_15 = value_5 < v_D_3;
-    const int64_t value_24 = condition_15 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, v_S_3)), value_5 + 1) : 0;
+    const bool value_23 = condition_14 && (o_9 - 1) * S_3 < size_3 + lo_9;
+    const bool condition_15 = size_3 < d_3;
+    const int64_t value_24 = condition_15 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, S_3)), size_3 + 1) : 0;
     const int64_t axes = global_pooling ? k : K;
-    const int64_t axes_2 = global_pooling ? 1 : D;
+    const int64_t axes_2 = global_pooling ? 1 : d;
     const int64_t axes_3 = global_pooling ? k : S;
     const int64_t axes_4 = global_pooling ? 0 : lo_3;
     const int64_t axes_6 = global_pooling ? 1 : o_3;
-    const int64_t axes_7 = global_pooling ? k_2 : v_K_2;
-    const int64_t axes_8 = global_pooling ? 1 : v_D_2;
-    const int64_t axes_9 = global_pooling ? k_2 : v_S_2;
+    const int64_t axes_7 = global_pooling ? k_2 : K_2;
+    const int64_t axes_8 = global_pooling ? 1 : d_2;
+    const int64_t axes_9 = global_pooling ? k_2 : S_2;
     const int64_t axes_10 = global_pooling ? 0 : lo_6;
     const int64_t axes_12 = global_pooling ? 1 : o_6;
-    const int64_t axes_13 = global_pooling ? k_3 : v_K_3;
-    const int64_t axes_14 = global_pooling ? 1 : v_D_3;
-    const int64_t axes_15 = global_pooling ? k_3 : v_S_3;
+    const int64_t axes_13 = global_pooling ? k_3 : K_3;
+    const int64_t axes_14 = global_pooling ? 1 : d_3;
+    const int64_t axes_15 = global_pooling ? k_3 : S_3;
     const int64_t axes_16 = global_pooling ? 0 : lo_9;
     const int64_t axes_18 = global_pooling ? 1 : o_9;
     if (!global_pooling) {
@@ -264,16 +264,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
       OW_CHECK(value_10, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
       OW_CHECK(value_11, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
       OW_CHECK(value_12, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), D), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K, 1), d), 1));
       if (!condition_8) {
         if (condition_9) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), S)), 1), S), span), value_3));
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_3), hi_3), span));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -283,128 +283,128 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_13, 1));
-      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)value_3, (long long)lo_3, (long long)hi_3, (long long)D);
+      OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       if (value_14) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
       }
       if (condition_10) {
         OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
       }
       OW_CHECK(value_15, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)K);
       if (condition_11) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
         OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
         OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
       }
       for (int64_t i = 0; i < value_16; i++) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-        OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+        OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, v_K_2, 1), v_D_2), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K_2, 1), d_2), 1));
       if (!condition_8) {
         if (condition_9) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_4));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_2)), 1), v_S_2), span_2), value_4));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size_2));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_2), S_2)), 1), S_2), span_2), size_2));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_6), hi_6), span_2));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_2, lo_6), hi_6), span_2));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), v_S_2)));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), S_2)));
       } else {
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, S_2));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_17, 1));
-      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)v_K_2, (long long)value_4, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
+      OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K_2, (long long)size_2, (long long)lo_6, (long long)hi_6, (long long)d_2);
       if (ceil_mode) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), S_2));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
       }
       if (value_18) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
       }
       if (condition_12) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_6));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), S_2));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
       }
-      OW_CHECK(value_19, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)v_K_2);
+      OW_CHECK(value_19, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)K_2);
       if (condition_13) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
-        OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, 1));
+        OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), S_2)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, 1));
       }
       for (int64_t i_2 = 0; i_2 < value_20; i_2++) {
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
-        OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_4, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, S_2), lo_6));
+        OW_CHECK(!(d_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i_2 * S_2 - lo_6, d_2) < size_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_2);
       }
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, v_K_3, 1), v_D_3), 1));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, K_3, 1), d_3), 1));
       if (!condition_8) {
         if (condition_9) {
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, value_5));
-          OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_5), v_S_3)), 1), v_S_3), span_3), value_5));
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, size_3));
+          OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_3), S_3)), 1), S_3), span_3), size_3));
           OW_CHECK_FITS(ow_exact_sub(&ow_over, total_3, ow_exact_floordiv(&ow_over, total_3, 2)));
         }
       }
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_5, lo_9), hi_9), span_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_3, lo_9), hi_9), span_3));
       if (ceil_mode) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, room_3));
-        OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_3), v_S_3)));
+        OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_3), S_3)));
       } else {
-        OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, v_S_3));
+        OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, S_3));
       }
       OW_CHECK_FITS(ow_exact_add(&ow_over, value_21, 1));
-      OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)v_K_3, (long long)value_5, (long long)lo_9, (long long)hi_9, (long long)v_D_3);
+      OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)K_3, (long long)size_3, (long long)lo_9, (long long)hi_9, (long long)d_3);
       if (ceil_mode) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), v_S_3));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, lo_9));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), S_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, lo_9));
       }
       if (value_22) {
         OW_CHECK_FITS(ow_exact_sub(&ow_over, o_7, 1));
       }
       if (condition_14) {
-        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), v_S_3));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, lo_9));
+        OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), S_3));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, lo_9));
       }
-      OW_CHECK(value_23, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)v_K_3);
+      OW_CHECK(value_23, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)K_3);
       if (condition_15) {
         OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_9));
-        OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), v_S_3)));
-        OW_CHECK_FITS(ow_exact_add(&ow_over, value_5, 1));
+        OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), S_3)));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, 1));
       }
       for (int64_t i_3 = 0; i_3 < value_24; i_3++) {
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, v_S_3), lo_9));
-        OW_CHECK(!(v_D_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK(ow_mod_int64(i_3 * v_S_3 - lo_9, v_D_3) < value_5, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_3);
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, S_3), lo_9));
+        OW_CHECK(!(d_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+        OW_CHECK(ow_mod_int64(i_3 * S_3 - lo_9, d_3) < size_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_3);
       }
     }
-    const int64_t value_25 = last ? axes_6 : value_2;
+    const int64_t value_25 = last ? axes_6 : C;
     const int64_t value_26 = last ? axes_12 : axes_6;
     const int64_t value_27 = last ? axes_18 : axes_12;
-    const int64_t value_28 = last ? value_2 : axes_18;
-    OW_CHECK(0 <= value_25 && 0 <= value_26 && 0 <= value_27 && 0 <= value_28, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_5, value_25), value_26), value_27), value_28));
-    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_5 && out_grad_dim1 == value_25 && out_grad_dim2 == value_26 && out_grad_dim3 == value_27 && out_grad_dim4 == value_28, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_5, length_2, length_3, length_4, length}, 5}, &ow_size_x_grad));
+    const int64_t value_28 = last ? C : axes_18;
+    OW_CHECK(0 <= value_25 && 0 <= value_26 && 0 <= value_27 && 0 <= value_28, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, value_25), value_26), value_27), value_28));
+    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)N, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == N && out_grad_dim1 == value_25 && out_grad_dim2 == value_26 && out_grad_dim3 == value_27 && out_grad_dim4 == value_28, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_25, (long long)value_26, (long long)value_27, (long long)value_28, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N, x_dim1, x_dim2, x_dim3, x_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_lp_pool3d_grad_kernel((ow_opwright_ops_lp_pool3d_grad_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, length_5, length, axes_12, axes_18, axes_9, axes_10, axes_15, axes_16, axes_2, axes_8, axes_14, x_grad, length_2, length_3, length_4, x, axes, axes_7, axes_13, out_grad, absolute}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_lp_pool3d_grad_kernel((ow_opwright_ops_lp_pool3d_grad_kernel_frame){last, norm_type, axes_6, axes_3, axes_4, N, x_dim4, axes_12, axes_18, axes_9, axes_10, axes_15, axes_16, axes_2, axes_8, axes_14, x_grad, x_dim1, x_dim2, x_dim3, x, axes, axes_7, axes_13, out_grad, absolute}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

@@ -9,25 +9,27 @@
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -36,26 +38,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v1_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_5;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
-  int64_t length_2;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1);
@@ -84,26 +86,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -120,15 +122,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, length_2, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -139,10 +141,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 / (ow_vsqrt(total_4) + ow_vsqrt(total_4))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
-                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + (total_4_grad + total_4_grad) * ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n), ow_n);
+            for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3), ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3, ow_cell_3_left--) {
+                  ow_vstore(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_vload(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n) + (total_4_grad + total_4_grad) * ow_vload(&x[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n), ow_n);
                 }
               }
             }
@@ -161,42 +163,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1_1_visit)),
@@ -210,25 +212,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v1)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -237,14 +241,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v2_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_4;
+  int64_t size_2;
   int64_t axes_18;
-  int64_t length_5;
-  int64_t length_2;
+  int64_t size_3;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1);
@@ -271,14 +275,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -295,19 +299,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit)(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          for (int64_t c = 0; c < length_2; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c));
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c]);
             if (0 <= position) {
-              const ow_real value_29 = ow_get(x[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]);
-              const ow_real value_29_grad = value_29 < (ow_real)0.0 ? -out_grad_2 : value_29 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-              x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (value_29_grad));
-              ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
+              const ow_real value = ow_get(x[plane * size * size_2 * size_3 * C + position * C + c]);
+              const ow_real value_29_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+              x_grad[plane * size * size_2 * size_3 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * size_3 * C + position * C + c]) + (value_29_grad));
+              ow_fetch_ahead(&x_grad[plane * size * size_2 * size_3 * C + position * C + c], size * size_2 * size_3 * C, sizeof(ow_element));
             }
           }
         }
@@ -322,42 +326,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_12, length_4, axes_18, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x, N, axes_6, size, axes_12, size_2, axes_18, size_3, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2_1_visit),
@@ -371,25 +375,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v2)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -397,14 +403,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v3_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_4;
+  int64_t size_2;
   int64_t axes_18;
-  int64_t length_5;
-  int64_t length_2;
+  int64_t size_3;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1);
@@ -413,14 +419,14 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -437,17 +443,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit)(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          for (int64_t c = 0; c < length_2; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c));
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c]);
             if (0 <= position) {
-              x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c] = ow_put(ow_get(x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c]) + (out_grad_2));
-              ow_fetch_ahead(&x_grad[plane * length_3 * length_4 * length_5 * length_2 + position * length_2 + c], length_3 * length_4 * length_5 * length_2, sizeof(ow_element));
+              x_grad[plane * size * size_2 * size_3 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * size_3 * C + position * C + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * size * size_2 * size_3 * C + position * C + c], size * size_2 * size_3 * C, sizeof(ow_element));
             }
           }
         }
@@ -462,42 +468,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length, axes_6, length_3, axes_12, length_4, axes_18, length_5, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, N, axes_6, size, axes_12, size_2, axes_18, size_3, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3_1_visit),
@@ -511,25 +517,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v3)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -538,26 +546,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v4_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_5;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
-  int64_t length_2;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -588,26 +596,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -628,15 +636,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, length_2, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -647,13 +655,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
-                  const ow_vreal value_29 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
-                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_29[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                  const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value_29 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_29 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_29_grad, ow_n);
+            for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3), ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3, ow_cell_3_left--) {
+                  const ow_vreal value = ow_vload(&x[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n);
+                  const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                  const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                  ow_vstore(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_vload(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n) + value_29_grad, ow_n);
                 }
               }
             }
@@ -672,43 +680,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4_1_visit)),
@@ -722,25 +730,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v4)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_2 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -749,26 +759,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v5_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
+  int64_t N;
   int64_t axes_6;
-  int64_t length_3;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_4;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_5;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
-  int64_t length_2;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
+  int64_t C;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -799,26 +809,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -839,15 +849,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          OW_VECTOR_LOOP(c, 0, length_2, {
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_2 + c)], ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3) * length_2 + c], ow_n);
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], ow_n);
             const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
             const ow_vmask active = ow_vfirst(ow_n) & holds;
             {
@@ -858,12 +868,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit))
               total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
             }
             const ow_vreal total_4_grad = total_5_grad;
-            for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_3, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-              for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_4, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-                for (int64_t cell_3 = ow_window_first(at_3 * axes_15 - axes_16, axes_14), ow_cell_3_left = ow_window_count(at_3 * axes_15 - axes_16, axes_13, length_5, axes_14); ow_cell_3_left > 0; cell_3 += axes_14, ow_cell_3_left--) {
-                  const ow_vreal value_29 = ow_vload(&x[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n);
-                  const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_29[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                  ow_vstore(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_vload(&x_grad[(((plane * length_3 + cell) * length_4 + cell_2) * length_5 + cell_3) * length_2 + c], ow_n) + value_29_grad, ow_n);
+            for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+              for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+                for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3), ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3, ow_cell_3_left--) {
+                  const ow_vreal value = ow_vload(&x[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n);
+                  const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                  ow_vstore(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_vload(&x_grad[(((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c], ow_n) + value_29_grad, ow_n);
                 }
               }
             }
@@ -882,43 +892,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || length_2 <= 0) {
-    for (int64_t n = 0; n < length; n++) {
-      ow_zero(x_grad, n * length_3 * length_4 * length_5 * length_2, length_3 * length_4 * length_5 * length_2, sizeof *x_grad);
+  if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x, length, axes_6, length_3, axes_3, axes_4, axes, axes_2, axes_12, length_4, axes_9, axes_10, axes_7, axes_8, axes_18, length_5, axes_15, axes_16, axes_13, axes_14, length_2, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, x, N, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, C, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length,
-      .inner = length_2,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length_3, .count = axes_6, .limit = length_3, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_4, .count = axes_12, .limit = length_4, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_5, .count = axes_18, .limit = length_5, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5_1_visit)),
@@ -932,25 +942,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v5)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -959,26 +971,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v6_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_5;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_2;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1);
@@ -1007,26 +1019,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
@@ -1043,16 +1055,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -1063,27 +1075,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit))
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 / (ow_vsqrt(total_4) + ow_vsqrt(total_4))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, i_3 * s_3 - lo_3, s_3, ow_n, k_3, size_3, d_3)) < k_3; cell_3_tap++) {
                 {
                   const int64_t v_ow_last_lane = ow_n - 1;
-                  if (ow_within(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, length_2) && ow_within((at_3 + v_ow_last_lane) * axes_15 - axes_16 + cell_3_tap * axes_14, length_2)) {
-                    if (axes_15 == 1) {
-                      ow_vstore(&x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14)], ow_vload_every(x_grad, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n) + (total_4_grad + total_4_grad) * ow_vload_every(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n), ow_n);
+                  if (ow_within(i_3 * s_3 - lo_3 + cell_3_tap * d_3, size_3) && ow_within((i_3 + v_ow_last_lane) * s_3 - lo_3 + cell_3_tap * d_3, size_3)) {
+                    if (s_3 == 1) {
+                      ow_vstore(&x_grad[(((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3)], ow_vload_every(x_grad, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n) + (total_4_grad + total_4_grad) * ow_vload_every(x, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n), ow_n);
                     } else {
-                      const ow_vreal stored = (total_4_grad + total_4_grad) * ow_vload_every(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n);
-                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
+                      const ow_vreal stored = (total_4_grad + total_4_grad) * ow_vload_every(x, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n);
+                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored[ow_l]));
                     }
                   } else {
-                    const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
+                    const ow_vmask holds_2 = (~ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0) & ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3));
                     const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                     {
-                      if (axes_15 == 1) {
-                        ow_vstore_where(x_grad, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), ow_vload_where(x_grad, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3) + (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3), active_3);
+                      if (s_3 == 1) {
+                        ow_vstore_where(x_grad, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), ow_vload_where(x_grad, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3) + (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3), active_3);
                       } else {
-                        const ow_vreal stored_2 = (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
-                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed * length_3 + fixed_2) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored_2[ow_l]));
+                        const ow_vreal stored_2 = (total_4_grad + total_4_grad) * ow_vload_where(x, (((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3);
+                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed * C + fixed_2) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored_2[ow_l]));
                       }
                     }
                   }
@@ -1105,42 +1117,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6_1_visit)),
@@ -1154,25 +1166,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v6)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1181,14 +1195,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v7_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_5;
+  int64_t size_2;
   int64_t axes_18;
-  int64_t length_2;
+  int64_t size_3;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1);
@@ -1215,14 +1229,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(cons
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -1239,20 +1253,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit)(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first));
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3]);
           if (0 <= position) {
-            const ow_real value_29 = ow_get(x[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]);
-            const ow_real value_29_grad = value_29 < (ow_real)0.0 ? -out_grad_2 : value_29 == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
-            x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (value_29_grad));
-            ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
+            const ow_real value = ow_get(x[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position]);
+            const ow_real value_29_grad = value < (ow_real)0.0 ? -out_grad_2 : value == (ow_real)0.0 ? (ow_real)0.0 : out_grad_2;
+            x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position]) + (value_29_grad));
+            ow_fetch_ahead(&x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position], size * size_2 * size_3, sizeof(ow_element));
           }
         }
       }
@@ -1266,42 +1280,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_12, length_5, axes_18, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, x, N, C, axes_6, size, axes_12, size_2, axes_18, size_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_map)),
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7_1_visit),
@@ -1315,25 +1329,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v7)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1341,14 +1357,14 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v8_fl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
+  int64_t size;
   int64_t axes_12;
-  int64_t length_5;
+  int64_t size_2;
   int64_t axes_18;
-  int64_t length_2;
+  int64_t size_3;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1);
@@ -1357,14 +1373,14 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t size OW_UNUSED = ow_shared->size;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -1381,18 +1397,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit)(cons
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length_3 + fixed_2) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first));
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3]);
           if (0 <= position) {
-            x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position] = ow_put(ow_get(x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position]) + (out_grad_2));
-            ow_fetch_ahead(&x_grad[fixed * length_3 * length_4 * length_5 * length_2 + fixed_2 * length_4 * length_5 * length_2 + position], length_4 * length_5 * length_2, sizeof(ow_element));
+            x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position], size * size_2 * size_3, sizeof(ow_element));
           }
         }
       }
@@ -1406,42 +1422,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, length, length_3, axes_6, length_4, axes_12, length_5, axes_18, length_2, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, N, C, axes_6, size, axes_12, size_2, axes_18, size_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8_1_visit),
@@ -1455,25 +1471,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v8)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v9_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1482,26 +1500,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v9_fl
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_5;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_2;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1532,26 +1550,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1572,16 +1590,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * C + fixed_5) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -1592,33 +1610,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit))
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, i_3 * s_3 - lo_3, s_3, ow_n, k_3, size_3, d_3)) < k_3; cell_3_tap++) {
                 {
                   const int64_t v_ow_last_lane = ow_n - 1;
-                  if (ow_within(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, length_2) && ow_within((at_3 + v_ow_last_lane) * axes_15 - axes_16 + cell_3_tap * axes_14, length_2)) {
-                    const ow_vreal value_29 = ow_vload_every(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n);
-                    const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_29[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                    const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value_29 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_29 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                    if (axes_15 == 1) {
-                      ow_vstore(&x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14)], ow_vload_every(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n) + value_29_grad, ow_n);
+                  if (ow_within(i_3 * s_3 - lo_3 + cell_3_tap * d_3, size_3) && ow_within((i_3 + v_ow_last_lane) * s_3 - lo_3 + cell_3_tap * d_3, size_3)) {
+                    const ow_vreal value = ow_vload_every(x, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n);
+                    const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                    const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                    if (s_3 == 1) {
+                      ow_vstore(&x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3)], ow_vload_every(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n) + value_29_grad, ow_n);
                     } else {
                       const ow_vreal stored = value_29_grad;
-                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
+                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored[ow_l]));
                     }
                   } else {
-                    const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
+                    const ow_vmask holds_2 = (~ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0) & ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3));
                     const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                     {
-                      const ow_vreal value_29 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
-                      const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value_29[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
-                      const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value_29 < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value_29 == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
-                      if (axes_15 == 1) {
-                        ow_vstore_where(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), ow_vload_where(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3) + value_29_grad, active_3);
+                      const ow_vreal value = ow_vload_where(x, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3);
+                      const ow_vreal gradient_2 = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(ow_abs(value[ow_l]), (ow_real)norm_type - (ow_real)1.0)));
+                      const ow_vreal value_29_grad = ow_vselect((ow_vmask)(value < ow_vsplat((ow_real)0.0)), (-gradient_2), ow_vselect((ow_vmask)(value == ow_vsplat((ow_real)0.0)), ow_vsplat((ow_real)0.0), gradient_2));
+                      if (s_3 == 1) {
+                        ow_vstore_where(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), ow_vload_where(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3) + value_29_grad, active_3);
                       } else {
                         const ow_vreal stored_2 = value_29_grad;
-                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored_2[ow_l]));
+                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored_2[ow_l]));
                       }
                     }
                   }
@@ -1640,43 +1658,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opw
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9_1_visit)),
@@ -1690,25 +1708,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v9)(const ow_opw
 #define ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v10_float_checks(const ow_opwright_ops_lp_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_4)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_2);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
-  if (0 < length && 0 < length_3 && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
+  if (0 < N && 0 < C && 0 < axes_6 && 0 < axes_12 && 0 < axes_18) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_6, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1717,26 +1737,26 @@ static __attribute__((noinline)) int ow_opwright_ops_lp_pool3d_grad_kernel_v10_f
 typedef struct {
   ow_call *ow_call_;
   const ow_element *x;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
   int64_t axes_6;
-  int64_t length_4;
-  int64_t axes_3;
-  int64_t axes_4;
-  int64_t axes;
-  int64_t axes_2;
+  int64_t size;
+  int64_t s;
+  int64_t lo;
+  int64_t k;
+  int64_t d;
   int64_t axes_12;
-  int64_t length_5;
-  int64_t axes_9;
-  int64_t axes_10;
-  int64_t axes_7;
-  int64_t axes_8;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t d_2;
   int64_t axes_18;
-  int64_t length_2;
-  int64_t axes_15;
-  int64_t axes_16;
-  int64_t axes_13;
-  int64_t axes_14;
+  int64_t size_3;
+  int64_t s_3;
+  int64_t lo_3;
+  int64_t k_3;
+  int64_t d_3;
   double norm_type;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -1767,26 +1787,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
   const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t axes_6 OW_UNUSED = ow_shared->axes_6;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_shared->axes_4;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t lo OW_UNUSED = ow_shared->lo;
+  const int64_t k OW_UNUSED = ow_shared->k;
+  const int64_t d OW_UNUSED = ow_shared->d;
   const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_shared->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_shared->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
   const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_shared->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_shared->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
   const double norm_type OW_UNUSED = ow_shared->norm_type;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -1807,16 +1827,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
   const ow_real fixed_3 = (ow_real)1.0 / (ow_real)norm_type - (ow_real)1.0;
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed_4 = ow_floordiv_int64(plane, length_3);
-    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, length_3) * length_3;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_n);
+    const int64_t fixed_4 = ow_floordiv_int64(plane, C);
+    const int64_t fixed_5 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           ow_vreal total_5_grad = ow_vsplat((ow_real)0.0);
-          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * length_3 + fixed_5) * axes_6 + at) * axes_12 + at_2) * axes_18 + at_3], ow_n);
+          const ow_vreal out_grad_2 = ow_vload(&out_grad[(((fixed_4 * C + fixed_5) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], ow_n);
           const ow_vmask holds = (ow_vmask)(total_4 == ow_vsplat((ow_real)0.0));
           const ow_vmask active = ow_vfirst(ow_n) & holds;
           {
@@ -1827,31 +1847,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)
             total_5_grad = ow_vselect(active_2, (total_5_grad + out_grad_2 * ((fixed) ? ow_vsplat((ow_real)0.0) : ow_vsplat(fixed_2) * OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_3)))), total_5_grad);
           }
           const ow_vreal total_4_grad = total_5_grad;
-          for (int64_t cell = ow_window_first(at * axes_3 - axes_4, axes_2), ow_cell_left = ow_window_count(at * axes_3 - axes_4, axes, length_4, axes_2); ow_cell_left > 0; cell += axes_2, ow_cell_left--) {
-            for (int64_t cell_2 = ow_window_first(at_2 * axes_9 - axes_10, axes_8), ow_cell_2_left = ow_window_count(at_2 * axes_9 - axes_10, axes_7, length_5, axes_8); ow_cell_2_left > 0; cell_2 += axes_8, ow_cell_2_left--) {
-              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, at_3 * axes_15 - axes_16, axes_15, ow_n, axes_13, length_2, axes_14)) < axes_13; cell_3_tap++) {
+          for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d); ow_cell_left > 0; cell += d, ow_cell_left--) {
+            for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2), ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2, ow_cell_2_left--) {
+              for (int64_t cell_3_tap = 0; (cell_3_tap = ow_next_tap(cell_3_tap, i_3 * s_3 - lo_3, s_3, ow_n, k_3, size_3, d_3)) < k_3; cell_3_tap++) {
                 {
                   const int64_t v_ow_last_lane = ow_n - 1;
-                  if (ow_within(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, length_2) && ow_within((at_3 + v_ow_last_lane) * axes_15 - axes_16 + cell_3_tap * axes_14, length_2)) {
-                    const ow_vreal value_29 = ow_vload_every(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n);
-                    const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_29[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                    if (axes_15 == 1) {
-                      ow_vstore(&x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14)], ow_vload_every(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, ow_n) + value_29_grad, ow_n);
+                  if (ow_within(i_3 * s_3 - lo_3 + cell_3_tap * d_3, size_3) && ow_within((i_3 + v_ow_last_lane) * s_3 - lo_3 + cell_3_tap * d_3, size_3)) {
+                    const ow_vreal value = ow_vload_every(x, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n);
+                    const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                    if (s_3 == 1) {
+                      ow_vstore(&x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3)], ow_vload_every(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_n) + value_29_grad, ow_n);
                     } else {
                       const ow_vreal stored = value_29_grad;
-                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored[ow_l]));
+                      OW_EACH_LANE if (ow_l < ow_n) x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored[ow_l]));
                     }
                   } else {
-                    const ow_vmask holds_2 = (~ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, 0) & ow_vbelow(at_3 * axes_15 - axes_16 + cell_3_tap * axes_14, axes_15, length_2));
+                    const ow_vmask holds_2 = (~ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0) & ow_vbelow(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3));
                     const ow_vmask active_3 = ow_vfirst(ow_n) & holds_2;
                     {
-                      const ow_vreal value_29 = ow_vload_where(x, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3);
-                      const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value_29[ow_l], (ow_real)norm_type - (ow_real)1.0)));
-                      if (axes_15 == 1) {
-                        ow_vstore_where(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), ow_vload_where(x_grad, (((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + (at_3 * axes_15 - axes_16 + cell_3_tap * axes_14), axes_15, active_3) + value_29_grad, active_3);
+                      const ow_vreal value = ow_vload_where(x, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3);
+                      const ow_vreal value_29_grad = total_4_grad * (((ow_real)norm_type == (ow_real)0.0) ? ow_vsplat((ow_real)0.0) : ow_vsplat((ow_real)norm_type) * OW_BY_LANE(ow_vreal, ow_pow(value[ow_l], (ow_real)norm_type - (ow_real)1.0)));
+                      if (s_3 == 1) {
+                        ow_vstore_where(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), ow_vload_where(x_grad, (((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_3) + value_29_grad, active_3);
                       } else {
                         const ow_vreal stored_2 = value_29_grad;
-                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)] = ow_put(ow_get(x_grad[(((fixed_4 * length_3 + fixed_5) * length_4 + cell) * length_5 + cell_2) * length_2 + ((at_3 + ow_l) * axes_15 - axes_16 + cell_3_tap * axes_14)]) + ((ow_real)stored_2[ow_l]));
+                        OW_EACH_LANE if ((active_3)[ow_l]) x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)] = ow_put(ow_get(x_grad[(((fixed_4 * C + fixed_5) * size + cell) * size_2 + cell_2) * size_3 + ((i_3 + ow_l) * s_3 - lo_3 + cell_3_tap * d_3)]) + ((ow_real)stored_2[ow_l]));
                       }
                     }
                   }
@@ -1872,43 +1892,43 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10)(const ow_op
   const int64_t axes_6 OW_UNUSED = ow_frame->axes_6;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_4 OW_UNUSED = ow_frame->axes_4;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t s OW_UNUSED = ow_frame->axes_3;
+  const int64_t lo OW_UNUSED = ow_frame->axes_4;
+  const int64_t k OW_UNUSED = ow_frame->axes;
+  const int64_t d OW_UNUSED = ow_frame->axes_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_10;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_7;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_16;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_13;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_14;
   const double norm_type OW_UNUSED = ow_frame->norm_type;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   if (axes_6 <= 0 || axes_12 <= 0 || axes_18 <= 0) {
-    for (int64_t n = 0, ow_n_left = length * length_3; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_2, length_4 * length_5 * length_2, sizeof *x_grad);
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x, length, length_3, axes_6, length_4, axes_3, axes_4, axes, axes_2, axes_12, length_5, axes_9, axes_10, axes_7, axes_8, axes_18, length_2, axes_15, axes_16, axes_13, axes_14, norm_type, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1) ow_shared = {ow_call_, x, N, C, axes_6, size, s, lo, k, d, axes_12, size_2, s_2, lo_2, k_2, d_2, axes_18, size_3, s_3, lo_3, k_3, d_3, norm_type, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length * length_3,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_6, .limit = length_4, .step = axes_2, .offset = (-1) * axes_4, .stride = axes_3, .size = axes},
-      .axes[1] = {.length = length_5, .count = axes_12, .limit = length_5, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
-      .axes[2] = {.length = length_2, .count = axes_18, .limit = length_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
+      .axes[0] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_12, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_18, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_map)),
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_grad_kernel_v10_1_visit)),

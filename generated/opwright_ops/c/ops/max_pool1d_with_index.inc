@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -20,39 +20,39 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where last and value_12. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -67,13 +67,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -83,12 +85,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -96,10 +98,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = axes_12, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -113,11 +115,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -125,39 +127,39 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t count;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where value_12. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -172,13 +174,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -186,24 +190,24 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = axes_12, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -216,8 +220,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
-  if (last && value_12) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -225,7 +229,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_12) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -242,11 +246,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -254,39 +258,39 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where last and value_12. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -301,13 +305,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -317,12 +323,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -330,10 +336,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = axes_12, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -347,11 +353,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -359,39 +365,39 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t count;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where value_12. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_12;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -406,13 +412,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
+  if (0 < N && 0 < C && 0 < axes_12) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -420,24 +428,24 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_9;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->axes_8;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = axes_12, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -450,8 +458,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow_opwright_ops_max_pool1d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
-  if (last && value_12) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -459,7 +467,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_12) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool1d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

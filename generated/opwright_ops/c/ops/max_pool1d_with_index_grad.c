@@ -9,16 +9,16 @@
 typedef struct {
   bool last;
   int64_t N;
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim1;
+  int64_t x_dim2;
   int64_t x_grad_size;
-  int64_t L;
+  int64_t out_grad_dim1;
   int64_t out_grad_size;
   int64_t mask_size;
   const ow_tensor *x_grad;
   const ow_tensor *mask;
   const ow_tensor *out_grad;
-  int64_t L_2;
+  int64_t out_grad_dim2;
 } ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame;
 
 #define OW_ELEMENT float32
@@ -66,11 +66,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED,
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(x) == 3 && ow_rank(out_grad) == 3 && ow_rank(mask) == 3) {
-    const int64_t length = x->shape[2];
-    const int64_t length_2 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim1 = x->shape[1];
     const int64_t N = x->shape[0];
-    const int64_t L = out_grad->shape[1];
-    const int64_t L_2 = out_grad->shape[2];
+    const int64_t out_grad_dim1 = out_grad->shape[1];
+    const int64_t out_grad_dim2 = out_grad->shape[2];
     const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t N_2 = mask->shape[0];
     const int64_t mask_dim1 = mask->shape[1];
@@ -80,17 +80,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *mask OW_UNUSED,
     const int64_t mask_size = ow_size_mask;
     OW_CHECK(ow_same_text(data_format, "NCL") || ow_same_text(data_format, "NLC"), OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
-    const int64_t value = last ? length : length_2;
-    const int64_t value_2 = last ? length_2 : length;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)length_2, (long long)length);
-    const int64_t value_3 = last ? L : L_2;
-    const int64_t value_4 = last ? value_3 : value;
-    const int64_t value_5 = last ? value : value_3;
-    OW_CHECK(N == out_grad_dim0 && value_4 == L && value_5 == L_2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N, (long long)value_4, (long long)value_5, (long long)out_grad_dim0, (long long)L, (long long)L_2);
+    const int64_t C = last ? x_dim2 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2);
+    const int64_t value_3 = last ? out_grad_dim1 : out_grad_dim2;
+    const int64_t value_4 = last ? value_3 : C;
+    const int64_t value_5 = last ? C : value_3;
+    OW_CHECK(N == out_grad_dim0 && value_4 == out_grad_dim1 && value_5 == out_grad_dim2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N, (long long)value_4, (long long)value_5, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
     OW_CHECK(out_grad_dim0 == N_2 && value_4 == mask_dim1 && value_5 == mask_dim2, OW_VALUE_ERROR, "mask must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)out_grad_dim0, (long long)value_4, (long long)value_5, (long long)N_2, (long long)mask_dim1, (long long)mask_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N_2, length_2, length}, 3}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N_2, x_dim1, x_dim2}, 3}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_max_pool1d_with_index_grad_kernel((ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame){last, N_2, length_2, length, ow_size_x_grad, L, out_grad_size, mask_size, x_grad, mask, out_grad, L_2}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_max_pool1d_with_index_grad_kernel((ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame){last, N_2, x_dim1, x_dim2, ow_size_x_grad, out_grad_dim1, out_grad_size, mask_size, x_grad, mask, out_grad, out_grad_dim2}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(mask) < 0 ? "absent" : ow_spell_shape(ow_shape(mask)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

@@ -9,17 +9,17 @@
 #define ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_float_checks(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_dim1 OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
-  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), length_2));
-  OW_CHECK(N * L * length_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)L, (long long)length_2);
-  OW_CHECK(N * L * length_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)L, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, x_dim1), C));
+  OW_CHECK(N * x_dim1 * C == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)x_dim1, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, out_grad_dim1), C));
+  OW_CHECK(N * out_grad_dim1 * C == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)out_grad_dim1, (long long)C);
+  OW_CHECK(N * out_grad_dim1 * C == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)out_grad_dim1, (long long)C);
   return OW_OK;
 }
 #endif
@@ -29,9 +29,9 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t N;
-  int64_t length;
-  int64_t length_2;
-  int64_t L;
+  int64_t x_dim1;
+  int64_t C;
+  int64_t out_grad_dim1;
   ow_index mask;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1);
@@ -42,21 +42,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t L OW_UNUSED = ow_shared->L;
+  const int64_t x_dim1 OW_UNUSED = ow_shared->x_dim1;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t out_grad_dim1 OW_UNUSED = ow_shared->out_grad_dim1;
   const ow_index mask OW_UNUSED = ow_shared->mask;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length * length_2, length * length_2, sizeof *x_grad);
-    for (int64_t c = 0; c < length_2; c++) {
-      for (int64_t i = 0; i < L; i++) {
-        const int64_t at = ow_index_get(mask, (n * L + i) * length_2 + c);
-        OW_CHECK(ow_within(at, length), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld", (long long)at, (long long)length);
-        x_grad[(n * length + at) * length_2 + c] = ow_put(ow_get(x_grad[(n * length + at) * length_2 + c]) + (ow_get(out_grad[(n * L + i) * length_2 + c])));
-        ow_fetch_ahead(&x_grad[(n * length + at) * length_2 + c], length * length_2, sizeof(ow_element));
+    ow_zero(x_grad, n * x_dim1 * C, x_dim1 * C, sizeof *x_grad);
+    for (int64_t c = 0; c < C; c++) {
+      for (int64_t i = 0; i < out_grad_dim1; i++) {
+        const int64_t at = ow_index_get(mask, (n * out_grad_dim1 + i) * C + c);
+        OW_CHECK(ow_within(at, x_dim1), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld", (long long)at, (long long)x_dim1);
+        x_grad[(n * x_dim1 + at) * C + c] = ow_put(ow_get(x_grad[(n * x_dim1 + at) * C + c]) + (ow_get(out_grad[(n * out_grad_dim1 + i) * C + c])));
+        ow_fetch_ahead(&x_grad[(n * x_dim1 + at) * C + c], x_dim1 * C, sizeof(ow_element));
       }
     }
   }
@@ -66,16 +66,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t x_dim1 OW_UNUSED = ow_frame->x_dim1;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, length, length_2, L, mask, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, x_dim1, C, out_grad_dim1, mask, out_grad};
     const ow_share ow_shares[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)L * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)out_grad_dim1 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -84,17 +84,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v1)(
 #define ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_float_checks(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), length_2));
-  OW_CHECK(N * length * length_2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), L_2));
-  OW_CHECK(N * length * L_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)L_2);
-  OW_CHECK(N * length * L_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)L_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), x_dim2));
+  OW_CHECK(N * C * x_dim2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)C, (long long)x_dim2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), out_grad_dim2));
+  OW_CHECK(N * C * out_grad_dim2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)C, (long long)out_grad_dim2);
+  OW_CHECK(N * C * out_grad_dim2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)C, (long long)out_grad_dim2);
   return OW_OK;
 }
 #endif
@@ -104,9 +104,9 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t N;
-  int64_t length;
-  int64_t length_2;
-  int64_t L_2;
+  int64_t C;
+  int64_t x_dim2;
+  int64_t out_grad_dim2;
   ow_index mask;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1);
@@ -117,20 +117,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t L_2 OW_UNUSED = ow_shared->L_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t x_dim2 OW_UNUSED = ow_shared->x_dim2;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_shared->out_grad_dim2;
   const ow_index mask OW_UNUSED = ow_shared->mask;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * length_2, length_2, sizeof *x_grad);
-    for (int64_t i = 0; i < L_2; i++) {
-      const int64_t at = ow_index_get(mask, n * L_2 + i);
-      OW_CHECK(ow_within(at, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)at, (long long)length_2);
-      x_grad[n * length_2 + at] = ow_put(ow_get(x_grad[n * length_2 + at]) + (ow_get(out_grad[n * L_2 + i])));
-      ow_fetch_ahead(&x_grad[n * length_2 + at], length_2, sizeof(ow_element));
+    ow_zero(x_grad, n * x_dim2, x_dim2, sizeof *x_grad);
+    for (int64_t i = 0; i < out_grad_dim2; i++) {
+      const int64_t at = ow_index_get(mask, n * out_grad_dim2 + i);
+      OW_CHECK(ow_within(at, x_dim2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)at, (long long)x_dim2);
+      x_grad[n * x_dim2 + at] = ow_put(ow_get(x_grad[n * x_dim2 + at]) + (ow_get(out_grad[n * out_grad_dim2 + i])));
+      ow_fetch_ahead(&x_grad[n * x_dim2 + at], x_dim2, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -138,16 +138,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2)(const ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, length, length_2, L_2, mask, out_grad};
-    const ow_share ow_shares[] = {{N * length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * length) * ((double)0.75 + (double)L_2 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, C, x_dim2, out_grad_dim2, mask, out_grad};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool1d_with_index_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)out_grad_dim2 * (double)0.75)));
   }
   return OW_OK;
 }

@@ -13,13 +13,13 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_argmax_int64, const ow_slide *);
 
 typedef struct {
   bool last;
-  bool value_20;
+  bool ragged;
   int64_t axes_18;
-  int64_t axes;
+  int64_t x_dim1;
   int64_t N;
-  int64_t count;
+  int64_t x_dim3;
   int64_t axes_24;
-  int64_t axes_2;
+  int64_t x_dim2;
   const ow_tensor *x;
   const ow_tensor *out;
   const ow_tensor *mask;
@@ -103,46 +103,46 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(x) == 4) {
-    const int64_t count = x->shape[3];
-    const int64_t axes = x->shape[1];
-    const int64_t axes_2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     OW_CHECK(ow_same_text(data_format, "NCHW") || ow_same_text(data_format, "NHWC"), OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
-    const int64_t value = last ? count : axes;
-    const int64_t value_2 = last ? axes : axes_2;
-    const int64_t value_3 = last ? axes_2 : count;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)count);
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)axes, (long long)axes_2, (long long)count);
+    const int64_t C = last ? x_dim3 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 2, OW_VALUE_ERROR, "dilation must have length 2, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const int64_t v_D_2 = ow_int_item(dilation, 1);
-    const bool condition = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const int64_t d_2 = ow_int_item(dilation, 1);
+    const bool condition = d == 1;
     const bool value_4 = global_pooling || (!global_pooling && adaptive);
     const bool value_5 = condition || (!condition && !value_4);
     OW_CHECK(value_5, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_2 = v_D_2 == 1;
+    const bool condition_2 = d_2 == 1;
     const bool value_6 = condition_2 || (!condition_2 && !value_4);
     OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_2, 1);
-    const int64_t k_2 = ow_max_int64(value_3, 1);
+    const int64_t k = ow_max_int64(size, 1);
+    const int64_t k_2 = ow_max_int64(size_2, 1);
     const int64_t wanted = ow_int_item(kernel_size, 0);
     const int64_t wanted_2 = ow_int_item(kernel_size, 1);
     const bool condition_3 = wanted == -1;
-    const int64_t value_7 = condition_3 ? value_2 : wanted;
+    const int64_t value_7 = condition_3 ? size : wanted;
     const int64_t divisor = ow_max_int64(value_7, 1);
-    const int64_t k_3 = ow_max_int64(ow_floordiv_int64(value_2, divisor), 1);
+    const int64_t k_3 = ow_max_int64(ow_floordiv_int64(size, divisor), 1);
     const bool condition_4 = wanted_2 == -1;
-    const int64_t value_8 = condition_4 ? value_3 : wanted_2;
+    const int64_t value_8 = condition_4 ? size_2 : wanted_2;
     const int64_t divisor_2 = ow_max_int64(value_8, 1);
-    const int64_t k_4 = ow_max_int64(ow_floordiv_int64(value_3, divisor_2), 1);
+    const int64_t k_4 = ow_max_int64(ow_floordiv_int64(size_2, divisor_2), 1);
     const bool value_9 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
+    const int64_t S_2 = ow_int_item(strides, 1);
     const int64_t wanted_3 = paddings.length;
     const int64_t each = ow_floordiv_int64(paddings.length, 2);
     const int64_t index = each - 1;
@@ -158,57 +158,57 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const bool value_10 = condition_5 && 0 <= pairs_2;
     const bool condition_6 = 0 <= pairs_3;
     const bool value_11 = condition_6 && 0 <= pairs_4;
-    const int64_t span = (wanted - 1) * D + 1;
+    const int64_t span = (wanted - 1) * d + 1;
     const bool condition_7 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_8 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + span - value_2, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_8 ? lo : pairs;
     const int64_t hi_2 = condition_8 ? hi : pairs_2;
     const int64_t lo_3 = condition_7 ? 0 : lo_2;
     const int64_t hi_3 = condition_7 ? 0 : hi_2;
-    const int64_t room = value_2 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_12 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_12 + 1;
-    const bool value_13 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
+    const bool value_13 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_13 ? o_2 : o;
     const bool condition_9 = lo_3 < span;
-    const bool value_14 = condition_9 && (o_3 - 1) * S < value_2 + lo_3;
-    const bool condition_10 = value_2 < D;
-    const int64_t value_15 = condition_10 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_2 + 1) : 0;
-    const int64_t span_2 = (wanted_2 - 1) * v_D_2 + 1;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_3, v_S_2) - 1) * v_S_2 + span_2 - value_3, 0);
+    const bool value_14 = condition_9 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_10 = size < d;
+    const int64_t value_15 = condition_10 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t span_2 = (wanted_2 - 1) * d_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-size_2, S_2) - 1) * S_2 + span_2 - size_2, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
     const int64_t lo_5 = condition_8 ? lo_4 : pairs_3;
     const int64_t hi_5 = condition_8 ? hi_4 : pairs_4;
     const int64_t lo_6 = condition_7 ? 0 : lo_5;
     const int64_t hi_6 = condition_7 ? 0 : hi_5;
-    const int64_t room_2 = value_3 + lo_6 + hi_6 - span_2;
-    const int64_t value_16 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t room_2 = size_2 + lo_6 + hi_6 - span_2;
+    const int64_t value_16 = ceil_mode ? -ow_floordiv_int64(-room_2, S_2) : ow_floordiv_int64(room_2, S_2);
     const int64_t o_4 = value_16 + 1;
-    const bool value_17 = ceil_mode && value_3 + lo_6 <= (o_4 - 1) * v_S_2;
+    const bool value_17 = ceil_mode && size_2 + lo_6 <= (o_4 - 1) * S_2;
     const int64_t o_5 = o_4 - 1;
     const int64_t o_6 = value_17 ? o_5 : o_4;
     const bool condition_11 = lo_6 < span_2;
-    const bool value_18 = condition_11 && (o_6 - 1) * v_S_2 < value_3 + lo_6;
-    const bool condition_12 = value_3 < v_D_2;
-    const int64_t value_19 = condition_12 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_3 + 1) : 0;
-    const int64_t axes_3 = adaptive ? k_3 : wanted;
-    const int64_t axes_2_2 = adaptive ? 1 : D;
-    const int64_t axes_3_2 = adaptive ? k_3 : S;
+    const bool value_18 = condition_11 && (o_6 - 1) * S_2 < size_2 + lo_6;
+    const bool condition_12 = size_2 < d_2;
+    const int64_t value_19 = condition_12 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, S_2)), size_2 + 1) : 0;
+    const int64_t axes = adaptive ? k_3 : wanted;
+    const int64_t axes_2 = adaptive ? 1 : d;
+    const int64_t axes_3 = adaptive ? k_3 : S;
     const int64_t axes_4 = adaptive ? 0 : lo_3;
     const int64_t axes_6 = adaptive ? value_7 : o_3;
     const int64_t axes_7 = adaptive ? k_4 : wanted_2;
-    const int64_t axes_8 = adaptive ? 1 : v_D_2;
-    const int64_t axes_9 = adaptive ? k_4 : v_S_2;
+    const int64_t axes_8 = adaptive ? 1 : d_2;
+    const int64_t axes_9 = adaptive ? k_4 : S_2;
     const int64_t axes_10 = adaptive ? 0 : lo_6;
     const int64_t axes_12 = adaptive ? value_8 : o_6;
-    const int64_t axes_13 = global_pooling ? k : axes_3;
-    const int64_t axes_14 = global_pooling ? 1 : axes_2_2;
-    const int64_t axes_15 = global_pooling ? k : axes_3_2;
+    const int64_t axes_13 = global_pooling ? k : axes;
+    const int64_t axes_14 = global_pooling ? 1 : axes_2;
+    const int64_t axes_15 = global_pooling ? k : axes_3;
     const int64_t axes_16 = global_pooling ? 0 : axes_4;
     const int64_t axes_18 = global_pooling ? 1 : axes_6;
     const int64_t axes_19 = global_pooling ? k_2 : axes_7;
@@ -224,9 +224,9 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK(ow_within(1, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)1, ow_spell_ints(kernel_size).text);
         OW_CHECK(-1 <= ow_int_item(kernel_size, 1), OW_VALUE_ERROR, "kernel_size (the output size) must be at least -1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(!(divisor == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_2, divisor));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size, divisor));
         OW_CHECK(!(divisor_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_3, divisor_2));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size_2, divisor_2));
       } else {
         OW_CHECK(!value_9, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 2, OW_VALUE_ERROR, "kernel_size must have length 2, got %s", ow_spell_ints(kernel_size).text);
@@ -249,16 +249,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK(ow_within(place_3, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_2, ow_spell_ints(paddings).text);
         OW_CHECK(value_10, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
         OW_CHECK(value_11, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), d), 1));
         if (!condition_7) {
           if (condition_8) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -268,90 +268,90 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_12, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         if (value_13) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
         if (condition_9) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         OW_CHECK(value_14, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
         if (condition_10) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
         }
         for (int64_t i = 0; i < value_15; i++) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+          OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_2, 1), v_D_2), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_2, 1), d_2), 1));
         if (!condition_7) {
           if (condition_8) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
-            OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), v_S_2)), 1), v_S_2), span_2), value_3));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size_2));
+            OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_2), S_2)), 1), S_2), span_2), size_2));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_6), hi_6), span_2));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_2, lo_6), hi_6), span_2));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), v_S_2)));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), S_2)));
         } else {
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, S_2));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_16, 1));
-        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_2, (long long)value_3, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
+        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_2, (long long)size_2, (long long)lo_6, (long long)hi_6, (long long)d_2);
         if (ceil_mode) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), S_2));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
         }
         if (value_17) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
         }
         if (condition_11) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), S_2));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
         }
         OW_CHECK(value_18, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)wanted_2);
         if (condition_12) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), S_2)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, 1));
         }
         for (int64_t i_2 = 0; i_2 < value_19; i_2++) {
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
-          OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, S_2), lo_6));
+          OW_CHECK(!(d_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_2 * S_2 - lo_6, d_2) < size_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_2);
         }
       }
     }
-    const bool value_20 = adaptive && (!(axes_13 * axes_18 == value_2) || !(axes_19 * axes_24 == value_3));
+    const bool ragged = adaptive && (!(axes_13 * axes_18 == size) || !(axes_19 * axes_24 == size_2));
     if (adaptive) {
       OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_13, axes_18));
       OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, axes_24));
     }
-    const int64_t value_21 = last ? axes_18 : value;
+    const int64_t value_21 = last ? axes_18 : C;
     const int64_t value_22 = last ? axes_24 : axes_18;
-    const int64_t value_23 = last ? value : axes_24;
+    const int64_t value_23 = last ? C : axes_24;
     OW_CHECK(0 <= value_21 && 0 <= value_22 && 0 <= value_23, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld)", (long long)N, (long long)value_21, (long long)value_22, (long long)value_23);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, value_2, value_3));
-    OW_CHECK(value_2 * value_3 <= INT64_C(2147483648), OW_VALUE_ERROR, "a plane of shape (%lld, %lld) is too large for an int32 mask", (long long)value_2, (long long)value_3);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, size, size_2));
+    OW_CHECK(size * size_2 <= INT64_C(2147483648), OW_VALUE_ERROR, "a plane of shape (%lld, %lld) is too large for an int32 mask", (long long)size, (long long)size_2);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_21, value_22, value_23}, 4}, &ow_size_out));
     OW_TRY(ow_settle_output(ow_call_, "mask", mask, ow_describing, "int32", (ow_ints){(const int64_t[]){N, value_21, value_22, value_23}, 4}, &ow_size_mask));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_max_pool2d_with_index_kernel((ow_opwright_ops_max_pool2d_with_index_kernel_frame){last, value_20, axes_18, axes, N, count, axes_24, axes_2, x, out, mask, axes_15, axes_16, axes_21, axes_22, axes_14, axes_20, axes_13, axes_19}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_max_pool2d_with_index_kernel((ow_opwright_ops_max_pool2d_with_index_kernel_frame){last, ragged, axes_18, x_dim1, N, x_dim3, axes_24, x_dim2, x, out, mask, axes_15, axes_16, axes_21, axes_22, axes_14, axes_20, axes_13, axes_19}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

@@ -8,15 +8,17 @@
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -24,51 +26,51 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes;
-  int64_t axes_24;
-  int64_t axes_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where last and value_20. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -83,22 +85,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < C && 0 < axes_18 && 0 < axes_24) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -108,18 +112,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -127,10 +131,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = axes_18, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_24, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -144,15 +148,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -160,51 +166,51 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_2;
-  int64_t axes_24;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where value_20. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -219,22 +225,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < C && 0 < axes_18 && 0 < axes_24) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -242,30 +250,30 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = axes_18, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_24, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -278,8 +286,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_20 OW_UNUSED = ow_frame->value_20;
-  if (last && value_20) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -287,7 +295,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_20) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -304,15 +312,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -320,51 +330,51 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes;
-  int64_t axes_24;
-  int64_t axes_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where last and value_20. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -379,22 +389,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < C && 0 < axes_18 && 0 < axes_24) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -404,18 +416,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -423,10 +435,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = axes_18, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_24, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -440,15 +452,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -456,51 +470,51 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_2;
-  int64_t axes_24;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where value_20. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_18;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_24;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -515,22 +529,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
+  if (0 < N && 0 < C && 0 < axes_18 && 0 < axes_24) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -538,30 +554,30 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_15;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->axes_14;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_20;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = axes_18, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = axes_24, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -574,8 +590,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow_opwright_ops_max_pool2d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_20 OW_UNUSED = ow_frame->value_20;
-  if (last && value_20) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -583,7 +599,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_20) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool2d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

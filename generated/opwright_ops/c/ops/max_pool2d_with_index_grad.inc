@@ -8,24 +8,24 @@
 #ifndef ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_float_checks ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_float_checks(const ow_opwright_ops_max_pool2d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t x_dim1 OW_UNUSED = ow_frame->x_dim1;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  const int64_t at = length * length_2;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), length_3));
-  OW_CHECK(N * at * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)at, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, L_2));
-  const int64_t at_2 = L * L_2;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), length_3));
-  OW_CHECK(N * at_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)at_2, (long long)length_3);
-  OW_CHECK(N * at_2 * length_3 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)at_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, x_dim1, x_dim2));
+  const int64_t at = x_dim1 * x_dim2;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
+  OW_CHECK(N * at * C == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)at, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, out_grad_dim1, out_grad_dim2));
+  const int64_t at_2 = out_grad_dim1 * out_grad_dim2;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
+  OW_CHECK(N * at_2 * C == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)at_2, (long long)C);
+  OW_CHECK(N * at_2 * C == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)at_2, (long long)C);
   return OW_OK;
 }
 #endif
@@ -36,7 +36,7 @@ typedef struct {
   ow_element *x_grad;
   int64_t N;
   int64_t at;
-  int64_t length_3;
+  int64_t C;
   int64_t at_2;
   ow_index mask;
   const ow_element *out_grad;
@@ -49,20 +49,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t at OW_UNUSED = ow_shared->at;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
   const ow_index mask OW_UNUSED = ow_shared->mask;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(x_grad, n * at * length_3, at * length_3, sizeof *x_grad);
-    for (int64_t c = 0; c < length_3; c++) {
+    ow_zero(x_grad, n * at * C, at * C, sizeof *x_grad);
+    for (int64_t c = 0; c < C; c++) {
       for (int64_t i = 0; i < at_2; i++) {
-        const int64_t at_3 = ow_index_get(mask, (n * at_2 + i) * length_3 + c);
+        const int64_t at_3 = ow_index_get(mask, (n * at_2 + i) * C + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld", (long long)at_3, (long long)at);
-        x_grad[(n * at + at_3) * length_3 + c] = ow_put(ow_get(x_grad[(n * at + at_3) * length_3 + c]) + (ow_get(out_grad[(n * at_2 + i) * length_3 + c])));
-        ow_fetch_ahead(&x_grad[(n * at + at_3) * length_3 + c], at * length_3, sizeof(ow_element));
+        x_grad[(n * at + at_3) * C + c] = ow_put(ow_get(x_grad[(n * at + at_3) * C + c]) + (ow_get(out_grad[(n * at_2 + i) * C + c])));
+        ow_fetch_ahead(&x_grad[(n * at + at_3) * C + c], at * C, sizeof(ow_element));
       }
     }
   }
@@ -71,21 +71,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1)(const ow_opwright_ops_max_pool2d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
+  const int64_t x_dim1 OW_UNUSED = ow_frame->x_dim1;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t at = length * length_2;
-  const int64_t at_2 = L * L_2;
+  const int64_t at = x_dim1 * x_dim2;
+  const int64_t at_2 = out_grad_dim1 * out_grad_dim2;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, at, length_3, at_2, mask, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, N, at, C, at_2, mask, out_grad};
     const ow_share ow_shares[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)at_2 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)at_2 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -93,24 +93,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v1)(
 #ifndef ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_float_checks
 #define ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_float_checks ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_float_checks(const ow_opwright_ops_max_pool2d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t x_dim3 OW_UNUSED = ow_frame->x_dim3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
+  const int64_t out_grad_dim3 OW_UNUSED = ow_frame->out_grad_dim3;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length_2, length_3));
-  const int64_t at = length_2 * length_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at));
-  OW_CHECK(N * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)length, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L_2, L_3));
-  const int64_t at_2 = L_2 * L_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, length), at_2));
-  OW_CHECK(N * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)length, (long long)at_2);
-  OW_CHECK(N * length * at_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)length, (long long)at_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, x_dim2, x_dim3));
+  const int64_t at = x_dim2 * x_dim3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at));
+  OW_CHECK(N * C * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)C, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, out_grad_dim2, out_grad_dim3));
+  const int64_t at_2 = out_grad_dim2 * out_grad_dim3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at_2));
+  OW_CHECK(N * C * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)C, (long long)at_2);
+  OW_CHECK(N * C * at_2 == mask_size, OW_VALUE_ERROR, "cannot view the %lld elements of mask as (%lld, %lld, %lld)", (long long)mask_size, (long long)N, (long long)C, (long long)at_2);
   return OW_OK;
 }
 #endif
@@ -120,7 +120,7 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
   int64_t N;
-  int64_t length;
+  int64_t C;
   int64_t at;
   int64_t at_2;
   ow_index mask;
@@ -133,7 +133,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
   const ow_index mask OW_UNUSED = ow_shared->mask;
@@ -153,21 +153,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2)(const ow_opwright_ops_max_pool2d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t x_dim3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
+  const int64_t out_grad_dim3 OW_UNUSED = ow_frame->out_grad_dim3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_index mask OW_UNUSED = ow_index_of(ow_frame->mask);
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t at = length_2 * length_3;
-  const int64_t at_2 = L_2 * L_3;
+  const int64_t at = x_dim2 * x_dim3;
+  const int64_t at_2 = out_grad_dim2 * out_grad_dim3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, length, at, at_2, mask, out_grad};
-    const ow_share ow_shares[] = {{N * length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * length) * ((double)0.75 + (double)at_2 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, C, at, at_2, mask, out_grad};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_max_pool2d_with_index_grad_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)at_2 * (double)0.75)));
   }
   return OW_OK;
 }

@@ -8,18 +8,20 @@
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -27,63 +29,63 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes;
-  int64_t axes_30;
-  int64_t axes_2;
-  int64_t axes_36;
-  int64_t axes_3;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where last and value_28. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -98,29 +100,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < C && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -130,24 +134,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -155,10 +159,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .inner = C,
+      .axes[0] = {.length = size, .count = axes_24, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_30, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_36, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -172,18 +176,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -191,63 +197,63 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t axes_30;
-  int64_t axes_3;
-  int64_t axes_36;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where value_28. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -262,29 +268,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_float_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < C && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -292,36 +300,36 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = axes_24, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_30, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_36, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -334,8 +342,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_28 OW_UNUSED = ow_frame->value_28;
-  if (last && value_28) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -343,7 +351,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_28) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
   }
@@ -360,18 +368,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -379,63 +389,63 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes;
-  int64_t axes_30;
-  int64_t axes_2;
-  int64_t axes_36;
-  int64_t axes_3;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where last and value_28. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -450,29 +460,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(const
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes, 1))), ow_hull_of(axes_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1)))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < C && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -482,24 +494,24 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
@@ -507,10 +519,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .inner = C,
+      .axes[0] = {.length = size, .count = axes_24, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_30, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_36, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -524,18 +536,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(const
 #ifndef ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+  }
   return OW_OK;
 }
 #endif
@@ -543,63 +557,63 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t axes_30;
-  int64_t axes_3;
-  int64_t axes_36;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where value_28. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->axes_24;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->axes_30;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->axes_36;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -614,29 +628,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(const
 #define ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kernel_v4_integer_checks(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_2, 1))), ow_hull_of(axes_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_3, 1)))), ow_hull_of(count)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1)))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
+  if (0 < N && 0 < C && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size, 1))), ow_hull_of(size_2)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_2, 1)))), ow_hull_of(size_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, size_3, 1)))));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -644,36 +660,36 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_kerne
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->axes_21;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->axes_20;
   const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->axes_27;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->axes_26;
   const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->axes_33;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->axes_32;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   ow_int32 *const mask OW_UNUSED = ow_frame->mask->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = axes_24, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = axes_30, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = axes_36, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -686,8 +702,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v4)(const
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow_opwright_ops_max_pool3d_with_index_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_28 OW_UNUSED = ow_frame->value_28;
-  if (last && value_28) {
+  const bool ragged OW_UNUSED = ow_frame->ragged;
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v1)(ow_frame, ow_call_);
   }
@@ -695,7 +711,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel)(const ow
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_28) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_max_pool3d_with_index_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_max_pool3d_with_index_kernel_v3)(ow_frame, ow_call_);
   }

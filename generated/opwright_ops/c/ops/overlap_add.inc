@@ -8,16 +8,16 @@
 #ifndef ow_opwright_ops_overlap_add_kernel_v1_float_checks
 #define ow_opwright_ops_overlap_add_kernel_v1_float_checks ow_opwright_ops_overlap_add_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_float_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, K));
+  OW_CHECK(count * K == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)1);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -25,8 +25,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -37,18 +37,18 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * length_2 + k + b])));
+        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * K + k + b])));
       }
     }
   }
@@ -59,15 +59,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, count, K, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)0.75))));
   }
   return OW_OK;
 }
@@ -75,16 +75,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_overlap_add_kernel_v2_float_checks
 #define ow_opwright_ops_overlap_add_kernel_v2_float_checks ow_opwright_ops_overlap_add_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_float_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, K, count));
+  OW_CHECK(K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)K, (long long)count);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -92,8 +92,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t K;
+  int64_t count;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -106,8 +106,8 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -115,12 +115,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task))(con
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    for (int64_t k = 0; k < length; k++) {
-      OW_VECTOR_LOOP(f, 0, length_2, {
+    for (int64_t k = 0; k < K; k++) {
+      OW_VECTOR_LOOP(f, 0, count, {
         if (hop_length == 1) {
-          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * length + k) * length_2 + f], ow_n), ow_n);
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * K + k) * count + f], ow_n), ow_n);
         } else {
-          const ow_vreal stored = ow_vload(&x[(b * length + k) * length_2 + f], ow_n);
+          const ow_vreal stored = ow_vload(&x[(b * K + k) * count + f], ow_n);
           OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
         }
       });
@@ -134,15 +134,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task))(con
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, K, count, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.125)));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125)));
   }
   return OW_OK;
 }
@@ -162,18 +162,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_
 #ifndef ow_opwright_ops_overlap_add_kernel1_v1_float_checks
 #define ow_opwright_ops_overlap_add_kernel1_v1_float_checks ow_opwright_ops_overlap_add_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_float_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -181,11 +181,11 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_floa
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t count;
   int64_t K;
   ow_element *out;
   int64_t L;
-  int64_t length_2;
+  int64_t B;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1);
@@ -196,19 +196,19 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
+  for (int64_t f = 0; f < count; f++) {
     for (int64_t k = 0; k < K; k++) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
-        ow_vstore(&out[(f * hop_length + k) * length_2 + b], ow_vload(&out[(f * hop_length + k) * length_2 + b], ow_n) + ow_vload(&x[(f * K + k) * length_2 + b], ow_n), ow_n);
+        ow_vstore(&out[(f * hop_length + k) * B + b], ow_vload(&out[(f * hop_length + k) * B + b], ow_n) + ow_vload(&x[(f * K + k) * B + b], ow_n), ow_n);
       });
     }
   }
@@ -221,16 +221,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task))(co
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  ow_zero(out, 0, L * length_2, sizeof *out);
+  ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
+    const ow_share ow_shares[] = {{B, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -238,18 +238,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
 #ifndef ow_opwright_ops_overlap_add_kernel1_v2_float_checks
 #define ow_opwright_ops_overlap_add_kernel1_v2_float_checks ow_opwright_ops_overlap_add_kernel1_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_float_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -258,10 +258,10 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_floa
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t L;
   int64_t K;
-  int64_t length_2;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1);
@@ -273,10 +273,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task))(co
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t K OW_UNUSED = ow_shared->K;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
@@ -284,11 +284,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task))(co
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t k = 0; k < K; k++) {
-      OW_VECTOR_LOOP(f, 0, length_2, {
+      OW_VECTOR_LOOP(f, 0, count, {
         if (hop_length == 1) {
-          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * K + k) * length_2 + f], ow_n), ow_n);
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * K + k) * count + f], ow_n), ow_n);
         } else {
-          const ow_vreal stored = ow_vload(&x[(b * K + k) * length_2 + f], ow_n);
+          const ow_vreal stored = ow_vload(&x[(b * K + k) * count + f], ow_n);
           OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
         }
       });
@@ -300,17 +300,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task))(co
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -330,18 +330,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright
 #ifndef ow_opwright_ops_overlap_add_kernel2_v1_float_checks
 #define ow_opwright_ops_overlap_add_kernel2_v1_float_checks ow_opwright_ops_overlap_add_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_float_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
   OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -349,8 +349,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_floa
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t B;
@@ -364,8 +364,8 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t B OW_UNUSED = ow_shared->B;
@@ -373,10 +373,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task))(co
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
-        ow_vstore(&out[(f * hop_length + k) * B + b], ow_vload(&out[(f * hop_length + k) * B + b], ow_n) + ow_vload(&x[(f * length_2 + k) * B + b], ow_n), ow_n);
+        ow_vstore(&out[(f * hop_length + k) * B + b], ow_vload(&out[(f * hop_length + k) * B + b], ow_n) + ow_vload(&x[(f * K + k) * B + b], ow_n), ow_n);
       });
     }
   }
@@ -390,15 +390,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
     const ow_share ow_shares[] = {{B, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)B * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -407,17 +407,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
 #define ow_opwright_ops_overlap_add_kernel2_v2_float_checks ow_opwright_ops_overlap_add_kernel2_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_float_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -428,8 +428,8 @@ typedef struct {
   ow_element *out;
   int64_t B;
   int64_t L;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t K;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1);
@@ -443,20 +443,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task))(co
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
-    for (int64_t k = 0; k < length_3; k++) {
-      OW_VECTOR_LOOP(f, 0, length_4, {
+    for (int64_t k = 0; k < K; k++) {
+      OW_VECTOR_LOOP(f, 0, count, {
         if (hop_length == 1) {
-          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * length_3 + k) * length_4 + f], ow_n), ow_n);
+          ow_vstore(&out[b * L + (f * hop_length + k)], ow_vload_every(out, b * L + (f * hop_length + k), hop_length, ow_n) + ow_vload(&x[(b * K + k) * count + f], ow_n), ow_n);
         } else {
-          const ow_vreal stored = ow_vload(&x[(b * length_3 + k) * length_4 + f], ow_n);
+          const ow_vreal stored = ow_vload(&x[(b * K + k) * count + f], ow_n);
           OW_EACH_LANE if (ow_l < ow_n) out[b * L + ((f + ow_l) * hop_length + k)] = ow_put(ow_get(out[b * L + ((f + ow_l) * hop_length + k)]) + ((ow_real)stored[ow_l]));
         }
       });
@@ -469,16 +469,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task))(co
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.125))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -502,16 +502,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright
 #ifndef ow_opwright_ops_overlap_add_kernel_v1_integer_checks
 #define ow_opwright_ops_overlap_add_kernel_v1_integer_checks ow_opwright_ops_overlap_add_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, K));
+  OW_CHECK(count * K == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)1);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -519,8 +519,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_integ
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -531,18 +531,18 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * length_2 + k + b])));
+        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * K + k + b])));
       }
     }
   }
@@ -553,15 +553,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, count, K, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)0.75))));
   }
   return OW_OK;
 }
@@ -569,16 +569,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_overlap_add_kernel_v2_integer_checks
 #define ow_opwright_ops_overlap_add_kernel_v2_integer_checks ow_opwright_ops_overlap_add_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, K, count));
+  OW_CHECK(K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)K, (long long)count);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -586,8 +586,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_integ
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t K;
+  int64_t count;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -598,8 +598,8 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -607,9 +607,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    for (int64_t k = 0; k < length; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length + k) * length_2 + f])));
+    for (int64_t k = 0; k < K; k++) {
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -619,15 +619,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, K, count, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75)));
   }
   return OW_OK;
 }
@@ -647,18 +647,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_
 #ifndef ow_opwright_ops_overlap_add_kernel1_v1_integer_checks
 #define ow_opwright_ops_overlap_add_kernel1_v1_integer_checks ow_opwright_ops_overlap_add_kernel1_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -666,11 +666,11 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_inte
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t count;
   int64_t K;
   ow_element *out;
   int64_t L;
-  int64_t length_2;
+  int64_t B;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1);
@@ -679,19 +679,19 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
+  for (int64_t f = 0; f < count; f++) {
     for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * hop_length + k) * length_2 + b] = ow_put(ow_get(out[(f * hop_length + k) * length_2 + b]) + (ow_get(x[(f * K + k) * length_2 + b])));
+        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * K + k) * B + b])));
       }
     }
   }
@@ -702,16 +702,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  ow_zero(out, 0, L * length_2, sizeof *out);
+  ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
+    const ow_share ow_shares[] = {{B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -719,18 +719,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
 #ifndef ow_opwright_ops_overlap_add_kernel1_v2_integer_checks
 #define ow_opwright_ops_overlap_add_kernel1_v2_integer_checks ow_opwright_ops_overlap_add_kernel1_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -739,10 +739,10 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_inte
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t L;
   int64_t K;
-  int64_t length_2;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1);
@@ -752,10 +752,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t K OW_UNUSED = ow_shared->K;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
@@ -763,8 +763,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t k = 0; k < K; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * length_2 + f])));
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -772,17 +772,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -802,18 +802,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright
 #ifndef ow_opwright_ops_overlap_add_kernel2_v1_integer_checks
 #define ow_opwright_ops_overlap_add_kernel2_v1_integer_checks ow_opwright_ops_overlap_add_kernel2_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_integer_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
   OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -821,8 +821,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_inte
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t B;
@@ -834,8 +834,8 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t B OW_UNUSED = ow_shared->B;
@@ -843,10 +843,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const v
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * length_2 + k) * B + b])));
+        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * K + k) * B + b])));
       }
     }
   }
@@ -858,15 +858,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
     const ow_share ow_shares[] = {{B, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)B * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -875,17 +875,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
 #define ow_opwright_ops_overlap_add_kernel2_v2_integer_checks ow_opwright_ops_overlap_add_kernel2_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_integer_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -896,8 +896,8 @@ typedef struct {
   ow_element *out;
   int64_t B;
   int64_t L;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t K;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1);
@@ -909,17 +909,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const v
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
-    for (int64_t k = 0; k < length_3; k++) {
-      for (int64_t f = 0; f < length_4; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length_3 + k) * length_4 + f])));
+    for (int64_t k = 0; k < K; k++) {
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -928,16 +928,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const v
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -961,16 +961,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2)(const ow_opwright
 #ifndef ow_opwright_ops_overlap_add_kernel_v1_complex_checks
 #define ow_opwright_ops_overlap_add_kernel_v1_complex_checks ow_opwright_ops_overlap_add_kernel_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, K));
+  OW_CHECK(count * K == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)1);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -978,8 +978,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v1_compl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -990,18 +990,18 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * length_2 + k + b])));
+        out[f * hop_length + k + b] = ow_put(ow_get(out[f * hop_length + k + b]) + (ow_get(x[f * K + k + b])));
       }
     }
   }
@@ -1012,15 +1012,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task)(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1) ow_shared = {ow_call_, count, K, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)0.75))));
   }
   return OW_OK;
 }
@@ -1028,16 +1028,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_overlap_add_kernel_v2_complex_checks
 #define ow_opwright_ops_overlap_add_kernel_v2_complex_checks ow_opwright_ops_overlap_add_kernel_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, K, count));
+  OW_CHECK(K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)K, (long long)count);
   OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -1045,8 +1045,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel_v2_compl
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t K;
+  int64_t count;
   ow_element *out;
   int64_t L;
   int64_t hop_length;
@@ -1057,8 +1057,8 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -1066,9 +1066,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    for (int64_t k = 0; k < length; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length + k) * length_2 + f])));
+    for (int64_t k = 0; k < K; k++) {
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -1078,15 +1078,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task)(const vo
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2)(const ow_opwright_ops_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, length, length_2, out, L, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1) ow_shared = {ow_call_, K, count, out, L, hop_length, x};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75)));
   }
   return OW_OK;
 }
@@ -1106,18 +1106,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel)(const ow_opwright_
 #ifndef ow_opwright_ops_overlap_add_kernel1_v1_complex_checks
 #define ow_opwright_ops_overlap_add_kernel1_v1_complex_checks ow_opwright_ops_overlap_add_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_2));
-  OW_CHECK(L * length_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)length_2);
-  if (0 < length_2) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -1125,11 +1125,11 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v1_comp
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
+  int64_t count;
   int64_t K;
   ow_element *out;
   int64_t L;
-  int64_t length_2;
+  int64_t B;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1);
@@ -1138,19 +1138,19 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
+  for (int64_t f = 0; f < count; f++) {
     for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * hop_length + k) * length_2 + b] = ow_put(ow_get(out[(f * hop_length + k) * length_2 + b]) + (ow_get(x[(f * K + k) * length_2 + b])));
+        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * K + k) * B + b])));
       }
     }
   }
@@ -1161,16 +1161,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task)(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  ow_zero(out, 0, L * length_2, sizeof *out);
+  ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, length, K, out, L, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
+    const ow_share ow_shares[] = {{B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -1178,18 +1178,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v1)(const ow_opwri
 #ifndef ow_opwright_ops_overlap_add_kernel1_v2_complex_checks
 #define ow_opwright_ops_overlap_add_kernel1_v2_complex_checks ow_opwright_ops_overlap_add_kernel1_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, K), length_2));
-  OW_CHECK(length * K * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)K, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  OW_CHECK(length * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)length, (long long)L);
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -1198,10 +1198,10 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel1_v2_comp
 typedef struct {
   ow_call *ow_call_;
   ow_element *out;
-  int64_t length;
+  int64_t B;
   int64_t L;
   int64_t K;
-  int64_t length_2;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1);
@@ -1211,10 +1211,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t K OW_UNUSED = ow_shared->K;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
@@ -1222,8 +1222,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t k = 0; k < K; k++) {
-      for (int64_t f = 0; f < length_2; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * length_2 + f])));
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -1231,17 +1231,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task)(const v
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2)(const ow_opwright_ops_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, length, L, K, length_2, hop_length, x};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)K * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -1261,18 +1261,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel1)(const ow_opwright
 #ifndef ow_opwright_ops_overlap_add_kernel2_v1_complex_checks
 #define ow_opwright_ops_overlap_add_kernel2_v1_complex_checks ow_opwright_ops_overlap_add_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_complex_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
   OW_CHECK(L * B == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)L, (long long)B);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -1280,8 +1280,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v1_comp
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   ow_element *out;
   int64_t L;
   int64_t B;
@@ -1293,8 +1293,8 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t B OW_UNUSED = ow_shared->B;
@@ -1302,10 +1302,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task)(const v
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t f = 0; f < length; f++) {
-    for (int64_t k = 0; k < length_2; k++) {
+  for (int64_t f = 0; f < count; f++) {
+    for (int64_t k = 0; k < K; k++) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * length_2 + k) * B + b])));
+        out[(f * hop_length + k) * B + b] = ow_put(ow_get(out[(f * hop_length + k) * B + b]) + (ow_get(x[(f * K + k) * B + b])));
       }
     }
   }
@@ -1317,15 +1317,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   ow_zero(out, 0, L * B, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, length, length_2, out, L, B, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, count, K, out, L, B, hop_length, x};
     const ow_share ow_shares[] = {{B, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)B * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1_1_task), &ow_shared, 1, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -1334,17 +1334,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v1)(const ow_opwri
 #define ow_opwright_ops_overlap_add_kernel2_v2_complex_checks ow_opwright_ops_overlap_add_kernel2_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_v2_complex_checks(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -1355,8 +1355,8 @@ typedef struct {
   ow_element *out;
   int64_t B;
   int64_t L;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t K;
+  int64_t count;
   int64_t hop_length;
   const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1);
@@ -1368,17 +1368,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const v
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     ow_zero(out, b * L, L, sizeof *out);
-    for (int64_t k = 0; k < length_3; k++) {
-      for (int64_t f = 0; f < length_4; f++) {
-        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * length_3 + k) * length_4 + f])));
+    for (int64_t k = 0; k < K; k++) {
+      for (int64_t f = 0; f < count; f++) {
+        out[b * L + (f * hop_length + k)] = ow_put(ow_get(out[b * L + (f * hop_length + k)]) + (ow_get(x[(b * K + k) * count + f])));
       }
     }
   }
@@ -1387,16 +1387,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task)(const v
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2)(const ow_opwright_ops_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, length_3, length_4, hop_length, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1) ow_shared = {ow_call_, out, B, L, K, count, hop_length, x};
     const ow_share ow_shares[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_kernel2_v2_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }

@@ -8,13 +8,13 @@
 #ifndef ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks
 #define ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, K));
+  OW_CHECK(count * K == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -23,8 +23,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   const ow_element *out_grad;
   int64_t L;
   int64_t hop_length;
@@ -35,8 +35,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -46,10 +46,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
   const int64_t k_count OW_UNUSED = ow_box_[1].count;
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
-      x_grad[f * length_2 + k] = ow_put((ow_real)0.0);
+      x_grad[f * K + k] = ow_put((ow_real)0.0);
       for (int64_t b = 0; b < 1; b++) {
         const ow_real out_grad_2 = ow_get(out_grad[f * hop_length + k + b]);
-        x_grad[f * length_2 + k + b] = ow_put(ow_get(x_grad[f * length_2 + k + b]) + (out_grad_2));
+        x_grad[f * K + k + b] = ow_put(ow_get(x_grad[f * K + k + b]) + (out_grad_2));
       }
     }
   }
@@ -58,16 +58,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, out_grad, L, hop_length};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, count, K, out_grad, L, hop_length};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)0.75))));
   }
   return OW_OK;
 }
@@ -75,13 +75,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_o
 #ifndef ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks
 #define ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, K, count));
+  OW_CHECK(K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -93,8 +93,8 @@ typedef struct {
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -107,8 +107,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -119,7 +119,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         const ow_vreal out_grad_2 = ow_vload_every(out_grad, b * L + (f * hop_length + k), hop_length, ow_n);
-        ow_vstore(&x_grad[(b * length + k) * length_2 + f], ow_vload(&x_grad[(b * length + k) * length_2 + f], ow_n) + out_grad_2, ow_n);
+        ow_vstore(&x_grad[(b * K + k) * count + f], ow_vload(&x_grad[(b * K + k) * count + f], ow_n) + out_grad_2, ow_n);
       });
     }
   }
@@ -130,16 +130,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
+  ow_zero(x_grad, 0, K * count, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{1, 1}, {length, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)), &ow_shared, 3, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.125)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{1, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)), &ow_shared, 3, ow_shares, (double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125)));
   }
   return OW_OK;
 }
@@ -159,16 +159,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel)(const ow_opwr
 #ifndef ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks
 #define ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
-  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -178,11 +178,11 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *out_grad;
   int64_t L;
-  int64_t length_3;
+  int64_t B;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -193,11 +193,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -207,8 +207,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * hop_length + k) * length_3 + b], ow_n);
-        ow_vstore(&x_grad[(f * length_2 + k) * length_3 + b], out_grad_2, ow_n);
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * hop_length + k) * B + b], ow_n);
+        ow_vstore(&x_grad[(f * K + k) * B + b], out_grad_2, ow_n);
       });
     }
   }
@@ -219,17 +219,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, length_3, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task)), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)length_3 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, count, K};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task)), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -237,16 +237,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
 #ifndef ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks
 #define ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -255,12 +255,12 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2
 typedef struct {
   ow_call *ow_call_;
   const ow_element *out_grad;
-  int64_t length;
+  int64_t B;
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t length_3;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -270,12 +270,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -286,7 +286,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         const ow_vreal out_grad_2 = ow_vload_every(out_grad, b * L + (f * hop_length + k), hop_length, ow_n);
-        ow_vstore(&x_grad[(b * length_2 + k) * length_3 + f], out_grad_2, ow_n);
+        ow_vstore(&x_grad[(b * K + k) * count + f], out_grad_2, ow_n);
       });
     }
   }
@@ -296,17 +296,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, length, L, hop_length, x_grad, length_2, length_3};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task)), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)length_3 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{B, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task)), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -326,16 +326,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1)(const ow_opw
 #ifndef ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks
 #define ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v1_float_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -348,8 +348,8 @@ typedef struct {
   int64_t B;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -363,8 +363,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -375,7 +375,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
         const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * hop_length + k) * B + b], ow_n);
-        ow_vstore(&x_grad[(f * length_2 + k) * B + b], out_grad_2, ow_n);
+        ow_vstore(&x_grad[(f * K + k) * B + b], out_grad_2, ow_n);
       });
     }
   }
@@ -386,17 +386,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task
 #ifndef OW_ISA
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {B, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task)), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)B * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, count, K};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task)), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.125))));
   }
   return OW_OK;
 }
@@ -405,15 +405,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
 #define ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v2_float_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -426,8 +426,8 @@ typedef struct {
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -441,8 +441,8 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -453,7 +453,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         const ow_vreal out_grad_2 = ow_vload_every(out_grad, b * L + (f * hop_length + k), hop_length, ow_n);
-        ow_vstore(&x_grad[(b * length_3 + k) * length_4 + f], out_grad_2, ow_n);
+        ow_vstore(&x_grad[(b * K + k) * count + f], out_grad_2, ow_n);
       });
     }
   }
@@ -464,16 +464,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, length_3, length_4};
-    const ow_share ow_shares[] = {{B, 1}, {length_3, 1}, {length_4, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task)), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{B, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task)), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.125))));
   }
   return OW_OK;
 }
@@ -497,13 +497,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2)(const ow_opw
 #ifndef ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks
 #define ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)1);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, count, K));
+  OW_CHECK(count * K == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)1);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -512,8 +512,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v1_
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
   const ow_element *out_grad;
   int64_t L;
   int64_t hop_length;
@@ -524,8 +524,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -535,10 +535,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
   const int64_t k_count OW_UNUSED = ow_box_[1].count;
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
-      x_grad[f * length_2 + k] = ow_put((ow_complex_value)0.0);
+      x_grad[f * K + k] = ow_put((ow_complex_value)0.0);
       for (int64_t b = 0; b < 1; b++) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[f * hop_length + k + b]);
-        x_grad[f * length_2 + k + b] = ow_put(ow_get(x_grad[f * length_2 + k + b]) + (out_grad_2));
+        x_grad[f * K + k + b] = ow_put(ow_get(x_grad[f * K + k + b]) + (out_grad_2));
       }
     }
   }
@@ -547,16 +547,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task)(con
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, out_grad, L, hop_length};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, x_grad, count, K, out_grad, L, hop_length};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)0.75))));
   }
   return OW_OK;
 }
@@ -564,13 +564,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v1)(const ow_o
 #ifndef ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks
 #define ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, K, count));
+  OW_CHECK(K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -582,8 +582,8 @@ typedef struct {
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1);
 
 #ifndef OW_ISA
@@ -594,8 +594,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)(con
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -606,7 +606,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)(con
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + (f * hop_length + k)]);
-        x_grad[(b * length + k) * length_2 + f] = ow_put(ow_get(x_grad[(b * length + k) * length_2 + f]) + (out_grad_2));
+        x_grad[(b * K + k) * count + f] = ow_put(ow_get(x_grad[(b * K + k) * count + f]) + (out_grad_2));
       }
     }
   }
@@ -615,16 +615,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task)(con
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2)(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t K OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, length * length_2, sizeof *x_grad);
+  ow_zero(x_grad, 0, K * count, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{1, 1}, {length, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task), &ow_shared, 3, ow_shares, (double)0.75 + (double)length * ((double)0.75 + (double)length_2 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1) ow_shared = {ow_call_, out_grad, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{1, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel_v2_1_task), &ow_shared, 3, ow_shares, (double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75)));
   }
   return OW_OK;
 }
@@ -644,16 +644,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel)(const ow_opwr
 #ifndef ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks
 #define ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, length_3));
-  if (0 < length_3) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -663,11 +663,11 @@ typedef struct {
   ow_call *ow_call_;
   const ow_element *out_grad;
   int64_t L;
-  int64_t length_3;
+  int64_t B;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1);
 
 #ifndef OW_ISA
@@ -676,11 +676,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task)(co
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -690,8 +690,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task)(co
   for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-        const ow_complex_value out_grad_2 = ow_get(out_grad[(f * hop_length + k) * length_3 + b]);
-        x_grad[(f * length_2 + k) * length_3 + b] = ow_put(out_grad_2);
+        const ow_complex_value out_grad_2 = ow_get(out_grad[(f * hop_length + k) * B + b]);
+        x_grad[(f * K + k) * B + b] = ow_put(out_grad_2);
       }
     }
   }
@@ -700,17 +700,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task)(co
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, length_3, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)length_3 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, count, K};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -718,16 +718,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1)(const ow_
 #ifndef ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks
 #define ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, L));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -736,12 +736,12 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel1_v2
 typedef struct {
   ow_call *ow_call_;
   const ow_element *out_grad;
-  int64_t length;
+  int64_t B;
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t length_3;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1);
 
 #ifndef OW_ISA
@@ -749,12 +749,12 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task)(co
   const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -765,7 +765,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task)(co
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + (f * hop_length + k)]);
-        x_grad[(b * length_2 + k) * length_3 + f] = ow_put(out_grad_2);
+        x_grad[(b * K + k) * count + f] = ow_put(out_grad_2);
       }
     }
   }
@@ -773,17 +773,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task)(co
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2)(const ow_opwright_ops_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t count OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, length, L, hop_length, x_grad, length_2, length_3};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {length_3, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)length_3 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{B, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }
@@ -803,16 +803,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1)(const ow_opw
 #ifndef ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks
 #define ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v1_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), B));
-  OW_CHECK(length * length_2 * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)length_2, (long long)B);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, count, K), B));
+  OW_CHECK(count * K * B == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)count, (long long)K, (long long)B);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, L, B));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_2, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -825,8 +825,8 @@ typedef struct {
   int64_t B;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t count;
+  int64_t K;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1);
 
 #ifndef OW_ISA
@@ -838,8 +838,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task)(co
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t f_first OW_UNUSED = ow_box_[0].first;
   const int64_t f_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -850,7 +850,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task)(co
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[(f * hop_length + k) * B + b]);
-        x_grad[(f * length_2 + k) * B + b] = ow_put(out_grad_2);
+        x_grad[(f * K + k) * B + b] = ow_put(out_grad_2);
       }
     }
   }
@@ -859,17 +859,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task)(co
 
 /* Where first. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim0;
+  const int64_t K OW_UNUSED = ow_frame->x_dim1;
   const int64_t B OW_UNUSED = ow_frame->B;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, length, length_2};
-    const ow_share ow_shares[] = {{length, 1}, {length_2, 1}, {B, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_2 * ((double)0.75 + (double)B * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1) ow_shared = {ow_call_, out_grad, L, B, hop_length, x_grad, count, K};
+    const ow_share ow_shares[] = {{count, 1}, {K, 1}, {B, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task), &ow_shared, 3, ow_shares, (double)count * ((double)0.75 + (double)K * ((double)0.75 + (double)B * (double)0.75))));
   }
   return OW_OK;
 }
@@ -878,15 +878,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1)(const ow_
 #define ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_v2_complex_checks(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, length_3), length_4));
-  OW_CHECK(B * length_3 * length_4 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)length_3, (long long)length_4);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, K), count));
+  OW_CHECK(B * K * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)K, (long long)count);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_4, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, length_3, 1)))));
+  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
   return OW_OK;
 }
 #endif
@@ -899,8 +899,8 @@ typedef struct {
   int64_t L;
   int64_t hop_length;
   ow_element *x_grad;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t K;
+  int64_t count;
 } OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1);
 
 #ifndef OW_ISA
@@ -912,8 +912,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task)(co
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t K OW_UNUSED = ow_shared->K;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
@@ -924,7 +924,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task)(co
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
         const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + (f * hop_length + k)]);
-        x_grad[(b * length_3 + k) * length_4 + f] = ow_put(out_grad_2);
+        x_grad[(b * K + k) * count + f] = ow_put(out_grad_2);
       }
     }
   }
@@ -933,16 +933,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task)(co
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2)(const ow_opwright_ops_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t B OW_UNUSED = ow_frame->B;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
+  const int64_t K OW_UNUSED = ow_frame->x_dim2;
+  const int64_t count OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, length_3, length_4};
-    const ow_share ow_shares[] = {{B, 1}, {length_3, 1}, {length_4, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_4 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1) ow_shared = {ow_call_, out_grad, B, L, hop_length, x_grad, K, count};
+    const ow_share ow_shares[] = {{B, 1}, {K, 1}, {count, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task), &ow_shared, 3, ow_shares, (double)B * ((double)0.75 + (double)K * ((double)0.75 + (double)count * (double)0.75))));
   }
   return OW_OK;
 }

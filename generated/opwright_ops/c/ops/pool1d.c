@@ -15,22 +15,22 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_slide_max_int64, const ow_slide *);
 
 typedef struct {
   bool last;
-  bool value_12;
+  bool ragged;
   ow_text pooling_type;
-  int64_t axes_12;
-  int64_t axes;
+  int64_t o;
+  int64_t x_dim1;
   int64_t N;
-  int64_t count;
+  int64_t x_dim2;
   const ow_tensor *x;
   const ow_tensor *out;
-  double value_15;
-  int64_t axes_9;
+  double scale;
+  int64_t s;
   int64_t axes_10;
-  int64_t axes_8;
+  int64_t d;
   int64_t axes_7;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t lo;
+  int64_t k;
+  int64_t size;
 } ow_opwright_ops_pool1d_kernel_frame;
 
 #define OW_ELEMENT float16
@@ -103,29 +103,29 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(x) == 3) {
-    const int64_t count = x->shape[2];
-    const int64_t axes = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim1 = x->shape[1];
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     OW_CHECK(ow_same_text(data_format, "NCL") || ow_same_text(data_format, "NLC"), OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
-    const int64_t value = last ? count : axes;
-    const int64_t value_2 = last ? axes : count;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)axes, (long long)count);
+    const int64_t C = last ? x_dim2 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 1, OW_VALUE_ERROR, "dilation must have length 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const bool condition = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const bool condition = d == 1;
     const bool value_3 = global_pooling || (!global_pooling && adaptive);
     const bool value_4 = condition || (!condition && !value_3);
     OW_CHECK(value_4, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_2, 1);
+    const int64_t k = ow_max_int64(size, 1);
     const int64_t wanted = ow_int_item(kernel_size, 0);
     const bool condition_2 = wanted == -1;
-    const int64_t value_5 = condition_2 ? value_2 : wanted;
+    const int64_t value_5 = condition_2 ? size : wanted;
     const int64_t divisor = ow_max_int64(value_5, 1);
-    const int64_t k_2 = ow_max_int64(ow_floordiv_int64(value_2, divisor), 1);
+    const int64_t k_2 = ow_max_int64(ow_floordiv_int64(size, divisor), 1);
     const bool value_6 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t S = ow_int_item(strides, 0);
     const int64_t wanted_2 = paddings.length;
@@ -135,45 +135,45 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const int64_t pairs_2 = ow_int_item(paddings, place);
     const bool condition_3 = 0 <= pairs;
     const bool value_7 = condition_3 && 0 <= pairs_2;
-    const int64_t span = (wanted - 1) * D + 1;
+    const int64_t span = (wanted - 1) * d + 1;
     const bool condition_4 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_5 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + span - value_2, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_5 ? lo : pairs;
     const int64_t hi_2 = condition_5 ? hi : pairs_2;
     const int64_t lo_3 = condition_4 ? 0 : lo_2;
     const int64_t hi_3 = condition_4 ? 0 : hi_2;
-    const int64_t room = value_2 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_8 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_8 + 1;
-    const bool value_9 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
+    const bool value_9 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_9 ? o_2 : o;
     const bool condition_6 = lo_3 < span;
-    const bool value_10 = condition_6 && (o_3 - 1) * S < value_2 + lo_3;
-    const bool condition_7 = value_2 < D;
-    const int64_t value_11 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_2 + 1) : 0;
-    const int64_t axes_2 = adaptive ? k_2 : wanted;
-    const int64_t axes_2_2 = adaptive ? 1 : D;
+    const bool value_10 = condition_6 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_7 = size < d;
+    const int64_t value_11 = condition_7 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t axes = adaptive ? k_2 : wanted;
+    const int64_t axes_2 = adaptive ? 1 : d;
     const int64_t axes_3 = adaptive ? k_2 : S;
     const int64_t axes_4 = adaptive ? 0 : lo_3;
     const int64_t axes_5 = adaptive ? 0 : hi_3;
     const int64_t axes_6 = adaptive ? value_5 : o_3;
-    const int64_t axes_7 = global_pooling ? k : axes_2;
-    const int64_t axes_8 = global_pooling ? 1 : axes_2_2;
-    const int64_t axes_9 = global_pooling ? k : axes_3;
+    const int64_t axes_7 = global_pooling ? k : axes;
+    const int64_t d_2 = global_pooling ? 1 : axes_2;
+    const int64_t s = global_pooling ? k : axes_3;
     const int64_t axes_10 = global_pooling ? 0 : axes_4;
     const int64_t axes_11 = global_pooling ? 0 : axes_5;
-    const int64_t axes_12 = global_pooling ? 1 : axes_6;
+    const int64_t o_4 = global_pooling ? 1 : axes_6;
     if (!global_pooling) {
       if (adaptive) {
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size (the output size) must have length 1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(ow_within(0, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)0, ow_spell_ints(kernel_size).text);
         OW_CHECK(-1 <= ow_int_item(kernel_size, 0), OW_VALUE_ERROR, "kernel_size (the output size) must be at least -1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(!(divisor == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_2, divisor));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size, divisor));
       } else {
         OW_CHECK(!value_6, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 1, OW_VALUE_ERROR, "kernel_size must have length 1, got %s", ow_spell_ints(kernel_size).text);
@@ -187,16 +187,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
         OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted_2, 1));
         OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
         OW_CHECK(value_7, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), d), 1));
         if (!condition_4) {
           if (condition_5) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -206,35 +206,35 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_8, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         if (value_9) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
         if (condition_6) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         OW_CHECK(value_10, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
         if (condition_7) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
         }
         for (int64_t i = 0; i < value_11; i++) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+          OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
         }
       }
     }
-    const bool value_12 = adaptive && !(axes_7 * axes_12 == value_2);
+    const bool ragged = adaptive && !(axes_7 * o_4 == size);
     if (adaptive) {
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_7, axes_12));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_7, o_4));
     }
     OW_CHECK(ow_same_text(pooling_type, "max") || ow_same_text(pooling_type, "avg"), OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
     const bool condition_8 = ow_same_text(pooling_type, "max");
@@ -243,28 +243,28 @@ static int ow_run(const ow_tensor *x OW_UNUSED, ow_ints kernel_size OW_UNUSED, o
     const bool condition_9 = divisor_override == (double)0.0;
     const bool value_14 = condition_9 || (!condition_9 && !adaptive);
     OW_CHECK(value_14, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
-    const double value_15 = condition_9 ? (double)1.0 : divisor_override;
+    const double scale = condition_9 ? (double)1.0 : divisor_override;
     const bool condition_10 = !(divisor_override == (double)0.0);
-    const int64_t size = axes_10 + value_2 + axes_11;
+    const int64_t size_2 = axes_10 + size + axes_11;
     const bool condition_11 = !exclusive;
-    const int64_t size_2 = condition_11 ? size : value_2;
+    const int64_t size_2_2 = condition_11 ? size_2 : size;
     const int64_t lo_4 = condition_11 ? 0 : axes_10;
-    const int64_t size_3 = condition_10 ? size : size_2;
+    const int64_t size_3 = condition_10 ? size_2 : size_2_2;
     const int64_t k_3 = condition_10 ? 1 : axes_7;
     const int64_t lo_5 = condition_10 ? 0 : lo_4;
     if (condition_10) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, size), axes_11));
     } else {
       if (condition_11) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, value_2), axes_11));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_10, size), axes_11));
       }
     }
-    const int64_t value_16 = last ? axes_12 : value;
-    const int64_t value_17 = last ? value : axes_12;
+    const int64_t value_16 = last ? o_4 : C;
+    const int64_t value_17 = last ? C : o_4;
     OW_CHECK(0 <= value_16 && 0 <= value_17, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)N, (long long)value_16, (long long)value_17);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_16, value_17}, 3}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_pool1d_kernel((ow_opwright_ops_pool1d_kernel_frame){last, value_12, pooling_type, axes_12, axes, N, count, x, out, value_15, axes_9, axes_10, axes_8, axes_7, lo_5, k_3, size_3}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_pool1d_kernel((ow_opwright_ops_pool1d_kernel_frame){last, ragged, pooling_type, o_4, x_dim1, N, x_dim2, x, out, scale, s, axes_10, d_2, axes_7, lo_5, k_3, size_3}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);
 }

@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_kernel_v1_float_checks ow_opwright_ops_pool1d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -20,38 +20,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where last and value_12 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -64,11 +64,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_kernel_v2_float_checks ow_opwright_ops_pool1d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -77,20 +77,20 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_12;
-  int64_t axes;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t C;
   ow_element *out;
-  double value_15;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -101,11 +101,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_15 OW_UNUSED = ow_shared->value_15;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -113,12 +113,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12), axes, 1);
-      OW_VECTOR_LOOP(c, 0, count, {
-        const ow_real count_2 = fixed;
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        ow_vstore(&out[(plane * axes_12 + at) * count + c], total_2 / ow_vsplat((ow_real)value_15 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_real count = fixed;
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
+        ow_vstore(&out[(plane * o + i) * C + c], total_2 / ow_vsplat((ow_real)scale * count), ow_n);
       });
     }
   }
@@ -127,26 +127,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_12. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_15 OW_UNUSED = ow_frame->value_15;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) ow_shared = {ow_call_, N, axes_12, axes, count, out, value_15};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1) ow_shared = {ow_call_, N, o, size, C, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit)),
@@ -159,14 +159,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_kernel_v3_float_checks ow_opwright_ops_pool1d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -175,23 +177,23 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -204,16 +206,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_kernel_v4_float_checks ow_opwright_ops_pool1d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -222,15 +226,15 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_12;
-  int64_t axes_9;
-  int64_t axes_8;
-  int64_t count;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t o;
+  int64_t s;
+  int64_t d;
+  int64_t C;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
   ow_element *out;
-  double value_15;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -240,15 +244,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_15 OW_UNUSED = ow_shared->value_15;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -256,12 +260,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
-      OW_VECTOR_LOOP(c, 0, count, {
-        const ow_real count_2 = fixed;
-        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * count + c)], ow_n);
-        ow_vstore(&out[(plane * axes_12 + at) * count + c], total_2 / ow_vsplat((ow_real)value_15 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_2, k_2, size_2, d);
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_real count = fixed;
+        const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
+        ow_vstore(&out[(plane * o + i) * C + c], total_2 / ow_vsplat((ow_real)scale * count), ow_n);
       });
     }
   }
@@ -274,29 +278,29 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_15 OW_UNUSED = ow_frame->value_15;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) ow_shared = {ow_call_, N, axes_12, axes_9, axes_8, count, lo_5, k_3, size_3, out, value_15};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1) ow_shared = {ow_call_, N, o, s, d, C, lo_2, k_2, size_2, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit)),
@@ -309,11 +313,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_kernel_v5_float_checks ow_opwright_ops_pool1d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v5_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -321,38 +325,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t count;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where value_12 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) ow_shared = {ow_call_, axes_12, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -365,11 +369,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_kernel_v6_float_checks ow_opwright_ops_pool1d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v6_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -377,18 +381,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t count;
-  double value_15;
+  int64_t o;
+  int64_t size;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -398,9 +402,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_15 OW_UNUSED = ow_shared->value_15;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -408,12 +412,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(cons
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_15) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * count, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * count), axes_12) - ow_floordiv_int64((at + ow_l) * count, axes_12), count, 1)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i + ow_l) * size, o), -ow_floordiv_int64(-(((i + ow_l) + 1) * size), o) - ow_floordiv_int64((i + ow_l) * size, o), size, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -421,26 +425,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_12. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_15 OW_UNUSED = ow_frame->value_15;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, axes_12, count, value_15};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1) ow_shared = {ow_call_, o, size, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -454,14 +458,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_kernel_v7_float_checks ow_opwright_ops_pool1d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v7_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -470,23 +476,23 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v7_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -499,16 +505,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_kernel_v8_float_checks ow_opwright_ops_pool1d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v8_float_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -516,12 +524,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_9;
-  int64_t axes_8;
-  double value_15;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t s;
+  int64_t d;
+  double scale;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -530,12 +538,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const double value_15 OW_UNUSED = ow_shared->value_15;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const double scale OW_UNUSED = ow_shared->scale;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -543,12 +551,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(cons
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_15) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s - lo_2, k_2, size_2, d)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -559,29 +567,29 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1_divisors))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_15 OW_UNUSED = ow_frame->value_15;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const double scale OW_UNUSED = ow_frame->scale;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_15, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8_1) ow_shared = {ow_call_, s, d, scale, lo_2, k_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -594,13 +602,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_12 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_12) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -612,11 +620,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool1d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_12 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_12) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -637,11 +645,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool1d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v1_integer_checks ow_opwright_ops_pool1d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -649,38 +657,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t axes;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_12), -ow_floordiv_int64(-((at + 1) * axes), axes_12) - ow_floordiv_int64(at * axes, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where last and value_12 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, axes_12, axes};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -693,14 +701,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v2_integer_checks ow_opwright_ops_pool1d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < count && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -709,23 +719,23 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = axes, .count = axes_12, .limit = axes, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -738,11 +748,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v3_integer_checks ow_opwright_ops_pool1d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(count)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -750,38 +760,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t count;
+  int64_t o;
+  int64_t size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at * count, axes_12), -ow_floordiv_int64(-((at + 1) * count), axes_12) - ow_floordiv_int64(at * count, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-/* Where value_12 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) ow_shared = {ow_call_, axes_12, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1) ow_shared = {ow_call_, o, size};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -794,14 +804,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool1d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool1d_kernel_v4_integer_checks ow_opwright_ops_pool1d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_integer_checks(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < axes && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -810,23 +822,23 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_kernel_v4_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = count, .count = axes_12, .limit = count, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -838,9 +850,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_pool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_12 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -848,7 +860,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool1d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_12 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v3)(ow_frame, ow_call_);
   }

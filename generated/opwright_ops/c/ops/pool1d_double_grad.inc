@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -20,48 +20,85 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  ow_element *grad_out_grad;
   int64_t N;
-  int64_t length_2;
+  int64_t o;
+  int64_t size;
+  int64_t C;
+  const ow_element *grad_x_grad;
+  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
+}
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  const int64_t c_first OW_UNUSED = ow_box_[1].first;
-  const int64_t c_count OW_UNUSED = ow_box_[1].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0; at < axes_12; at++) {
-        ow_vstore(&grad_out_grad[(n * axes_12 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
+  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        bool found = false;
+        int64_t cell_best = 0;
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        if (0 <= position) {
+          cell_best = position;
+          found = true;
+        }
+        ow_real out_grad_2_grad = (ow_real)0.0;
+        if (found) {
+          const ow_real grad_x_grad_2 = ow_get(grad_x_grad[(plane * size + cell_best) * C + c]);
+          out_grad_2_grad += grad_x_grad_2;
+        }
+        grad_out_grad[(plane * o + i) * C + c] = ow_put(out_grad_2_grad);
       }
-    });
+    }
   }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
-/* Where last and value_12 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_12, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_12 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1) ow_shared = {ow_call_, N, o, size, C, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N,
+      .inner = C,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = OW_UNIT_AXIS,
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_i_cells)},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -69,11 +106,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -82,20 +119,20 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_12;
-  int64_t length;
-  int64_t length_2;
-  double value_14;
+  int64_t o;
+  int64_t size;
+  int64_t C;
+  double scale;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -106,10 +143,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -118,13 +155,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12), length, 1);
-      OW_VECTOR_LOOP(c, 0, length_2, {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      OW_VECTOR_LOOP(c, 0, C, {
         const ow_real count = fixed;
-        const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
-        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_14 * count);
-        ow_vstore(&grad_out_grad[(plane * axes_12 + at) * length_2 + c], out_grad_2_grad, ow_n);
+        const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
+        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)scale * count);
+        ow_vstore(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, ow_n);
       });
     }
   }
@@ -133,26 +170,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_12. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const double scale OW_UNUSED = ow_frame->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_12, length, length_2, value_14, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, o, size, C, scale, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = length_2,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_visit)),
@@ -165,14 +202,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -180,48 +219,81 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  ow_element *grad_out_grad;
   int64_t N;
-  int64_t length_2;
+  int64_t o;
+  int64_t size;
+  int64_t C;
+  const ow_element *grad_x_grad;
+  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  const int64_t c_first OW_UNUSED = ow_box_[1].first;
-  const int64_t c_count OW_UNUSED = ow_box_[1].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0; at < axes_12; at++) {
-        ow_vstore(&grad_out_grad[(n * axes_12 + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
+  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        bool found = false;
+        int64_t cell_best = 0;
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        if (0 <= position) {
+          cell_best = position;
+          found = true;
+        }
+        ow_real out_grad_2_grad = (ow_real)0.0;
+        if (found) {
+          const ow_real grad_x_grad_2 = ow_get(grad_x_grad[(plane * size + cell_best) * C + c]);
+          out_grad_2_grad += grad_x_grad_2;
+        }
+        grad_out_grad[(plane * o + i) * C + c] = ow_put(out_grad_2_grad);
       }
-    });
+    }
   }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_12, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)axes_12 * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1) ow_shared = {ow_call_, N, o, size, C, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N,
+      .inner = C,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = OW_UNIT_AXIS,
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -229,16 +301,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v3)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < N && 0 < length_2 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -247,14 +321,14 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_12;
-  int64_t axes_9;
-  int64_t axes_8;
-  int64_t length_2;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
-  double value_14;
+  int64_t o;
+  int64_t s;
+  int64_t d;
+  int64_t C;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
+  double scale;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1);
 
@@ -265,14 +339,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -281,13 +355,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
-      OW_VECTOR_LOOP(c, 0, length_2, {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_2, k_2, size_2, d);
+      OW_VECTOR_LOOP(c, 0, C, {
         const ow_real count = fixed;
-        const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_2 + c)], ow_n);
-        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)value_14 * count);
-        ow_vstore(&grad_out_grad[(plane * axes_12 + at) * length_2 + c], out_grad_2_grad, ow_n);
+        const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
+        const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)scale * count);
+        ow_vstore(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, ow_n);
       });
     }
   }
@@ -300,29 +374,29 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
+  const double scale OW_UNUSED = ow_frame->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_12, axes_9, axes_8, length_2, lo_5, k_3, size_3, value_14, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, o, s, d, C, lo_2, k_2, size_2, scale, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = length_2,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_visit)),
@@ -335,11 +409,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_2)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -347,36 +421,85 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  const ow_element *grad_x_grad;
   ow_element *grad_out_grad;
-  int64_t grad_out_grad_size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
+}
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_shared->grad_out_grad_size;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  OW_VECTOR_LOOP(n, n_first, n_count, {
-    ow_vstore(&grad_out_grad[n], ow_vsplat((ow_real)0.0), ow_n);
-  });
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      bool found = false;
+      int64_t cell_best = 0;
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      if (0 <= position) {
+        cell_best = position;
+        found = true;
+      }
+      ow_real out_grad_2_grad = (ow_real)0.0;
+      if (found) {
+        const ow_real grad_x_grad_2 = ow_get(grad_x_grad[(fixed * C + fixed_2) * size + cell_best]);
+        out_grad_2_grad += grad_x_grad_2;
+      }
+      grad_out_grad[(fixed * C + fixed_2) * o + i] = ow_put(out_grad_2_grad);
+    }
+  }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
-/* Where value_12 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1) ow_shared = {ow_call_, N, C, o, size, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N * C,
+      .inner = 1,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = OW_UNIT_AXIS,
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_i_cells)},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -384,11 +507,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_2)), ow_hull_of(axes_12))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -396,18 +519,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t length_2;
-  double value_14;
+  int64_t o;
+  int64_t size;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  return (ow_span){ow_floordiv_int64(at * length_2, axes_12), -ow_floordiv_int64(-((at + 1) * length_2), axes_12) - ow_floordiv_int64(at * length_2, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -417,9 +540,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -427,12 +550,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_div
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_2, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_2), axes_12) - ow_floordiv_int64((at + ow_l) * length_2, axes_12), length_2, 1)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i + ow_l) * size, o), -ow_floordiv_int64(-(((i + ow_l) + 1) * size), o) - ow_floordiv_int64((i + ow_l) * size, o), size, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -440,26 +563,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_div
 #endif
 
 #ifndef OW_ISA
-/* Where value_12. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_12, length_2, value_14};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1) ow_shared = {ow_call_, o, size, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6_1_i_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -473,14 +596,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -488,36 +613,81 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  const ow_element *grad_x_grad;
   ow_element *grad_out_grad;
-  int64_t grad_out_grad_size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_shared->grad_out_grad_size;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  OW_VECTOR_LOOP(n, n_first, n_count, {
-    ow_vstore(&grad_out_grad[n], ow_vsplat((ow_real)0.0), ow_n);
-  });
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      bool found = false;
+      int64_t cell_best = 0;
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      if (0 <= position) {
+        cell_best = position;
+        found = true;
+      }
+      ow_real out_grad_2_grad = (ow_real)0.0;
+      if (found) {
+        const ow_real grad_x_grad_2 = ow_get(grad_x_grad[(fixed * C + fixed_2) * size + cell_best]);
+        out_grad_2_grad += grad_x_grad_2;
+      }
+      grad_out_grad[(fixed * C + fixed_2) * o + i] = ow_put(out_grad_2_grad);
+    }
+  }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1) ow_shared = {ow_call_, N, C, o, size, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N * C,
+      .inner = 1,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = OW_UNIT_AXIS,
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -525,16 +695,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v7)(const ow
 #ifndef ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < N && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -542,12 +714,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_9;
-  int64_t axes_8;
-  double value_14;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t s;
+  int64_t d;
+  double scale;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -556,12 +728,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const double scale OW_UNUSED = ow_shared->scale;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -569,12 +741,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_div
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s - lo_2, k_2, size_2, d)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -585,29 +757,29 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1_div
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const double scale OW_UNUSED = ow_frame->scale;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_14, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8_1) ow_shared = {ow_call_, s, d, scale, lo_2, k_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_2, .count = axes_12, .limit = length_2, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -620,13 +792,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v8)(const ow
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel)(const ow_opwright_ops_pool1d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_12 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_12) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -638,11 +810,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel)(const ow_op
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_12 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_12) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool1d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v6)(ow_frame, ow_call_);
   }

@@ -8,11 +8,11 @@
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v1_float_checks ow_opwright_ops_pool1d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -20,30 +20,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v1_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t axes_12;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -54,15 +54,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t c = 0; c < length_3; c++) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_12 + at) * length_3 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * o + i) * C + c]);
         if (0 <= position) {
-          x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
-          ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
+          x_grad[(plane * size + position) * C + c] = ow_put(ow_get(x_grad[(plane * size + position) * C + c]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[(plane * size + position) * C + c], size * C, sizeof(ow_element));
         }
       }
     }
@@ -70,31 +70,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit)(const v
   return OW_OK;
 }
 
-/* Where last and value_12 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
+  if (o <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_12, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1) ow_shared = {ow_call_, N, o, size, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_i_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1_1_visit),
@@ -107,11 +107,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v2_float_checks ow_opwright_ops_pool1d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length)), ow_hull_of(axes_12))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -120,21 +120,21 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v2_float
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t axes_12;
-  int64_t length;
-  int64_t length_3;
-  double value_14;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t C;
+  double scale;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -145,11 +145,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const double scale OW_UNUSED = ow_shared->scale;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -159,13 +159,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)value_14 * (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_12), -ow_floordiv_int64(-((at + 1) * length), axes_12) - ow_floordiv_int64(at * length, axes_12), length, 1);
-      OW_VECTOR_LOOP(c, 0, length_3, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_12 + at) * length_3 + c], ow_n);
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)scale * (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * o + i) * C + c], ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
       });
     }
   }
@@ -174,31 +174,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit))(co
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_12. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const double scale OW_UNUSED = ow_frame->scale;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
+  if (o <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_12, length, length_3, value_14, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, o, size, C, scale, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_i_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2_1_visit)),
@@ -211,14 +211,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v3_float_checks ow_opwright_ops_pool1d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -226,10 +228,10 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v3_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t axes_12;
-  int64_t length;
-  int64_t length_3;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1);
@@ -238,10 +240,10 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -252,15 +254,15 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t c = 0; c < length_3; c++) {
-        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c));
-        const ow_real out_grad_2 = ow_get(out_grad[(plane * axes_12 + at) * length_3 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t c = 0; c < C; c++) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+        const ow_real out_grad_2 = ow_get(out_grad[(plane * o + i) * C + c]);
         if (0 <= position) {
-          x_grad[(plane * length + position) * length_3 + c] = ow_put(ow_get(x_grad[(plane * length + position) * length_3 + c]) + (out_grad_2));
-          ow_fetch_ahead(&x_grad[(plane * length + position) * length_3 + c], length * length_3, sizeof(ow_element));
+          x_grad[(plane * size + position) * C + c] = ow_put(ow_get(x_grad[(plane * size + position) * C + c]) + (out_grad_2));
+          ow_fetch_ahead(&x_grad[(plane * size + position) * C + c], size * C, sizeof(ow_element));
         }
       }
     }
@@ -270,33 +272,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit)(const v
 
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
+  if (o <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_12, length, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1) ow_shared = {ow_call_, N, o, size, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3_1_visit),
@@ -309,16 +311,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v3)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v4_float_checks ow_opwright_ops_pool1d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -327,16 +331,16 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v4_float
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t axes_12;
-  int64_t length;
-  int64_t axes_9;
-  int64_t axes_8;
-  int64_t length_3;
-  double value_14;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t s;
+  int64_t d;
+  int64_t C;
+  double scale;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1);
 
@@ -347,16 +351,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const double scale OW_UNUSED = ow_shared->scale;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -366,13 +370,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length * length_3, length * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)value_14 * (ow_real)ow_window_count(at * axes_9 - lo_5, k_3, size_3, axes_8);
-      OW_VECTOR_LOOP(c, 0, length_3, {
-        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * axes_12 + at) * length_3 + c], ow_n);
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((at - at_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)scale * (ow_real)ow_window_count(i * s - lo_2, k_2, size_2, d);
+      OW_VECTOR_LOOP(c, 0, C, {
+        const ow_vreal out_grad_2 = ow_vload(&out_grad[(plane * o + i) * C + c], ow_n);
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], out_grad_2 / ow_vsplat(fixed), ow_n);
       });
     }
   }
@@ -383,36 +387,36 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit))(co
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const double scale OW_UNUSED = ow_frame->scale;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_3, length * length_3, sizeof *x_grad);
+  if (o <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * C, size * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_12, length, axes_9, axes_8, length_3, value_14, lo_5, k_3, size_3, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, N, o, size, s, d, C, scale, lo_2, k_2, size_2, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length, .count = axes_12, .limit = length, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4_1_visit)),
@@ -425,11 +429,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v5_float_checks ow_opwright_ops_pool1d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_3)), ow_hull_of(axes_12))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -437,30 +441,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v5_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_12;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_12), -ow_floordiv_int64(-((at + 1) * length_3), axes_12) - ow_floordiv_int64(at * length_3, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -471,47 +475,47 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit)(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3, length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_12 + at]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * C + fixed_2) * o + i]);
       if (0 <= position) {
-        x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
-        ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
+        x_grad[(fixed * C + fixed_2) * size + position] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + position]) + (out_grad_2));
+        ow_fetch_ahead(&x_grad[(fixed * C + fixed_2) * size + position], size, sizeof(ow_element));
       }
     }
   }
   return OW_OK;
 }
 
-/* Where value_12 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
+  if (o <= 0) {
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_12, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1) ow_shared = {ow_call_, N, C, o, size, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_i_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5_1_visit),
@@ -524,11 +528,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v6_float_checks ow_opwright_ops_pool1d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_12))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(length_3)), ow_hull_of(axes_12))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  if (0 < N && 0 < C && 0 < o) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
   return OW_OK;
 }
 #endif
@@ -536,18 +540,18 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v6_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_12;
-  int64_t length_3;
-  double value_14;
+  int64_t o;
+  int64_t size;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_12), -ow_floordiv_int64(-((at + 1) * length_3), axes_12) - ow_floordiv_int64(at * length_3, axes_12)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 #endif
 
@@ -557,9 +561,9 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -567,12 +571,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at + ow_l) * length_3, axes_12), -ow_floordiv_int64(-(((at + ow_l) + 1) * length_3), axes_12) - ow_floordiv_int64((at + ow_l) * length_3, axes_12), length_3, 1)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i + ow_l) * size, o), -ow_floordiv_int64(-(((i + ow_l) + 1) * size), o) - ow_floordiv_int64((i + ow_l) * size, o), size, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -580,26 +584,26 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_divisors))
 #endif
 
 #ifndef OW_ISA
-/* Where value_12. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_12, length_3, value_14};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1) ow_shared = {ow_call_, o, size, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_at_cells)},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6_1_i_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -614,14 +618,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v7_float_checks ow_opwright_ops_pool1d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -629,10 +635,10 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v7_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_12;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1);
@@ -641,10 +647,10 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_12 OW_UNUSED = ow_shared->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -655,16 +661,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0) {
-      ow_zero(x_grad, plane * length_3, length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size, size, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first));
-      const ow_real out_grad_2 = ow_get(out_grad[(fixed * length + fixed_2) * axes_12 + at]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+      const ow_real out_grad_2 = ow_get(out_grad[(fixed * C + fixed_2) * o + i]);
       if (0 <= position) {
-        x_grad[(fixed * length + fixed_2) * length_3 + position] = ow_put(ow_get(x_grad[(fixed * length + fixed_2) * length_3 + position]) + (out_grad_2));
-        ow_fetch_ahead(&x_grad[(fixed * length + fixed_2) * length_3 + position], length_3, sizeof(ow_element));
+        x_grad[(fixed * C + fixed_2) * size + position] = ow_put(ow_get(x_grad[(fixed * C + fixed_2) * size + position]) + (out_grad_2));
+        ow_fetch_ahead(&x_grad[(fixed * C + fixed_2) * size + position], size, sizeof(ow_element));
       }
     }
   }
@@ -673,33 +679,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit)(const v
 
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_12 <= 0) {
-    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_3, length_3, sizeof *x_grad);
+  if (o <= 0) {
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size, size, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_12, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1) ow_shared = {ow_call_, N, C, o, size, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7_1_visit),
@@ -712,16 +718,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v7)(const ow_opwrig
 #ifndef ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool1d_grad_kernel_v8_float_checks ow_opwright_ops_pool1d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(axes_10)));
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_12, 1))), ow_hull_of(axes_9)), ow_hull_of(lo_5)));
-  if (0 < length_2 && 0 < length && 0 < axes_12) OW_CHECK(1 <= axes_8, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_8);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  if (0 < N && 0 < C && 0 < o) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+  }
   return OW_OK;
 }
 #endif
@@ -729,12 +737,12 @@ static __attribute__((noinline)) int ow_opwright_ops_pool1d_grad_kernel_v8_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_9;
-  int64_t axes_8;
-  double value_14;
-  int64_t lo_5;
-  int64_t k_3;
-  int64_t size_3;
+  int64_t s;
+  int64_t d;
+  double scale;
+  int64_t lo_2;
+  int64_t k_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -743,12 +751,12 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_9 OW_UNUSED = ow_shared->axes_9;
-  const int64_t axes_8 OW_UNUSED = ow_shared->axes_8;
-  const double value_14 OW_UNUSED = ow_shared->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const double scale OW_UNUSED = ow_shared->scale;
+  const int64_t lo_2 OW_UNUSED = ow_shared->lo_2;
+  const int64_t k_2 OW_UNUSED = ow_shared->k_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -756,12 +764,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   OW_SCRATCH(ow_real, table, at_count);
-  OW_VECTOR_LOOP(at, at_first, at_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at - at_first], ow_vsplat((ow_real)value_14) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at + ow_l) * axes_9 - lo_5, k_3, size_3, axes_8)), ow_n);
+  OW_VECTOR_LOOP(i, at_first, at_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_first], ow_vsplat((ow_real)scale) * OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s - lo_2, k_2, size_2, d)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    OW_VECTOR_LOOP(at, at_first, at_count, {
-      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first)], OW_FOR_REAL(ow_vload)(&table[at - at_first], ow_n), ow_n);
+    OW_VECTOR_LOOP(i, at_first, at_count, {
+      OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], OW_FOR_REAL(ow_vload)(&table[i - at_first], ow_n), ow_n);
     });
   }
   return OW_OK;
@@ -771,30 +779,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1_divisors))
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_12 OW_UNUSED = ow_frame->axes_12;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_9 OW_UNUSED = ow_frame->axes_9;
-  const int64_t axes_10 OW_UNUSED = ow_frame->axes_10;
-  const int64_t axes_7 OW_UNUSED = ow_frame->axes_7;
-  const int64_t axes_8 OW_UNUSED = ow_frame->axes_8;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_10;
+  const int64_t k OW_UNUSED = ow_frame->axes_7;
+  const int64_t d OW_UNUSED = ow_frame->d;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_14 OW_UNUSED = ow_frame->value_14;
-  const int64_t lo_5 OW_UNUSED = ow_frame->lo_5;
-  const int64_t k_3 OW_UNUSED = ow_frame->k_3;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
+  const double scale OW_UNUSED = ow_frame->scale;
+  const int64_t lo_2 OW_UNUSED = ow_frame->lo;
+  const int64_t k_2 OW_UNUSED = ow_frame->k;
+  const int64_t size_2 OW_UNUSED = ow_frame->size;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_9, axes_8, value_14, lo_5, k_3, size_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8_1) ow_shared = {ow_call_, s, d, scale, lo_2, k_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
       .axes[1] = OW_UNIT_AXIS,
-      .axes[2] = {.length = length_3, .count = axes_12, .limit = length_3, .step = axes_8, .offset = (-1) * axes_10, .stride = axes_9, .size = axes_7},
+      .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -808,13 +816,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v8)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel)(const ow_opwright_ops_pool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_12 OW_UNUSED = ow_frame->value_12;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_12 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_12) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -826,11 +834,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel)(const ow_opwright_
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_12 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_12) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool1d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool1d_grad_kernel_v6)(ow_frame, ow_call_);
   }

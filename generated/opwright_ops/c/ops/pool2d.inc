@@ -8,14 +8,16 @@
 #ifndef ow_opwright_ops_pool2d_kernel_v1_float_checks
 #define ow_opwright_ops_pool2d_kernel_v1_float_checks ow_opwright_ops_pool2d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -23,50 +25,50 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes;
-  int64_t axes_24;
-  int64_t axes_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where last and value_20 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -79,14 +81,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v2_float_checks
 #define ow_opwright_ops_pool2d_kernel_v2_float_checks ow_opwright_ops_pool2d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -95,30 +99,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_18;
-  int64_t axes;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t C;
   ow_element *out;
-  double value_23;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 #endif
 
@@ -129,13 +133,13 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -146,14 +150,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18), axes, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24), axes_2, 1);
-        OW_VECTOR_LOOP(c, 0, count, {
-          const ow_real count_2 = fixed_2;
-          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          ow_vstore(&out[((plane * axes_18 + at) * axes_24 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_23 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        OW_VECTOR_LOOP(c, 0, C, {
+          const ow_real count = fixed_2;
+          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
+          ow_vstore(&out[((plane * o + i) * o_2 + i_2) * C + c], total_3 / ow_vsplat((ow_real)scale * count), ow_n);
         });
       }
     }
@@ -163,28 +167,28 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_20. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) ow_shared = {ow_call_, N, axes_18, axes, axes_24, axes_2, count, out, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, C, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit)),
@@ -197,20 +201,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v3_float_checks
 #define ow_opwright_ops_pool2d_kernel_v3_float_checks ow_opwright_ops_pool2d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -219,29 +225,29 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -254,24 +260,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v4_float_checks
 #define ow_opwright_ops_pool2d_kernel_v4_float_checks ow_opwright_ops_pool2d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_4)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -280,21 +288,21 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_18;
-  int64_t axes_15;
-  int64_t axes_14;
-  int64_t axes_24;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t count;
-  int64_t lo_8;
-  int64_t k_5;
+  int64_t o;
+  int64_t s;
+  int64_t d;
+  int64_t o_2;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t C;
+  int64_t lo_3;
+  int64_t k_3;
   int64_t size_3;
-  int64_t lo_10;
-  int64_t k_6;
-  int64_t size_6;
+  int64_t lo_4;
+  int64_t k_4;
+  int64_t size_4;
   ow_element *out;
-  double value_23;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -304,21 +312,21 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
-  const int64_t size_6 OW_UNUSED = ow_shared->size_6;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -329,14 +337,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_21 - lo_10, k_6, size_6, axes_20);
-        OW_VECTOR_LOOP(c, 0, count, {
-          const ow_real count_2 = fixed_2;
-          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * count + c)], ow_n);
-          ow_vstore(&out[((plane * axes_18 + at) * axes_24 + at_2) * count + c], total_3 / ow_vsplat((ow_real)value_23 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_3, k_3, size_3, d);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_2 * s_2 - lo_4, k_4, size_4, d_2);
+        OW_VECTOR_LOOP(c, 0, C, {
+          const ow_real count = fixed_2;
+          const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
+          ow_vstore(&out[((plane * o + i) * o_2 + i_2) * C + c], total_3 / ow_vsplat((ow_real)scale * count), ow_n);
         });
       }
     }
@@ -350,38 +358,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_frame->k_5;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_frame->k_6;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t k_3 OW_UNUSED = ow_frame->k;
+  const int64_t size_3 OW_UNUSED = ow_frame->size;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_4 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_4 OW_UNUSED = ow_frame->size_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) ow_shared = {ow_call_, N, axes_18, axes_15, axes_14, axes_24, axes_21, axes_20, count, lo_8, k_5, size_3, lo_10, k_6, size_6, out, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1) ow_shared = {ow_call_, N, o, s, d, o_2, s_2, d_2, C, lo_3, k_3, size_3, lo_4, k_4, size_4, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit)),
@@ -394,14 +402,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v5_float_checks
 #define ow_opwright_ops_pool2d_kernel_v5_float_checks ow_opwright_ops_pool2d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v5_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -409,50 +419,50 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_2;
-  int64_t axes_24;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where value_20 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -465,14 +475,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v6_float_checks
 #define ow_opwright_ops_pool2d_kernel_v6_float_checks ow_opwright_ops_pool2d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v6_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -480,28 +492,28 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_2;
-  int64_t axes_24;
-  int64_t count;
-  double value_23;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 #endif
 
@@ -511,11 +523,11 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -526,14 +538,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
-  OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * count, axes_24), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * count), axes_24) - ow_floordiv_int64((at_2 + ow_l) * count, axes_24), count, 1)), ow_n);
+  OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i_2 + ow_l) * size_2, o_2), -ow_floordiv_int64(-(((i_2 + ow_l) + 1) * size_2), o_2) - ow_floordiv_int64((i_2 + ow_l) * size_2, o_2), size_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18), axes_2, 1);
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[i_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -542,28 +554,28 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_20. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1) ow_shared = {ow_call_, o, size, o_2, size_2, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -577,20 +589,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v7_float_checks
 #define ow_opwright_ops_pool2d_kernel_v7_float_checks ow_opwright_ops_pool2d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v7_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -599,29 +613,29 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v7_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -634,24 +648,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v8_float_checks
 #define ow_opwright_ops_pool2d_kernel_v8_float_checks ow_opwright_ops_pool2d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v8_float_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_4)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -659,17 +675,17 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
-  int64_t axes_14;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t lo_10;
-  int64_t k_6;
-  int64_t size_6;
-  int64_t lo_8;
-  int64_t k_5;
+  int64_t s;
+  int64_t d;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t lo_4;
+  int64_t k_3;
   int64_t size_3;
-  double value_23;
+  int64_t lo_3;
+  int64_t k_4;
+  int64_t size_4;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -678,17 +694,17 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
-  const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_23 OW_UNUSED = ow_shared->value_23;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -699,14 +715,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(cons
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
-  OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_21 - lo_10, k_6, size_6, axes_20)), ow_n);
+  OW_VECTOR_LOOP(i, at_2_first, at_2_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s_2 - lo_4, k_3, size_3, d_2)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_23) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+    for (int64_t i_2 = at_first, ow_i_2_left = at_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i_2 * s - lo_3, k_4, size_4, d);
+      OW_VECTOR_LOOP(i, at_2_first, at_2_count, {
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i_2 - at_first) * at_pitch + (i - at_2_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[i - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -718,38 +734,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1_divisors))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_frame->k_6;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_frame->k_5;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_23 OW_UNUSED = ow_frame->value_23;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_3 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_3 OW_UNUSED = ow_frame->size_2;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t k_4 OW_UNUSED = ow_frame->k;
+  const int64_t size_4 OW_UNUSED = ow_frame->size;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, axes_15, axes_14, axes_21, axes_20, lo_10, k_6, size_6, lo_8, k_5, size_3, value_23};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8_1) ow_shared = {ow_call_, s, d, s_2, d_2, lo_4, k_3, size_3, lo_3, k_4, size_4, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -762,13 +778,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_20 OW_UNUSED = ow_frame->value_20;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_20 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_20) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -780,11 +796,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool2d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_20 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_20) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -805,14 +821,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool2d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v1_integer_checks ow_opwright_ops_pool2d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -820,50 +838,50 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes;
-  int64_t axes_24;
-  int64_t axes_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_18), -ow_floordiv_int64(-((at + 1) * axes), axes_18) - ow_floordiv_int64(at * axes, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_24) - ow_floordiv_int64(at_2 * axes_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where last and value_20 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes, axes_24, axes_2};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_cells)},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -876,20 +894,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v2_integer_checks ow_opwright_ops_pool2d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < count && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -898,29 +918,29 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes, .count = axes_18, .limit = axes, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -933,14 +953,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v3_integer_checks ow_opwright_ops_pool2d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(count)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -948,50 +970,50 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_2;
-  int64_t axes_24;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_18), -ow_floordiv_int64(-((at + 1) * axes_2), axes_18) - ow_floordiv_int64(at * axes_2, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_2 * count, axes_24), -ow_floordiv_int64(-((at_2 + 1) * count), axes_24) - ow_floordiv_int64(at_2 * count, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-/* Where value_20 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_2, axes_24, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_cells)},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1004,20 +1026,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool2d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool2d_kernel_v4_integer_checks ow_opwright_ops_pool2d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_integer_checks(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < axes && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -1026,29 +1050,29 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_kernel_v4_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = axes_2, .count = axes_18, .limit = axes_2, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = count, .count = axes_24, .limit = count, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1060,9 +1084,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_pool2d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_20 OW_UNUSED = ow_frame->value_20;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_20 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -1070,7 +1094,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool2d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_20 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v3)(ow_frame, ow_call_);
   }

@@ -8,14 +8,16 @@
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -23,51 +25,106 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_24;
-  ow_element *grad_out_grad;
   int64_t N;
-  int64_t length_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t C;
+  const ow_element *grad_x_grad;
+  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
+}
+
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
+}
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  const int64_t c_first OW_UNUSED = ow_box_[1].first;
-  const int64_t c_count OW_UNUSED = ow_box_[1].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_18 * axes_24; ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_18 * axes_24) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
+  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[2].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[2].count;
+  const int64_t at_2_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t c = 0; c < C; c++) {
+          bool found = false;
+          int64_t cell_best = 0;
+          int64_t cell_2_best = 0;
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c));
+          if (0 <= position) {
+            cell_best = ow_floordiv_int64(position, size_2);
+            cell_2_best = position - ow_floordiv_int64(position, size_2) * size_2;
+            found = true;
+          }
+          ow_real out_grad_2_grad = (ow_real)0.0;
+          if (found) {
+            const ow_real grad_x_grad_2 = ow_get(grad_x_grad[((plane * size + cell_best) * size_2 + cell_2_best) * C + c]);
+            out_grad_2_grad += grad_x_grad_2;
+          }
+          grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c] = ow_put(out_grad_2_grad);
+        }
       }
-    });
+    }
   }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
-/* Where last and value_20 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) ow_shared = {ow_call_, axes_18, axes_24, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_18 * axes_24) * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, C, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N,
+      .inner = C,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_i_2_cells)},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -75,14 +132,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_3)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -91,30 +150,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_18;
-  int64_t length;
-  int64_t axes_24;
-  int64_t length_3;
-  int64_t length_2;
-  double value_22;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t C;
+  double scale;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 #endif
 
@@ -125,12 +184,12 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_22 OW_UNUSED = ow_shared->value_22;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -142,15 +201,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_18), -ow_floordiv_int64(-((at + 1) * length), axes_18) - ow_floordiv_int64(at * length, axes_18), length, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_3, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_3), axes_24) - ow_floordiv_int64(at_2 * length_3, axes_24), length_3, 1);
-        OW_VECTOR_LOOP(c, 0, length_2, {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        OW_VECTOR_LOOP(c, 0, C, {
           const ow_real count = fixed_2;
-          const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
-          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_22 * count);
-          ow_vstore(&grad_out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
+          const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
+          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)scale * count);
+          ow_vstore(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], out_grad_2_grad, ow_n);
         });
       }
     }
@@ -160,28 +219,28 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_20. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const double value_22 OW_UNUSED = ow_frame->value_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const double scale OW_UNUSED = ow_frame->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, axes_18, length, axes_24, length_3, length_2, value_22, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, C, scale, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = length_2,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_cells)},
-      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_visit)),
@@ -194,20 +253,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v3_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -215,51 +276,98 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t axes_24;
-  ow_element *grad_out_grad;
   int64_t N;
-  int64_t length_2;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t C;
+  const ow_element *grad_x_grad;
+  ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  const int64_t c_first OW_UNUSED = ow_box_[1].first;
-  const int64_t c_count OW_UNUSED = ow_box_[1].count;
-  for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    OW_VECTOR_LOOP(c, c_first, c_count, {
-      for (int64_t at = 0, ow_at_left = axes_18 * axes_24; ow_at_left > 0; at++, ow_at_left--) {
-        ow_vstore(&grad_out_grad[(n * (axes_18 * axes_24) + at) * length_2 + c], ow_vsplat((ow_real)0.0), ow_n);
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
+  ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[2].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[2].count;
+  const int64_t at_2_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t c = 0; c < C; c++) {
+          bool found = false;
+          int64_t cell_best = 0;
+          int64_t cell_2_best = 0;
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c));
+          if (0 <= position) {
+            cell_best = ow_floordiv_int64(position, size_2);
+            cell_2_best = position - ow_floordiv_int64(position, size_2) * size_2;
+            found = true;
+          }
+          ow_real out_grad_2_grad = (ow_real)0.0;
+          if (found) {
+            const ow_real grad_x_grad_2 = ow_get(grad_x_grad[((plane * size + cell_best) * size_2 + cell_2_best) * C + c]);
+            out_grad_2_grad += grad_x_grad_2;
+          }
+          grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c] = ow_put(out_grad_2_grad);
+        }
       }
-    });
+    }
   }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, axes_18, axes_24, grad_out_grad, N, length_2};
-    const ow_share ow_shares[] = {{N, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_task)), &ow_shared, 2, ow_shares, (double)N * ((double)0.75 + (double)length_2 * ((double)0.125 + (double)(axes_18 * axes_24) * (double)0.125))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, C, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N,
+      .inner = C,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -267,24 +375,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v3)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < length_2 && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_4)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -293,20 +403,20 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_18;
-  int64_t axes_15;
-  int64_t axes_14;
-  int64_t axes_24;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t length_2;
-  int64_t lo_8;
-  int64_t k_5;
+  int64_t o;
+  int64_t s;
+  int64_t d;
+  int64_t o_2;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t C;
+  int64_t lo_3;
+  int64_t k_3;
   int64_t size_3;
-  int64_t lo_10;
-  int64_t k_6;
-  int64_t size_6;
-  double value_22;
+  int64_t lo_4;
+  int64_t k_4;
+  int64_t size_4;
+  double scale;
   ow_element *grad_out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1);
 
@@ -317,20 +427,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
-  const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_22 OW_UNUSED = ow_shared->value_22;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -342,15 +452,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_21 - lo_10, k_6, size_6, axes_20);
-        OW_VECTOR_LOOP(c, 0, length_2, {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_3, k_3, size_3, d);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_2 * s_2 - lo_4, k_4, size_4, d_2);
+        OW_VECTOR_LOOP(c, 0, C, {
           const ow_real count = fixed_2;
-          const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + ((at_2 - at_2_first) * length_2 + c)], ow_n);
-          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)value_22 * count);
-          ow_vstore(&grad_out_grad[((plane * axes_18 + at) * axes_24 + at_2) * length_2 + c], out_grad_2_grad, ow_n);
+          const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
+          const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)scale * count);
+          ow_vstore(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], out_grad_2_grad, ow_n);
         });
       }
     }
@@ -364,38 +474,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_frame->k_5;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_frame->k_6;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_22 OW_UNUSED = ow_frame->value_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t k_3 OW_UNUSED = ow_frame->k;
+  const int64_t size_3 OW_UNUSED = ow_frame->size;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_4 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_4 OW_UNUSED = ow_frame->size_2;
+  const double scale OW_UNUSED = ow_frame->scale;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, axes_18, axes_15, axes_14, axes_24, axes_21, axes_20, length_2, lo_8, k_5, size_3, lo_10, k_6, size_6, value_22, grad_out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1) ow_shared = {ow_call_, N, o, s, d, o_2, s_2, d_2, C, lo_3, k_3, size_3, lo_4, k_4, size_4, scale, grad_out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = length_2,
+      .inner = C,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length, .count = axes_18, .limit = length, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = length_3, .count = axes_24, .limit = length_3, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_visit)),
@@ -408,14 +518,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_3)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_2)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -423,36 +535,106 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  const ow_element *grad_x_grad;
   ow_element *grad_out_grad;
-  int64_t grad_out_grad_size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
+}
+
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_i_2_cells)(const void *ow_context, int64_t i_2) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
+}
+
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
+  const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) *const ow_shared = ow_context;
+  ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_shared->grad_out_grad_size;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  OW_VECTOR_LOOP(n, n_first, n_count, {
-    ow_vstore(&grad_out_grad[n], ow_vsplat((ow_real)0.0), ow_n);
-  });
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[2].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[2].count;
+  const int64_t at_2_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        bool found = false;
+        int64_t cell_best = 0;
+        int64_t cell_2_best = 0;
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first));
+        if (0 <= position) {
+          cell_best = ow_floordiv_int64(position, size_2);
+          cell_2_best = position - ow_floordiv_int64(position, size_2) * size_2;
+          found = true;
+        }
+        ow_real out_grad_2_grad = (ow_real)0.0;
+        if (found) {
+          const ow_real grad_x_grad_2 = ow_get(grad_x_grad[((fixed * C + fixed_2) * size + cell_best) * size_2 + cell_2_best]);
+          out_grad_2_grad += grad_x_grad_2;
+        }
+        grad_out_grad[((fixed * C + fixed_2) * o + i) * o_2 + i_2] = ow_put(out_grad_2_grad);
+      }
+    }
+  }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
-/* Where value_20 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1) ow_shared = {ow_call_, N, C, o, size, o_2, size_2, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N * C,
+      .inner = 1,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_i_2_cells)},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -460,14 +642,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_18))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(length_3)), ow_hull_of(axes_18))));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_2)), ow_hull_of(axes_24))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+  }
   return OW_OK;
 }
 #endif
@@ -475,28 +659,28 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_18;
-  int64_t length_3;
-  int64_t axes_24;
-  int64_t length_2;
-  double value_22;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at * length_3, axes_18), -ow_floordiv_int64(-((at + 1) * length_3), axes_18) - ow_floordiv_int64(at * length_3, axes_18)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  return (ow_span){ow_floordiv_int64(at_2 * length_2, axes_24), -ow_floordiv_int64(-((at_2 + 1) * length_2), axes_24) - ow_floordiv_int64(at_2 * length_2, axes_24)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 #endif
 
@@ -506,11 +690,11 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_18 OW_UNUSED = ow_shared->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const double value_22 OW_UNUSED = ow_shared->value_22;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -521,14 +705,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_div
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
-  OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_2 + ow_l) * length_2, axes_24), -ow_floordiv_int64(-(((at_2 + ow_l) + 1) * length_2), axes_24) - ow_floordiv_int64((at_2 + ow_l) * length_2, axes_24), length_2, 1)), ow_n);
+  OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i_2 + ow_l) * size_2, o_2), -ow_floordiv_int64(-(((i_2 + ow_l) + 1) * size_2), o_2) - ow_floordiv_int64((i_2 + ow_l) * size_2, o_2), size_2, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_3, axes_18), -ow_floordiv_int64(-((at + 1) * length_3), axes_18) - ow_floordiv_int64(at * length_3, axes_18), length_3, 1);
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      OW_VECTOR_LOOP(i_2, at_2_first, at_2_count, {
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[i_2 - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -537,28 +721,28 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_div
 #endif
 
 #ifndef OW_ISA
-/* Where value_20. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const double value_22 OW_UNUSED = ow_frame->value_22;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) ow_shared = {ow_call_, axes_18, length_3, axes_24, length_2, value_22};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1) ow_shared = {ow_call_, o, size, o_2, size_2, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_18, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_cells)},
-      .axes[2] = {.length = length_2, .count = axes_24, .limit = length_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_at_2_cells)},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_i_cells)},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6_1_i_2_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -572,20 +756,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v7_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -593,36 +779,98 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  const ow_element *grad_x_grad;
   ow_element *grad_out_grad;
-  int64_t grad_out_grad_size;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1);
 
-OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_task), const void *ow_context, const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_task))(const void *ow_context, const ow_span *ow_box_) {
+#ifndef OW_ISA
+static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_shared->grad_x_grad;
   ow_element *const grad_out_grad OW_UNUSED = ow_shared->grad_out_grad;
-  const int64_t grad_out_grad_size OW_UNUSED = ow_shared->grad_out_grad_size;
-  const int64_t n_first OW_UNUSED = ow_box_[0].first;
-  const int64_t n_count OW_UNUSED = ow_box_[0].count;
-  OW_VECTOR_LOOP(n, n_first, n_count, {
-    ow_vstore(&grad_out_grad[n], ow_vsplat((ow_real)0.0), ow_n);
-  });
+  const ow_index positions OW_UNUSED = ow_box_->positions;
+  const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
+  const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
+  const int64_t at_first OW_UNUSED = ow_box_->along[2].first;
+  const int64_t at_count OW_UNUSED = ow_box_->along[2].count;
+  const int64_t at_2_first OW_UNUSED = ow_box_->along[3].first;
+  const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
+  const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
+  const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        bool found = false;
+        int64_t cell_best = 0;
+        int64_t cell_2_best = 0;
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first));
+        if (0 <= position) {
+          cell_best = ow_floordiv_int64(position, size_2);
+          cell_2_best = position - ow_floordiv_int64(position, size_2) * size_2;
+          found = true;
+        }
+        ow_real out_grad_2_grad = (ow_real)0.0;
+        if (found) {
+          const ow_real grad_x_grad_2 = ow_get(grad_x_grad[((fixed * C + fixed_2) * size + cell_best) * size_2 + cell_2_best]);
+          out_grad_2_grad += grad_x_grad_2;
+        }
+        grad_out_grad[((fixed * C + fixed_2) * o + i) * o_2 + i_2] = ow_put(out_grad_2_grad);
+      }
+    }
+  }
   return OW_OK;
 }
-#endif
 
-#ifndef OW_ISA
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1) ow_shared = {ow_call_, grad_out_grad, grad_out_grad_size};
-    const ow_share ow_shares[] = {{grad_out_grad_size, 64}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_task)), &ow_shared, 1, ow_shares, (double)grad_out_grad_size * (double)0.125));
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1) ow_shared = {ow_call_, N, C, o, size, o_2, size_2, grad_x_grad, grad_out_grad};
+    const ow_slide ow_slide_ = {
+      .call = ow_call_,
+      .dtype = OW_DTYPE,
+      .planes = N * C,
+      .inner = 1,
+      .context = &ow_shared,
+      .axes[0] = OW_UNIT_AXIS,
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .split = OW_SPLIT_ALL,
+      .array = (void *)x,
+      .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7_1_visit),
+    };
+    OW_TRY(OW_BEST(OW_FOR_LANE(ow_opwright_ops_slide_argmax))(&ow_slide_));
   }
   return OW_OK;
 }
@@ -630,24 +878,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v7)(const ow
 #ifndef ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v8_float_checks(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(axes_16)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_18, 1))), ow_hull_of(axes_15)), ow_hull_of(lo_8)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_10)));
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_14, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_14);
-  if (0 < N && 0 < length && 0 < axes_18 && 0 < axes_24) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_4)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+  }
   return OW_OK;
 }
 #endif
@@ -655,17 +905,17 @@ static __attribute__((noinline)) int ow_opwright_ops_pool2d_double_grad_kernel_v
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_15;
-  int64_t axes_14;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t lo_10;
-  int64_t k_6;
-  int64_t size_6;
-  int64_t lo_8;
-  int64_t k_5;
+  int64_t s;
+  int64_t d;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t lo_4;
+  int64_t k_3;
   int64_t size_3;
-  double value_22;
+  int64_t lo_3;
+  int64_t k_4;
+  int64_t size_4;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -674,17 +924,17 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kern
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_15 OW_UNUSED = ow_shared->axes_15;
-  const int64_t axes_14 OW_UNUSED = ow_shared->axes_14;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t lo_10 OW_UNUSED = ow_shared->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
-  const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const int64_t lo_8 OW_UNUSED = ow_shared->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_3 OW_UNUSED = ow_shared->k_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const double value_22 OW_UNUSED = ow_shared->value_22;
+  const int64_t lo_3 OW_UNUSED = ow_shared->lo_3;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -695,14 +945,14 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_div
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_2_count);
-  OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_2 - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_2 + ow_l) * axes_21 - lo_10, k_6, size_6, axes_20)), ow_n);
+  OW_VECTOR_LOOP(i, at_2_first, at_2_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_2_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s_2 - lo_4, k_3, size_3, d_2)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_15 - lo_8, k_5, size_3, axes_14);
-      OW_VECTOR_LOOP(at_2, at_2_first, at_2_count, {
-        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first)], ow_vsplat((ow_real)value_22) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[at_2 - at_2_first], ow_n)), ow_n);
+    for (int64_t i_2 = at_first, ow_i_2_left = at_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i_2 * s - lo_3, k_4, size_4, d);
+      OW_VECTOR_LOOP(i, at_2_first, at_2_count, {
+        OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i_2 - at_first) * at_pitch + (i - at_2_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed) * OW_FOR_REAL(ow_vload)(&table[i - at_2_first], ow_n)), ow_n);
       });
     }
   }
@@ -714,38 +964,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1_div
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_18 OW_UNUSED = ow_frame->axes_18;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_15 OW_UNUSED = ow_frame->axes_15;
-  const int64_t axes_16 OW_UNUSED = ow_frame->axes_16;
-  const int64_t axes_13 OW_UNUSED = ow_frame->axes_13;
-  const int64_t axes_14 OW_UNUSED = ow_frame->axes_14;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_16;
+  const int64_t k OW_UNUSED = ow_frame->axes_13;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_22;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_19;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
   ow_element *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const int64_t lo_10 OW_UNUSED = ow_frame->lo_10;
-  const int64_t k_6 OW_UNUSED = ow_frame->k_6;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const int64_t lo_8 OW_UNUSED = ow_frame->lo_8;
-  const int64_t k_5 OW_UNUSED = ow_frame->k_5;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const double value_22 OW_UNUSED = ow_frame->value_22;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_3 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_3 OW_UNUSED = ow_frame->size_2;
+  const int64_t lo_3 OW_UNUSED = ow_frame->lo;
+  const int64_t k_4 OW_UNUSED = ow_frame->k;
+  const int64_t size_4 OW_UNUSED = ow_frame->size;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) ow_shared = {ow_call_, axes_15, axes_14, axes_21, axes_20, lo_10, k_6, size_6, lo_8, k_5, size_3, value_22};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8_1) ow_shared = {ow_call_, s, d, s_2, d_2, lo_4, k_3, size_3, lo_3, k_4, size_4, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
       .axes[0] = OW_UNIT_AXIS,
-      .axes[1] = {.length = length_3, .count = axes_18, .limit = length_3, .step = axes_14, .offset = (-1) * axes_16, .stride = axes_15, .size = axes_13},
-      .axes[2] = {.length = length_2, .count = axes_24, .limit = length_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
+      .axes[1] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[2] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
       .split = OW_SPLIT_ALL,
       .array = (void *)grad_x_grad,
       .out = grad_out_grad,
@@ -758,13 +1008,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v8)(const ow
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel)(const ow_opwright_ops_pool2d_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_20 OW_UNUSED = ow_frame->value_20;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_20 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_20) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -776,11 +1026,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel)(const ow_op
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_20 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_20) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool2d_double_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v6)(ow_frame, ow_call_);
   }

@@ -8,17 +8,19 @@
 #ifndef ow_opwright_ops_pool3d_kernel_v1_float_checks
 #define ow_opwright_ops_pool3d_kernel_v1_float_checks ow_opwright_ops_pool3d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -26,62 +28,62 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes;
-  int64_t axes_30;
-  int64_t axes_2;
-  int64_t axes_36;
-  int64_t axes_3;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where last and value_28 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -94,17 +96,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v2_float_checks
 #define ow_opwright_ops_pool3d_kernel_v2_float_checks ow_opwright_ops_pool3d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -113,40 +117,40 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_24;
-  int64_t axes;
-  int64_t axes_30;
-  int64_t axes_2;
-  int64_t axes_36;
-  int64_t axes_3;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  int64_t C;
   ow_element *out;
-  double value_31;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 #endif
 
@@ -157,15 +161,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t count OW_UNUSED = ow_shared->count;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_31 OW_UNUSED = ow_shared->value_31;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -179,16 +183,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24), axes, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30), axes_2, 1);
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36), axes_3, 1);
-          OW_VECTOR_LOOP(c, 0, count, {
-            const ow_real count_2 = fixed_3;
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            ow_vstore(&out[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_31 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3), size_3, 1);
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_real count = fixed_3;
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
+            ow_vstore(&out[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], total_4 / ow_vsplat((ow_real)scale * count), ow_n);
           });
         }
       }
@@ -199,30 +203,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit))(const v
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_28. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_31 OW_UNUSED = ow_frame->value_31;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) ow_shared = {ow_call_, N, axes_24, axes, axes_30, axes_2, axes_36, axes_3, count, out, value_31};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, o_3, size_3, C, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2_1_visit)),
@@ -235,26 +239,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v3_float_checks
 #define ow_opwright_ops_pool3d_kernel_v3_float_checks ow_opwright_ops_pool3d_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -263,35 +269,35 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .inner = C,
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -304,32 +310,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v4_float_checks
 #define ow_opwright_ops_pool3d_kernel_v4_float_checks ow_opwright_ops_pool3d_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_4)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_5)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_6)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -338,27 +346,27 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_float_chec
 typedef struct {
   ow_call *ow_call_;
   int64_t N;
-  int64_t axes_24;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t axes_30;
-  int64_t axes_27;
-  int64_t axes_26;
-  int64_t axes_36;
-  int64_t axes_33;
-  int64_t axes_32;
-  int64_t count;
-  int64_t lo_11;
-  int64_t k_7;
-  int64_t size_3;
-  int64_t lo_13;
-  int64_t k_8;
+  int64_t o;
+  int64_t s;
+  int64_t d;
+  int64_t o_2;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t o_3;
+  int64_t s_3;
+  int64_t d_3;
+  int64_t C;
+  int64_t lo_4;
+  int64_t k_4;
+  int64_t size_4;
+  int64_t lo_5;
+  int64_t k_5;
+  int64_t size_5;
+  int64_t lo_6;
+  int64_t k_6;
   int64_t size_6;
-  int64_t lo_15;
-  int64_t k_9;
-  int64_t size_9;
   ow_element *out;
-  double value_31;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit), const void *ow_context, const ow_box *ow_box_);
@@ -368,27 +376,27 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
-  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
-  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_shared->k_7;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_shared->k_8;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
+  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t size_5 OW_UNUSED = ow_shared->size_5;
+  const int64_t lo_6 OW_UNUSED = ow_shared->lo_6;
+  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_shared->k_9;
-  const int64_t size_9 OW_UNUSED = ow_shared->size_9;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const double value_31 OW_UNUSED = ow_shared->value_31;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -402,16 +410,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(at_3 * axes_33 - lo_15, k_9, size_9, axes_32);
-          OW_VECTOR_LOOP(c, 0, count, {
-            const ow_real count_2 = fixed_3;
-            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * count + c)], ow_n);
-            ow_vstore(&out[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * count + c], total_4 / ow_vsplat((ow_real)value_31 * count_2), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_4, k_4, size_4, d);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_2 * s_2 - lo_5, k_5, size_5, d_2);
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const ow_real fixed_3 = fixed_2 * (ow_real)ow_window_count(i_3 * s_3 - lo_6, k_6, size_6, d_3);
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_real count = fixed_3;
+            const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
+            ow_vstore(&out[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], total_4 / ow_vsplat((ow_real)scale * count), ow_n);
           });
         }
       }
@@ -426,47 +434,47 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit))(const v
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_frame->k_7;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_frame->k_8;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_frame->k_9;
-  const int64_t size_9 OW_UNUSED = ow_frame->size_9;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t k_4 OW_UNUSED = ow_frame->k;
+  const int64_t size_4 OW_UNUSED = ow_frame->size;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_5 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_5 OW_UNUSED = ow_frame->size_2;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t k_6 OW_UNUSED = ow_frame->k_3;
+  const int64_t size_6 OW_UNUSED = ow_frame->size_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_31 OW_UNUSED = ow_frame->value_31;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) ow_shared = {ow_call_, N, axes_24, axes_21, axes_20, axes_30, axes_27, axes_26, axes_36, axes_33, axes_32, count, lo_11, k_7, size_3, lo_13, k_8, size_6, lo_15, k_9, size_9, out, value_31};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1) ow_shared = {ow_call_, N, o, s, d, o_2, s_2, d_2, o_3, s_3, d_3, C, lo_4, k_4, size_4, lo_5, k_5, size_5, lo_6, k_6, size_6, out, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4_1_visit)),
@@ -479,17 +487,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v5_float_checks
 #define ow_opwright_ops_pool3d_kernel_v5_float_checks ow_opwright_ops_pool3d_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v5_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -497,62 +507,62 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v5_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t axes_30;
-  int64_t axes_3;
-  int64_t axes_36;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where value_28 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -565,17 +575,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v6_float_checks
 #define ow_opwright_ops_pool3d_kernel_v6_float_checks ow_opwright_ops_pool3d_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v6_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -583,38 +595,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v6_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t axes_30;
-  int64_t axes_3;
-  int64_t axes_36;
-  int64_t count;
-  double value_31;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 #endif
 
@@ -624,13 +636,13 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const double value_31 OW_UNUSED = ow_shared->value_31;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -644,16 +656,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
-  OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * count, axes_36), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * count), axes_36) - ow_floordiv_int64((at_3 + ow_l) * count, axes_36), count, 1)), ow_n);
+  OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i_3 + ow_l) * size_3, o_3), -ow_floordiv_int64(-(((i_3 + ow_l) + 1) * size_3), o_3) - ow_floordiv_int64((i_3 + ow_l) * size_3, o_3), size_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24), axes_2, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30), axes_3, 1);
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_31) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[i_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -663,30 +675,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_divisors))(cons
 #endif
 
 #ifndef OW_ISA
-/* Where value_28. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const double value_31 OW_UNUSED = ow_frame->value_31;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count, value_31};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -700,26 +712,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v7_float_checks
 #define ow_opwright_ops_pool3d_kernel_v7_float_checks ow_opwright_ops_pool3d_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v7_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -728,35 +742,35 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v7_float_chec
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -769,32 +783,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v7)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v8_float_checks
 #define ow_opwright_ops_pool3d_kernel_v8_float_checks ow_opwright_ops_pool3d_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v8_float_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_4)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_5)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_6)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -802,22 +818,22 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v8_float_chec
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t axes_27;
-  int64_t axes_26;
-  int64_t axes_33;
-  int64_t axes_32;
-  int64_t lo_15;
-  int64_t k_9;
-  int64_t size_9;
-  int64_t lo_11;
-  int64_t k_7;
-  int64_t size_3;
-  int64_t lo_13;
-  int64_t k_8;
+  int64_t s;
+  int64_t d;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t s_3;
+  int64_t d_3;
+  int64_t lo_6;
+  int64_t k_4;
+  int64_t size_4;
+  int64_t lo_4;
+  int64_t k_5;
+  int64_t size_5;
+  int64_t lo_5;
+  int64_t k_6;
   int64_t size_6;
-  double value_31;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -826,22 +842,22 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divi
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
-  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
-  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
-  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
-  const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_shared->k_9;
-  const int64_t size_9 OW_UNUSED = ow_shared->size_9;
-  const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_shared->k_7;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_shared->k_8;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t lo_6 OW_UNUSED = ow_shared->lo_6;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t size_5 OW_UNUSED = ow_shared->size_5;
+  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
+  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_31 OW_UNUSED = ow_shared->value_31;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -855,16 +871,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(cons
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
-  OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_33 - lo_15, k_9, size_9, axes_32)), ow_n);
+  OW_VECTOR_LOOP(i, at_3_first, at_3_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s_3 - lo_6, k_4, size_4, d_3)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_31) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+    for (int64_t i_2 = at_first, ow_i_2_left = at_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i_2 * s - lo_4, k_5, size_5, d);
+      for (int64_t i_3 = at_2_first, ow_i_3_left = at_2_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_3 * s_2 - lo_5, k_6, size_6, d_2);
+        OW_VECTOR_LOOP(i, at_3_first, at_3_count, {
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i_2 - at_first) * at_pitch + (i_3 - at_2_first) * at_2_pitch + (i - at_3_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[i - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -877,47 +893,47 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1_divisors))(cons
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_frame->k_9;
-  const int64_t size_9 OW_UNUSED = ow_frame->size_9;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_frame->k_7;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_frame->k_8;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_31 OW_UNUSED = ow_frame->value_31;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t k_4 OW_UNUSED = ow_frame->k_3;
+  const int64_t size_4 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t k_5 OW_UNUSED = ow_frame->k;
+  const int64_t size_5 OW_UNUSED = ow_frame->size;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_6 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_6 OW_UNUSED = ow_frame->size_2;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, axes_21, axes_20, axes_27, axes_26, axes_33, axes_32, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_31};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8_1) ow_shared = {ow_call_, s, d, s_2, d_2, s_3, d_3, lo_6, k_4, size_4, lo_4, k_5, size_5, lo_5, k_6, size_6, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -930,13 +946,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v8)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_28 OW_UNUSED = ow_frame->value_28;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_28 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_28) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
   }
@@ -948,11 +964,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool3d_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_28 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_28) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v6)(ow_frame, ow_call_);
   }
@@ -973,17 +989,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
 #ifndef ow_opwright_ops_pool3d_kernel_v1_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v1_integer_checks ow_opwright_ops_pool3d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -991,62 +1009,62 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v1_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes;
-  int64_t axes_30;
-  int64_t axes_2;
-  int64_t axes_36;
-  int64_t axes_3;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes OW_UNUSED = ow_shared->axes;
-  return (ow_span){ow_floordiv_int64(at * axes, axes_24), -ow_floordiv_int64(-((at + 1) * axes), axes_24) - ow_floordiv_int64(at * axes, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_2, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_2), axes_30) - ow_floordiv_int64(at_2 * axes_2, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_3 * axes_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * axes_3), axes_36) - ow_floordiv_int64(at_3 * axes_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where last and value_28 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, axes_24, axes, axes_30, axes_2, axes_36, axes_3};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1059,26 +1077,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v2_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v2_integer_checks ow_opwright_ops_pool3d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < count && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1087,35 +1107,35 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v2_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
       .planes = N,
-      .inner = count,
-      .axes[0] = {.length = axes, .count = axes_24, .limit = axes, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_2, .count = axes_30, .limit = axes_2, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = axes_3, .count = axes_36, .limit = axes_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .inner = C,
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1128,17 +1148,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v3_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v3_integer_checks ow_opwright_ops_pool3d_kernel_v3_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(axes_2))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_2)), ow_hull_of(axes_24))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(axes_3))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_3)), ow_hull_of(axes_30))));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(count))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(count)), ow_hull_of(axes_36))));
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -1146,62 +1168,62 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v3_integer_ch
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t axes_2;
-  int64_t axes_30;
-  int64_t axes_3;
-  int64_t axes_36;
-  int64_t count;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_shared->axes_2;
-  return (ow_span){ow_floordiv_int64(at * axes_2, axes_24), -ow_floordiv_int64(-((at + 1) * axes_2), axes_24) - ow_floordiv_int64(at * axes_2, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_shared->axes_3;
-  return (ow_span){ow_floordiv_int64(at_2 * axes_3, axes_30), -ow_floordiv_int64(-((at_2 + 1) * axes_3), axes_30) - ow_floordiv_int64(at_2 * axes_3, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  return (ow_span){ow_floordiv_int64(at_3 * count, axes_36), -ow_floordiv_int64(-((at_3 + 1) * count), axes_36) - ow_floordiv_int64(at_3 * count, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
-/* Where value_28 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) ow_shared = {ow_call_, axes_24, axes_2, axes_30, axes_3, axes_36, count};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_cells)},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_2_cells)},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3_1_i_3_cells)},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1214,26 +1236,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(const ow_opwright_op
 #ifndef ow_opwright_ops_pool3d_kernel_v4_integer_checks
 #define ow_opwright_ops_pool3d_kernel_v4_integer_checks ow_opwright_ops_pool3d_kernel_v4_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_integer_checks(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < N && 0 < axes && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1242,35 +1266,35 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_kernel_v4_integer_ch
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t axes OW_UNUSED = ow_frame->axes;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_2 OW_UNUSED = ow_frame->axes_2;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_3 OW_UNUSED = ow_frame->axes_3;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   {
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = N * axes,
+      .planes = N * C,
       .inner = 1,
-      .axes[0] = {.length = axes_2, .count = axes_24, .limit = axes_2, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = axes_3, .count = axes_30, .limit = axes_3, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = count, .count = axes_36, .limit = count, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_ALL,
       .array = (void *)x,
       .out = out,
@@ -1282,9 +1306,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v4)(const ow_opwright_op
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_pool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_28 OW_UNUSED = ow_frame->value_28;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_28 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v1_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v1)(ow_frame, ow_call_);
   }
@@ -1292,7 +1316,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel)(const ow_opwright_ops_p
     OW_TRY(ow_opwright_ops_pool3d_kernel_v2_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v2)(ow_frame, ow_call_);
   }
-  if (value_28 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_kernel_v3_integer_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_kernel_v3)(ow_frame, ow_call_);
   }

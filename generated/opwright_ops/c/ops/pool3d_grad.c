@@ -13,41 +13,41 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_spread_float64, const ow_slide *);
 
 typedef struct {
   bool last;
-  bool value_28;
+  bool ragged;
   ow_text pooling_type;
-  int64_t axes_24;
-  int64_t length;
-  int64_t length_2;
-  int64_t length_3;
-  int64_t axes_30;
-  int64_t axes_36;
-  int64_t length_4;
-  int64_t length_5;
+  int64_t o;
+  int64_t x_dim1;
+  int64_t N;
+  int64_t x_dim4;
+  int64_t o_2;
+  int64_t o_3;
+  int64_t x_dim2;
+  int64_t x_dim3;
   const ow_tensor *x_grad;
   const ow_tensor *x;
   const ow_tensor *out_grad;
-  double value_30;
-  int64_t axes_21;
+  double scale;
+  int64_t s;
   int64_t axes_22;
-  int64_t axes_27;
+  int64_t s_2;
   int64_t axes_28;
-  int64_t axes_33;
+  int64_t s_3;
   int64_t axes_34;
-  int64_t axes_20;
-  int64_t axes_26;
-  int64_t axes_32;
+  int64_t d;
+  int64_t d_2;
+  int64_t d_3;
   int64_t axes_19;
   int64_t axes_25;
   int64_t axes_31;
-  int64_t lo_11;
-  int64_t lo_13;
-  int64_t lo_15;
-  int64_t k_7;
+  int64_t lo;
+  int64_t lo_2;
+  int64_t lo_3;
+  int64_t k;
+  int64_t size;
+  int64_t k_2;
+  int64_t size_2;
+  int64_t k_3;
   int64_t size_3;
-  int64_t k_8;
-  int64_t size_6;
-  int64_t k_9;
-  int64_t size_9;
 } ow_opwright_ops_pool3d_grad_kernel_frame;
 
 #define OW_ELEMENT float32
@@ -96,11 +96,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(x) == 5) {
-    const int64_t length = x->shape[4];
-    const int64_t length_2 = x->shape[1];
-    const int64_t length_3 = x->shape[2];
-    const int64_t length_4 = x->shape[3];
-    const int64_t length_5 = x->shape[0];
+    const int64_t x_dim4 = x->shape[4];
+    const int64_t x_dim1 = x->shape[1];
+    const int64_t x_dim2 = x->shape[2];
+    const int64_t x_dim3 = x->shape[3];
+    const int64_t N = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -111,53 +111,53 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     OW_CHECK(ow_same_text(data_format, "NCDHW") || ow_same_text(data_format, "NDHWC"), OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
-    const int64_t value = last ? length : length_2;
-    const int64_t value_2 = last ? length_2 : length_3;
-    const int64_t value_3 = last ? length_3 : length_4;
-    const int64_t value_4 = last ? length_4 : length;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
-    OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)length_2, (long long)length_3, (long long)length_4, (long long)length);
+    const int64_t C = last ? x_dim4 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    const int64_t size_3 = last ? x_dim3 : x_dim4;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
     OW_CHECK(ow_same_text(padding_algorithm, "EXPLICIT") || ow_same_text(padding_algorithm, "SAME") || ow_same_text(padding_algorithm, "VALID"), OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(dilation.length == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 1), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_int_item(dilation, 2), OW_VALUE_ERROR, "dilation must be at least 1, got %s", ow_spell_ints(dilation).text);
-    const int64_t D = ow_int_item(dilation, 0);
-    const int64_t v_D_2 = ow_int_item(dilation, 1);
-    const int64_t v_D_3 = ow_int_item(dilation, 2);
-    const bool condition = D == 1;
+    const int64_t d = ow_int_item(dilation, 0);
+    const int64_t d_2 = ow_int_item(dilation, 1);
+    const int64_t d_3 = ow_int_item(dilation, 2);
+    const bool condition = d == 1;
     const bool value_5 = global_pooling || (!global_pooling && adaptive);
     const bool value_6 = condition || (!condition && !value_5);
     OW_CHECK(value_6, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_2 = v_D_2 == 1;
+    const bool condition_2 = d_2 == 1;
     const bool value_7 = condition_2 || (!condition_2 && !value_5);
     OW_CHECK(value_7, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const bool condition_3 = v_D_3 == 1;
+    const bool condition_3 = d_3 == 1;
     const bool value_8 = condition_3 || (!condition_3 && !value_5);
     OW_CHECK(value_8, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
-    const int64_t k = ow_max_int64(value_2, 1);
-    const int64_t k_2 = ow_max_int64(value_3, 1);
-    const int64_t k_3 = ow_max_int64(value_4, 1);
+    const int64_t k = ow_max_int64(size, 1);
+    const int64_t k_2 = ow_max_int64(size_2, 1);
+    const int64_t k_3 = ow_max_int64(size_3, 1);
     const int64_t wanted = ow_int_item(kernel_size, 0);
     const int64_t wanted_2 = ow_int_item(kernel_size, 1);
     const int64_t wanted_3 = ow_int_item(kernel_size, 2);
     const bool condition_4 = wanted == -1;
-    const int64_t value_9 = condition_4 ? value_2 : wanted;
+    const int64_t value_9 = condition_4 ? size : wanted;
     const int64_t divisor = ow_max_int64(value_9, 1);
-    const int64_t k_4 = ow_max_int64(ow_floordiv_int64(value_2, divisor), 1);
+    const int64_t k_4 = ow_max_int64(ow_floordiv_int64(size, divisor), 1);
     const bool condition_5 = wanted_2 == -1;
-    const int64_t value_10 = condition_5 ? value_3 : wanted_2;
+    const int64_t value_10 = condition_5 ? size_2 : wanted_2;
     const int64_t divisor_2 = ow_max_int64(value_10, 1);
-    const int64_t k_5 = ow_max_int64(ow_floordiv_int64(value_3, divisor_2), 1);
+    const int64_t k_5 = ow_max_int64(ow_floordiv_int64(size_2, divisor_2), 1);
     const bool condition_6 = wanted_3 == -1;
-    const int64_t value_11 = condition_6 ? value_4 : wanted_3;
+    const int64_t value_11 = condition_6 ? size_3 : wanted_3;
     const int64_t divisor_3 = ow_max_int64(value_11, 1);
-    const int64_t k_6 = ow_max_int64(ow_floordiv_int64(value_4, divisor_3), 1);
+    const int64_t k_6 = ow_max_int64(ow_floordiv_int64(size_3, divisor_3), 1);
     const bool value_12 = ceil_mode && ow_same_text(padding_algorithm, "VALID");
     const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
-    const int64_t v_S_3 = ow_int_item(strides, 2);
+    const int64_t S_2 = ow_int_item(strides, 1);
+    const int64_t S_3 = ow_int_item(strides, 2);
     const int64_t wanted_4 = paddings.length;
     const int64_t each = ow_floordiv_int64(paddings.length, 3);
     const int64_t index = each - 1;
@@ -181,98 +181,98 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
     const bool value_14 = condition_8 && 0 <= pairs_4;
     const bool condition_9 = 0 <= pairs_5;
     const bool value_15 = condition_9 && 0 <= pairs_6;
-    const int64_t span = (wanted - 1) * D + 1;
+    const int64_t span = (wanted - 1) * d + 1;
     const bool condition_10 = ow_same_text(padding_algorithm, "VALID");
     const bool condition_11 = ow_same_text(padding_algorithm, "SAME");
-    const int64_t total = ow_max_int64((-ow_floordiv_int64(-value_2, S) - 1) * S + span - value_2, 0);
+    const int64_t total = ow_max_int64((-ow_floordiv_int64(-size, S) - 1) * S + span - size, 0);
     const int64_t lo = ow_floordiv_int64(total, 2);
     const int64_t hi = total - ow_floordiv_int64(total, 2);
     const int64_t lo_2 = condition_11 ? lo : pairs;
     const int64_t hi_2 = condition_11 ? hi : pairs_2;
     const int64_t lo_3 = condition_10 ? 0 : lo_2;
     const int64_t hi_3 = condition_10 ? 0 : hi_2;
-    const int64_t room = value_2 + lo_3 + hi_3 - span;
+    const int64_t room = size + lo_3 + hi_3 - span;
     const int64_t value_16 = ceil_mode ? -ow_floordiv_int64(-room, S) : ow_floordiv_int64(room, S);
     const int64_t o = value_16 + 1;
-    const bool value_17 = ceil_mode && value_2 + lo_3 <= (o - 1) * S;
+    const bool value_17 = ceil_mode && size + lo_3 <= (o - 1) * S;
     const int64_t o_2 = o - 1;
     const int64_t o_3 = value_17 ? o_2 : o;
     const bool condition_12 = lo_3 < span;
-    const bool value_18 = condition_12 && (o_3 - 1) * S < value_2 + lo_3;
-    const bool condition_13 = value_2 < D;
-    const int64_t value_19 = condition_13 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), value_2 + 1) : 0;
-    const int64_t span_2 = (wanted_2 - 1) * v_D_2 + 1;
-    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-value_3, v_S_2) - 1) * v_S_2 + span_2 - value_3, 0);
+    const bool value_18 = condition_12 && (o_3 - 1) * S < size + lo_3;
+    const bool condition_13 = size < d;
+    const int64_t value_19 = condition_13 ? ow_min_int64(ow_min_int64(o_3, -ow_floordiv_int64(-lo_3, S)), size + 1) : 0;
+    const int64_t span_2 = (wanted_2 - 1) * d_2 + 1;
+    const int64_t total_2 = ow_max_int64((-ow_floordiv_int64(-size_2, S_2) - 1) * S_2 + span_2 - size_2, 0);
     const int64_t lo_4 = ow_floordiv_int64(total_2, 2);
     const int64_t hi_4 = total_2 - ow_floordiv_int64(total_2, 2);
     const int64_t lo_5 = condition_11 ? lo_4 : pairs_3;
     const int64_t hi_5 = condition_11 ? hi_4 : pairs_4;
     const int64_t lo_6 = condition_10 ? 0 : lo_5;
     const int64_t hi_6 = condition_10 ? 0 : hi_5;
-    const int64_t room_2 = value_3 + lo_6 + hi_6 - span_2;
-    const int64_t value_20 = ceil_mode ? -ow_floordiv_int64(-room_2, v_S_2) : ow_floordiv_int64(room_2, v_S_2);
+    const int64_t room_2 = size_2 + lo_6 + hi_6 - span_2;
+    const int64_t value_20 = ceil_mode ? -ow_floordiv_int64(-room_2, S_2) : ow_floordiv_int64(room_2, S_2);
     const int64_t o_4 = value_20 + 1;
-    const bool value_21 = ceil_mode && value_3 + lo_6 <= (o_4 - 1) * v_S_2;
+    const bool value_21 = ceil_mode && size_2 + lo_6 <= (o_4 - 1) * S_2;
     const int64_t o_5 = o_4 - 1;
     const int64_t o_6 = value_21 ? o_5 : o_4;
     const bool condition_14 = lo_6 < span_2;
-    const bool value_22 = condition_14 && (o_6 - 1) * v_S_2 < value_3 + lo_6;
-    const bool condition_15 = value_3 < v_D_2;
-    const int64_t value_23 = condition_15 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, v_S_2)), value_3 + 1) : 0;
-    const int64_t span_3 = (wanted_3 - 1) * v_D_3 + 1;
-    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-value_4, v_S_3) - 1) * v_S_3 + span_3 - value_4, 0);
+    const bool value_22 = condition_14 && (o_6 - 1) * S_2 < size_2 + lo_6;
+    const bool condition_15 = size_2 < d_2;
+    const int64_t value_23 = condition_15 ? ow_min_int64(ow_min_int64(o_6, -ow_floordiv_int64(-lo_6, S_2)), size_2 + 1) : 0;
+    const int64_t span_3 = (wanted_3 - 1) * d_3 + 1;
+    const int64_t total_3 = ow_max_int64((-ow_floordiv_int64(-size_3, S_3) - 1) * S_3 + span_3 - size_3, 0);
     const int64_t lo_7 = ow_floordiv_int64(total_3, 2);
     const int64_t hi_7 = total_3 - ow_floordiv_int64(total_3, 2);
     const int64_t lo_8 = condition_11 ? lo_7 : pairs_5;
     const int64_t hi_8 = condition_11 ? hi_7 : pairs_6;
     const int64_t lo_9 = condition_10 ? 0 : lo_8;
     const int64_t hi_9 = condition_10 ? 0 : hi_8;
-    const int64_t room_3 = value_4 + lo_9 + hi_9 - span_3;
-    const int64_t value_24 = ceil_mode ? -ow_floordiv_int64(-room_3, v_S_3) : ow_floordiv_int64(room_3, v_S_3);
+    const int64_t room_3 = size_3 + lo_9 + hi_9 - span_3;
+    const int64_t value_24 = ceil_mode ? -ow_floordiv_int64(-room_3, S_3) : ow_floordiv_int64(room_3, S_3);
     const int64_t o_7 = value_24 + 1;
-    const bool value_25 = ceil_mode && value_4 + lo_9 <= (o_7 - 1) * v_S_3;
+    const bool value_25 = ceil_mode && size_3 + lo_9 <= (o_7 - 1) * S_3;
     const int64_t o_8 = o_7 - 1;
     const int64_t o_9 = value_25 ? o_8 : o_7;
     const bool condition_16 = lo_9 < span_3;
-    const bool value_26 = condition_16 && (o_9 - 1) * v_S_3 < value_4 + lo_9;
-    const bool condition_17 = value_4 < v_D_3;
-    const int64_t value_27 = condition_17 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, v_S_3)), value_4 + 1) : 0;
+    const bool value_26 = condition_16 && (o_9 - 1) * S_3 < size_3 + lo_9;
+    const bool condition_17 = size_3 < d_3;
+    const int64_t value_27 = condition_17 ? ow_min_int64(ow_min_int64(o_9, -ow_floordiv_int64(-lo_9, S_3)), size_3 + 1) : 0;
     const int64_t axes = adaptive ? k_4 : wanted;
-    const int64_t axes_2 = adaptive ? 1 : D;
+    const int64_t axes_2 = adaptive ? 1 : d;
     const int64_t axes_3 = adaptive ? k_4 : S;
     const int64_t axes_4 = adaptive ? 0 : lo_3;
     const int64_t axes_5 = adaptive ? 0 : hi_3;
     const int64_t axes_6 = adaptive ? value_9 : o_3;
     const int64_t axes_7 = adaptive ? k_5 : wanted_2;
-    const int64_t axes_8 = adaptive ? 1 : v_D_2;
-    const int64_t axes_9 = adaptive ? k_5 : v_S_2;
+    const int64_t axes_8 = adaptive ? 1 : d_2;
+    const int64_t axes_9 = adaptive ? k_5 : S_2;
     const int64_t axes_10 = adaptive ? 0 : lo_6;
     const int64_t axes_11 = adaptive ? 0 : hi_6;
     const int64_t axes_12 = adaptive ? value_10 : o_6;
     const int64_t axes_13 = adaptive ? k_6 : wanted_3;
-    const int64_t axes_14 = adaptive ? 1 : v_D_3;
-    const int64_t axes_15 = adaptive ? k_6 : v_S_3;
+    const int64_t axes_14 = adaptive ? 1 : d_3;
+    const int64_t axes_15 = adaptive ? k_6 : S_3;
     const int64_t axes_16 = adaptive ? 0 : lo_9;
     const int64_t axes_17 = adaptive ? 0 : hi_9;
     const int64_t axes_18 = adaptive ? value_11 : o_9;
     const int64_t axes_19 = global_pooling ? k : axes;
-    const int64_t axes_20 = global_pooling ? 1 : axes_2;
-    const int64_t axes_21 = global_pooling ? k : axes_3;
+    const int64_t d_4 = global_pooling ? 1 : axes_2;
+    const int64_t s = global_pooling ? k : axes_3;
     const int64_t axes_22 = global_pooling ? 0 : axes_4;
     const int64_t axes_23 = global_pooling ? 0 : axes_5;
-    const int64_t axes_24 = global_pooling ? 1 : axes_6;
+    const int64_t o_10 = global_pooling ? 1 : axes_6;
     const int64_t axes_25 = global_pooling ? k_2 : axes_7;
-    const int64_t axes_26 = global_pooling ? 1 : axes_8;
-    const int64_t axes_27 = global_pooling ? k_2 : axes_9;
+    const int64_t d_5 = global_pooling ? 1 : axes_8;
+    const int64_t s_2 = global_pooling ? k_2 : axes_9;
     const int64_t axes_28 = global_pooling ? 0 : axes_10;
     const int64_t axes_29 = global_pooling ? 0 : axes_11;
-    const int64_t axes_30 = global_pooling ? 1 : axes_12;
+    const int64_t o_11 = global_pooling ? 1 : axes_12;
     const int64_t axes_31 = global_pooling ? k_3 : axes_13;
-    const int64_t axes_32 = global_pooling ? 1 : axes_14;
-    const int64_t axes_33 = global_pooling ? k_3 : axes_15;
+    const int64_t d_6 = global_pooling ? 1 : axes_14;
+    const int64_t s_3 = global_pooling ? k_3 : axes_15;
     const int64_t axes_34 = global_pooling ? 0 : axes_16;
     const int64_t axes_35 = global_pooling ? 0 : axes_17;
-    const int64_t axes_36 = global_pooling ? 1 : axes_18;
+    const int64_t o_12 = global_pooling ? 1 : axes_18;
     if (!global_pooling) {
       if (adaptive) {
         OW_CHECK(kernel_size.length == 3, OW_VALUE_ERROR, "kernel_size (the output size) must have length 3, got %s", ow_spell_ints(kernel_size).text);
@@ -283,11 +283,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(ow_within(2, kernel_size.length), OW_VALUE_ERROR, "index %lld is out of range for kernel_size = %s", (long long)2, ow_spell_ints(kernel_size).text);
         OW_CHECK(-1 <= ow_int_item(kernel_size, 2), OW_VALUE_ERROR, "kernel_size (the output size) must be at least -1, got %s", ow_spell_ints(kernel_size).text);
         OW_CHECK(!(divisor == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_2, divisor));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size, divisor));
         OW_CHECK(!(divisor_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_3, divisor_2));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size_2, divisor_2));
         OW_CHECK(!(divisor_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, value_4, divisor_3));
+        OW_CHECK_FITS(ow_exact_floordiv(&ow_over, size_3, divisor_3));
       } else {
         OW_CHECK(!value_12, OW_VALUE_ERROR, "ceil_mode must be false with VALID padding");
         OW_CHECK(kernel_size.length == 3, OW_VALUE_ERROR, "kernel_size must have length 3, got %s", ow_spell_ints(kernel_size).text);
@@ -319,16 +319,16 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
         OW_CHECK(value_13, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
         OW_CHECK(value_14, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
         OW_CHECK(value_15, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), D), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted, 1), d), 1));
         if (!condition_10) {
           if (condition_11) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_2));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size));
             OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_2), S)), 1), S), span), value_2));
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size), S)), 1), S), span), size));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total, ow_exact_floordiv(&ow_over, total, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_2, lo_3), hi_3), span));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size, lo_3), hi_3), span));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
@@ -338,181 +338,181 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *out OW_UNUSED, 
           OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room, S));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_16, 1));
-        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)value_2, (long long)lo_3, (long long)hi_3, (long long)D);
+        OW_CHECK(1 <= o, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted, (long long)size, (long long)lo_3, (long long)hi_3, (long long)d);
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         if (value_17) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o, 1));
         }
         if (condition_12) {
           OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_3, 1), S));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, lo_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, lo_3));
         }
         OW_CHECK(value_18, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_3, (long long)hi_3, (long long)wanted);
         if (condition_13) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_3));
           OW_CHECK(!(S == 0), OW_ZERO_DIVISION, "integer division by zero");
           OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_3), S)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_2, 1));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size, 1));
         }
         for (int64_t i = 0; i < value_19; i++) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i, S), lo_3));
-          OW_CHECK(!(D == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i * S - lo_3, D) < value_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)D);
+          OW_CHECK(!(d == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i * S - lo_3, d) < size, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d);
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_2, 1), v_D_2), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_2, 1), d_2), 1));
         if (!condition_10) {
           if (condition_11) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_3));
-            OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_3), v_S_2)), 1), v_S_2), span_2), value_3));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size_2));
+            OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_2), S_2)), 1), S_2), span_2), size_2));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total_2, ow_exact_floordiv(&ow_over, total_2, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_3, lo_6), hi_6), span_2));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_2, lo_6), hi_6), span_2));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room_2));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), v_S_2)));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_2), S_2)));
         } else {
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, v_S_2));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_2, S_2));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_20, 1));
-        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_2, (long long)value_3, (long long)lo_6, (long long)hi_6, (long long)v_D_2);
+        OW_CHECK(1 <= o_4, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_2, (long long)size_2, (long long)lo_6, (long long)hi_6, (long long)d_2);
         if (ceil_mode) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), v_S_2));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_4, 1), S_2));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
         }
         if (value_21) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o_4, 1));
         }
         if (condition_14) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), v_S_2));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, lo_6));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_6, 1), S_2));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, lo_6));
         }
         OW_CHECK(value_22, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_6, (long long)hi_6, (long long)wanted_2);
         if (condition_15) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_6));
-          OW_CHECK(!(v_S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), v_S_2)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_3, 1));
+          OW_CHECK(!(S_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_6), S_2)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_2, 1));
         }
         for (int64_t i_2 = 0; i_2 < value_23; i_2++) {
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, v_S_2), lo_6));
-          OW_CHECK(!(v_D_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i_2 * v_S_2 - lo_6, v_D_2) < value_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_2);
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_2, S_2), lo_6));
+          OW_CHECK(!(d_2 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_2 * S_2 - lo_6, d_2) < size_2, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_2);
         }
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_3, 1), v_D_3), 1));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, wanted_3, 1), d_3), 1));
         if (!condition_10) {
           if (condition_11) {
-            OW_CHECK_FITS(ow_exact_neg(&ow_over, value_4));
-            OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, value_4), v_S_3)), 1), v_S_3), span_3), value_4));
+            OW_CHECK_FITS(ow_exact_neg(&ow_over, size_3));
+            OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+            OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, size_3), S_3)), 1), S_3), span_3), size_3));
             OW_CHECK_FITS(ow_exact_sub(&ow_over, total_3, ow_exact_floordiv(&ow_over, total_3, 2)));
           }
         }
-        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, value_4, lo_9), hi_9), span_3));
+        OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_add(&ow_over, size_3, lo_9), hi_9), span_3));
         if (ceil_mode) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, room_3));
-          OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_3), v_S_3)));
+          OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, room_3), S_3)));
         } else {
-          OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, v_S_3));
+          OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_floordiv(&ow_over, room_3, S_3));
         }
         OW_CHECK_FITS(ow_exact_add(&ow_over, value_24, 1));
-        OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_3, (long long)value_4, (long long)lo_9, (long long)hi_9, (long long)v_D_3);
+        OW_CHECK(1 <= o_7, OW_VALUE_ERROR, "kernel_size %lld does not fit an axis of length %lld with padding (%lld, %lld) and dilation %lld", (long long)wanted_3, (long long)size_3, (long long)lo_9, (long long)hi_9, (long long)d_3);
         if (ceil_mode) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), v_S_3));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_9));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_7, 1), S_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, lo_9));
         }
         if (value_25) {
           OW_CHECK_FITS(ow_exact_sub(&ow_over, o_7, 1));
         }
         if (condition_16) {
-          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), v_S_3));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, lo_9));
+          OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, o_9, 1), S_3));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, lo_9));
         }
         OW_CHECK(value_26, OW_VALUE_ERROR, "padding (%lld, %lld) leaves a window of kernel_size %lld with nothing but padding", (long long)lo_9, (long long)hi_9, (long long)wanted_3);
         if (condition_17) {
           OW_CHECK_FITS(ow_exact_neg(&ow_over, lo_9));
-          OW_CHECK(!(v_S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), v_S_3)));
-          OW_CHECK_FITS(ow_exact_add(&ow_over, value_4, 1));
+          OW_CHECK(!(S_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK_FITS(ow_exact_neg(&ow_over, ow_exact_floordiv(&ow_over, ow_exact_neg(&ow_over, lo_9), S_3)));
+          OW_CHECK_FITS(ow_exact_add(&ow_over, size_3, 1));
         }
         for (int64_t i_3 = 0; i_3 < value_27; i_3++) {
-          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, v_S_3), lo_9));
-          OW_CHECK(!(v_D_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
-          OW_CHECK(ow_mod_int64(i_3 * v_S_3 - lo_9, v_D_3) < value_4, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)v_D_3);
+          OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_mul(&ow_over, i_3, S_3), lo_9));
+          OW_CHECK(!(d_3 == 0), OW_ZERO_DIVISION, "integer division by zero");
+          OW_CHECK(ow_mod_int64(i_3 * S_3 - lo_9, d_3) < size_3, OW_VALUE_ERROR, "dilation %lld leaves a window with nothing but padding", (long long)d_3);
         }
       }
     }
-    const bool value_28 = adaptive && (!(axes_19 * axes_24 == value_2) || !(axes_25 * axes_30 == value_3) || !(axes_31 * axes_36 == value_4));
+    const bool ragged = adaptive && (!(axes_19 * o_10 == size) || !(axes_25 * o_11 == size_2) || !(axes_31 * o_12 == size_3));
     if (adaptive) {
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, axes_24));
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_25, axes_30));
-      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_31, axes_36));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, o_10));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_25, o_11));
+      OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_31, o_12));
     }
     OW_CHECK(ow_same_text(pooling_type, "max") || ow_same_text(pooling_type, "avg"), OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
     const bool condition_19 = divisor_override == (double)0.0;
     const bool value_29 = condition_19 || (!condition_19 && !adaptive);
     OW_CHECK(value_29, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s", ow_spell_float(divisor_override, sizeof(double) == 4).text);
-    const double value_30 = condition_19 ? (double)1.0 : divisor_override;
+    const double scale = condition_19 ? (double)1.0 : divisor_override;
     const bool condition_20 = !(divisor_override == (double)0.0);
-    const int64_t size = axes_22 + value_2 + axes_23;
+    const int64_t size_4 = axes_22 + size + axes_23;
     const bool condition_21 = !exclusive;
-    const int64_t size_2 = condition_21 ? size : value_2;
+    const int64_t size_2_2 = condition_21 ? size_4 : size;
     const int64_t lo_10 = condition_21 ? 0 : axes_22;
-    const int64_t size_3 = condition_20 ? size : size_2;
+    const int64_t size_5 = condition_20 ? size_4 : size_2_2;
     const int64_t k_7 = condition_20 ? 1 : axes_19;
     const int64_t lo_11 = condition_20 ? 0 : lo_10;
     if (condition_20) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, value_2), axes_23));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, size), axes_23));
     } else {
       if (condition_21) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, value_2), axes_23));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_22, size), axes_23));
       }
     }
-    const int64_t size_4 = axes_28 + value_3 + axes_29;
-    const int64_t size_5 = condition_21 ? size_4 : value_3;
+    const int64_t size_4_2 = axes_28 + size_2 + axes_29;
+    const int64_t size_5_2 = condition_21 ? size_4_2 : size_2;
     const int64_t lo_12 = condition_21 ? 0 : axes_28;
-    const int64_t size_6 = condition_20 ? size_4 : size_5;
+    const int64_t size_6 = condition_20 ? size_4_2 : size_5_2;
     const int64_t k_8 = condition_20 ? 1 : axes_25;
     const int64_t lo_13 = condition_20 ? 0 : lo_12;
     if (condition_20) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_3), axes_29));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, size_2), axes_29));
     } else {
       if (condition_21) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, value_3), axes_29));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_28, size_2), axes_29));
       }
     }
-    const int64_t size_7 = axes_34 + value_4 + axes_35;
-    const int64_t size_8 = condition_21 ? size_7 : value_4;
+    const int64_t size_7 = axes_34 + size_3 + axes_35;
+    const int64_t size_8 = condition_21 ? size_7 : size_3;
     const int64_t lo_14 = condition_21 ? 0 : axes_34;
     const int64_t size_9 = condition_20 ? size_7 : size_8;
     const int64_t k_9 = condition_20 ? 1 : axes_31;
     const int64_t lo_15 = condition_20 ? 0 : lo_14;
     if (condition_20) {
-      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, value_4), axes_35));
+      OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, size_3), axes_35));
     } else {
       if (condition_21) {
-        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, value_4), axes_35));
+        OW_CHECK_FITS(ow_exact_add(&ow_over, ow_exact_add(&ow_over, axes_34, size_3), axes_35));
       }
     }
-    const int64_t value_31 = last ? axes_24 : value;
-    const int64_t value_32 = last ? axes_30 : axes_24;
-    const int64_t value_33 = last ? axes_36 : axes_30;
-    const int64_t value_34 = last ? value : axes_36;
-    OW_CHECK(0 <= value_31 && 0 <= value_32 && 0 <= value_33 && 0 <= value_34, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_5, value_31), value_32), value_33), value_34));
-    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)length_5, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_5 && out_grad_dim1 == value_31 && out_grad_dim2 == value_32 && out_grad_dim3 == value_33 && out_grad_dim4 == value_34, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)length_5, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_5, length_2, length_3, length_4, length}, 5}, &ow_size_x_grad));
+    const int64_t value_31 = last ? o_10 : C;
+    const int64_t value_32 = last ? o_11 : o_10;
+    const int64_t value_33 = last ? o_12 : o_11;
+    const int64_t value_34 = last ? C : o_12;
+    OW_CHECK(0 <= value_31 && 0 <= value_32 && 0 <= value_33 && 0 <= value_34, OW_VALUE_ERROR, "out_2.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, value_31), value_32), value_33), value_34));
+    OW_CHECK(out_grad_rank == 5, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got %s", (long long)N, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == N && out_grad_dim1 == value_31 && out_grad_dim2 == value_32 && out_grad_dim3 == value_33 && out_grad_dim4 == value_34, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_31, (long long)value_32, (long long)value_33, (long long)value_34, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3, (long long)out_grad_dim4);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){N, x_dim1, x_dim2, x_dim3, x_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_pool3d_grad_kernel((ow_opwright_ops_pool3d_grad_kernel_frame){last, value_28, pooling_type, axes_24, length_2, length_5, length, axes_30, axes_36, length_3, length_4, x_grad, x, out_grad, value_30, axes_21, axes_22, axes_27, axes_28, axes_33, axes_34, axes_20, axes_26, axes_32, axes_19, axes_25, axes_31, lo_11, lo_13, lo_15, k_7, size_3, k_8, size_6, k_9, size_9}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_pool3d_grad_kernel((ow_opwright_ops_pool3d_grad_kernel_frame){last, ragged, pooling_type, o_10, x_dim1, N, x_dim4, o_11, o_12, x_dim2, x_dim3, x_grad, x, out_grad, scale, s, axes_22, s_2, axes_28, s_3, axes_34, d_4, d_5, d_6, axes_19, axes_25, axes_31, lo_11, lo_13, lo_15, k_7, size_5, k_8, size_6, k_9, size_9}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

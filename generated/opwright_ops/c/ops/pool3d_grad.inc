@@ -8,17 +8,19 @@
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v1_float_checks ow_opwright_ops_pool3d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_5)), ow_hull_of(axes_36))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -26,54 +28,54 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v1_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t axes_24;
-  int64_t length;
-  int64_t axes_30;
-  int64_t length_4;
-  int64_t axes_36;
-  int64_t length_5;
-  int64_t length_3;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -90,17 +92,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          for (int64_t c = 0; c < length_3; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c));
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c]);
             if (0 <= position) {
-              x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
-              ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
+              x_grad[plane * size * size_2 * size_3 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * size_3 * C + position * C + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * size * size_2 * size_3 * C + position * C + c], size * size_2 * size_3 * C, sizeof(ow_element));
             }
           }
         }
@@ -110,35 +112,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit)(const v
   return OW_OK;
 }
 
-/* Where last and value_28 and pooling_type == 'max'. */
+/* Where last and ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, o_3, size_3, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_i_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1_1_visit),
@@ -151,17 +153,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v2_float_checks ow_opwright_ops_pool3d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length)), ow_hull_of(axes_24))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_4)), ow_hull_of(axes_30))));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_5)), ow_hull_of(axes_36))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -170,41 +174,41 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v2_float
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t axes_24;
-  int64_t length;
-  int64_t axes_30;
-  int64_t length_4;
-  int64_t axes_36;
-  int64_t length_5;
-  int64_t length_3;
-  double value_30;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  int64_t C;
+  double scale;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  return (ow_span){ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 #endif
 
@@ -215,15 +219,15 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_30 OW_UNUSED = ow_shared->value_30;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const double scale OW_UNUSED = ow_shared->scale;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -239,17 +243,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length, axes_24), -ow_floordiv_int64(-((at + 1) * length), axes_24) - ow_floordiv_int64(at * length, axes_24), length, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_4, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_4), axes_30) - ow_floordiv_int64(at_2 * length_4, axes_30), length_4, 1);
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = (ow_real)value_30 * (fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(at_3 * length_5, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_5), axes_36) - ow_floordiv_int64(at_3 * length_5, axes_36), length_5, 1));
-          OW_VECTOR_LOOP(c, 0, length_3, {
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c], ow_n);
-            OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const ow_real fixed_3 = (ow_real)scale * (fixed_2 * (ow_real)ow_window_count(ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3), size_3, 1));
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], ow_n);
+            OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
           });
         }
       }
@@ -260,35 +264,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit))(co
 #endif
 
 #ifndef OW_ISA
-/* Where last and value_28. */
+/* Where last and ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const double value_30 OW_UNUSED = ow_frame->value_30;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const double scale OW_UNUSED = ow_frame->scale;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, value_30, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1) ow_shared = {ow_call_, x_grad, N, o, size, o_2, size_2, o_3, size_3, C, scale, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_cells)},
-      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_2_cells)},
-      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_i_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2_1_visit)),
@@ -301,26 +305,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v3_float_checks ow_opwright_ops_pool3d_grad_kernel_v3_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v3_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -328,14 +334,14 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v3_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t axes_24;
-  int64_t length;
-  int64_t axes_30;
-  int64_t length_4;
-  int64_t axes_36;
-  int64_t length_5;
-  int64_t length_3;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  int64_t C;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1);
@@ -344,14 +350,14 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -368,17 +374,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          for (int64_t c = 0; c < length_3; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c));
-            const ow_real out_grad_2 = ow_get(out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c]);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c));
+            const ow_real out_grad_2 = ow_get(out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c]);
             if (0 <= position) {
-              x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c] = ow_put(ow_get(x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c]) + (out_grad_2));
-              ow_fetch_ahead(&x_grad[plane * length * length_4 * length_5 * length_3 + position * length_3 + c], length * length_4 * length_5 * length_3, sizeof(ow_element));
+              x_grad[plane * size * size_2 * size_3 * C + position * C + c] = ow_put(ow_get(x_grad[plane * size * size_2 * size_3 * C + position * C + c]) + (out_grad_2));
+              ow_fetch_ahead(&x_grad[plane * size * size_2 * size_3 * C + position * C + c], size * size_2 * size_3 * C, sizeof(ow_element));
             }
           }
         }
@@ -390,45 +396,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit)(const v
 
 /* Where last and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, length_2, axes_24, length, axes_30, length_4, axes_36, length_5, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1) ow_shared = {ow_call_, N, o, size, o_2, size_2, o_3, size_3, C, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3_1_visit),
@@ -441,32 +447,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v3)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v4_float_checks ow_opwright_ops_pool3d_grad_kernel_v4_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < length_2 && 0 < length_3 && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_4)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_5)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_6)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -475,30 +483,30 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v4_float
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length_2;
-  int64_t axes_24;
-  int64_t length;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t axes_30;
-  int64_t length_4;
-  int64_t axes_27;
-  int64_t axes_26;
-  int64_t axes_36;
-  int64_t length_5;
-  int64_t axes_33;
-  int64_t axes_32;
-  int64_t length_3;
-  int64_t lo_11;
-  int64_t k_7;
+  int64_t N;
+  int64_t o;
+  int64_t size;
+  int64_t s;
+  int64_t d;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t o_3;
   int64_t size_3;
-  int64_t lo_13;
-  int64_t k_8;
+  int64_t s_3;
+  int64_t d_3;
+  int64_t C;
+  int64_t lo_4;
+  int64_t k_4;
+  int64_t size_4;
+  int64_t lo_5;
+  int64_t k_5;
+  int64_t size_5;
+  double scale;
+  int64_t lo_6;
+  int64_t k_6;
   int64_t size_6;
-  double value_30;
-  int64_t lo_15;
-  int64_t k_9;
-  int64_t size_9;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1);
 
@@ -509,30 +517,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
-  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
-  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_shared->k_7;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
   const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_shared->k_8;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
+  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t size_5 OW_UNUSED = ow_shared->size_5;
+  const double scale OW_UNUSED = ow_shared->scale;
+  const int64_t lo_6 OW_UNUSED = ow_shared->lo_6;
+  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_30 OW_UNUSED = ow_shared->value_30;
-  const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_shared->k_9;
-  const int64_t size_9 OW_UNUSED = ow_shared->size_9;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -548,17 +556,17 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const ow_real fixed_3 = (ow_real)value_30 * (fixed_2 * (ow_real)ow_window_count(at_3 * axes_33 - lo_15, k_9, size_9, axes_32));
-          OW_VECTOR_LOOP(c, 0, length_3, {
-            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3) * length_3 + c], ow_n);
-            OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + ((at_3 - at_3_first) * length_3 + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i * s - lo_4, k_4, size_4, d);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_2 * s_2 - lo_5, k_5, size_5, d_2);
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const ow_real fixed_3 = (ow_real)scale * (fixed_2 * (ow_real)ow_window_count(i_3 * s_3 - lo_6, k_6, size_6, d_3));
+          OW_VECTOR_LOOP(c, 0, C, {
+            const ow_vreal out_grad_2 = ow_vload(&out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], ow_n);
+            OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], out_grad_2 / ow_vsplat(fixed_3), ow_n);
           });
         }
       }
@@ -571,54 +579,54 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit))(co
 #ifndef OW_ISA
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_frame->k_7;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_frame->k_8;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_30 OW_UNUSED = ow_frame->value_30;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_frame->k_9;
-  const int64_t size_9 OW_UNUSED = ow_frame->size_9;
+  const int64_t size OW_UNUSED = ow_frame->x_dim1;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t k_4 OW_UNUSED = ow_frame->k;
+  const int64_t size_4 OW_UNUSED = ow_frame->size;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_5 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_5 OW_UNUSED = ow_frame->size_2;
+  const double scale OW_UNUSED = ow_frame->scale;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t k_6 OW_UNUSED = ow_frame->k_3;
+  const int64_t size_6 OW_UNUSED = ow_frame->size_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0 || length_3 <= 0) {
-    for (int64_t n = 0; n < length_2; n++) {
-      ow_zero(x_grad, n * length * length_4 * length_5 * length_3, length * length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0 || C <= 0) {
+    for (int64_t n = 0; n < N; n++) {
+      ow_zero(x_grad, n * size * size_2 * size_3 * C, size * size_2 * size_3 * C, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, length_2, axes_24, length, axes_21, axes_20, axes_30, length_4, axes_27, axes_26, axes_36, length_5, axes_33, axes_32, length_3, lo_11, k_7, size_3, lo_13, k_8, size_6, value_30, lo_15, k_9, size_9, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1) ow_shared = {ow_call_, x_grad, N, o, size, s, d, o_2, size_2, s_2, d_2, o_3, size_3, s_3, d_3, C, lo_4, k_4, size_4, lo_5, k_5, size_5, scale, lo_6, k_6, size_6, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2,
-      .inner = length_3,
+      .planes = N,
+      .inner = C,
       .context = &ow_shared,
-      .axes[0] = {.length = length, .count = axes_24, .limit = length, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = length_4, .count = axes_30, .limit = length_4, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = length_5, .count = axes_36, .limit = length_5, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .visit = OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4_1_visit)),
@@ -631,17 +639,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v5_float_checks ow_opwright_ops_pool3d_grad_kernel_v5_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_3)), ow_hull_of(axes_36))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -649,54 +659,54 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v5_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_24;
-  int64_t length_4;
-  int64_t axes_30;
-  int64_t length_5;
-  int64_t axes_36;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_36) - ow_floordiv_int64(at_3 * length_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -713,18 +723,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first));
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * C + fixed_2) * o + i) * o_2 + i_2) * o_3 + i_3]);
           if (0 <= position) {
-            x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
-            ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
+            x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position], size * size_2 * size_3, sizeof(ow_element));
           }
         }
       }
@@ -733,35 +743,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit)(const v
   return OW_OK;
 }
 
-/* Where value_28 and pooling_type == 'max'. */
+/* Where ragged and pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0) {
-    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0) {
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, length_2, length, axes_24, length_4, axes_30, length_5, axes_36, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1) ow_shared = {ow_call_, N, C, o, size, o_2, size_2, o_3, size_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_i_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5_1_visit),
@@ -774,17 +784,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v6_float_checks ow_opwright_ops_pool3d_grad_kernel_v6_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(1)), ow_hull_of(length_4))), ow_hull_of(axes_24))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(length_4)), ow_hull_of(axes_24))));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(1)), ow_hull_of(length_5))), ow_hull_of(axes_30))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(length_5)), ow_hull_of(axes_30))));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(1)), ow_hull_of(length_3))), ow_hull_of(axes_36))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(length_3)), ow_hull_of(axes_36))));
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(1)), ow_hull_of(size))), ow_hull_of(o))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(size)), ow_hull_of(o))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(1)), ow_hull_of(size_2))), ow_hull_of(o_2))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(size_2)), ow_hull_of(o_2))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_mul(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(1)), ow_hull_of(size_3))), ow_hull_of(o_3))), ow_hull_floordiv(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(size_3)), ow_hull_of(o_3))));
+  }
   return OW_OK;
 }
 #endif
@@ -792,38 +804,38 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v6_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_24;
-  int64_t length_4;
-  int64_t axes_30;
-  int64_t length_5;
-  int64_t axes_36;
-  int64_t length_3;
-  double value_30;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1);
 
 #ifndef OW_ISA
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)(const void *ow_context, int64_t at) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_cells)(const void *ow_context, int64_t i) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  return (ow_span){ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24)};
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  return (ow_span){ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)(const void *ow_context, int64_t at_2) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_2_cells)(const void *ow_context, int64_t i_2) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  return (ow_span){ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30)};
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  return (ow_span){ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2)};
 }
 
-static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)(const void *ow_context, int64_t at_3) {
+static ow_span OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_3_cells)(const void *ow_context, int64_t i_3) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  return (ow_span){ow_floordiv_int64(at_3 * length_3, axes_36), -ow_floordiv_int64(-((at_3 + 1) * length_3), axes_36) - ow_floordiv_int64(at_3 * length_3, axes_36)};
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  return (ow_span){ow_floordiv_int64(i_3 * size_3, o_3), -ow_floordiv_int64(-((i_3 + 1) * size_3), o_3) - ow_floordiv_int64(i_3 * size_3, o_3)};
 }
 #endif
 
@@ -833,13 +845,13 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const double value_30 OW_UNUSED = ow_shared->value_30;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -853,16 +865,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
-  OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((at_3 + ow_l) * length_3, axes_36), -ow_floordiv_int64(-(((at_3 + ow_l) + 1) * length_3), axes_36) - ow_floordiv_int64((at_3 + ow_l) * length_3, axes_36), length_3, 1)), ow_n);
+  OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count(ow_floordiv_int64((i_3 + ow_l) * size_3, o_3), -ow_floordiv_int64(-(((i_3 + ow_l) + 1) * size_3), o_3) - ow_floordiv_int64((i_3 + ow_l) * size_3, o_3), size_3, 1)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(at * length_4, axes_24), -ow_floordiv_int64(-((at + 1) * length_4), axes_24) - ow_floordiv_int64(at * length_4, axes_24), length_4, 1);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(at_2 * length_5, axes_30), -ow_floordiv_int64(-((at_2 + 1) * length_5), axes_30) - ow_floordiv_int64(at_2 * length_5, axes_30), length_5, 1);
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(ow_floordiv_int64(i * size, o), -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2), -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1);
+        OW_VECTOR_LOOP(i_3, at_3_first, at_3_count, {
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[i_3 - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -872,30 +884,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_divisors))
 #endif
 
 #ifndef OW_ISA
-/* Where value_28. */
+/* Where ragged. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const double value_30 OW_UNUSED = ow_frame->value_30;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, axes_24, length_4, axes_30, length_5, axes_36, length_3, value_30};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1) ow_shared = {ow_call_, o, size, o_2, size_2, o_3, size_3, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_cells)},
-      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_2_cells)},
-      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_at_3_cells)},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_cells)},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_2_cells)},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = 1, .cells = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6_1_i_3_cells)},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -910,26 +922,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v7_float_checks ow_opwright_ops_pool3d_grad_kernel_v7_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v7_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -937,14 +951,14 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v7_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t length_2;
-  int64_t length;
-  int64_t axes_24;
-  int64_t length_4;
-  int64_t axes_30;
-  int64_t length_5;
-  int64_t axes_36;
-  int64_t length_3;
+  int64_t N;
+  int64_t C;
+  int64_t o;
+  int64_t size;
+  int64_t o_2;
+  int64_t size_2;
+  int64_t o_3;
+  int64_t size_3;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1);
@@ -953,14 +967,14 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t axes_24 OW_UNUSED = ow_shared->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t axes_30 OW_UNUSED = ow_shared->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
-  const int64_t axes_36 OW_UNUSED = ow_shared->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t size OW_UNUSED = ow_shared->size;
+  const int64_t o_2 OW_UNUSED = ow_shared->o_2;
+  const int64_t size_2 OW_UNUSED = ow_shared->size_2;
+  const int64_t o_3 OW_UNUSED = ow_shared->o_3;
+  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const ow_index positions OW_UNUSED = ow_box_->positions;
@@ -977,18 +991,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const v
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
     if (at_first == 0 && at_2_first == 0 && at_3_first == 0) {
-      ow_zero(x_grad, plane * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
+      ow_zero(x_grad, plane * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
-    const int64_t fixed = ow_floordiv_int64(plane, length);
-    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, length) * length;
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        for (int64_t at_3 = at_3_first, ow_at_3_left = at_3_count; ow_at_3_left > 0; at_3++, ow_at_3_left--) {
-          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first));
-          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * length + fixed_2) * axes_24 + at) * axes_30 + at_2) * axes_36 + at_3]);
+    const int64_t fixed = ow_floordiv_int64(plane, C);
+    const int64_t fixed_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first));
+          const ow_real out_grad_2 = ow_get(out_grad[(((fixed * C + fixed_2) * o + i) * o_2 + i_2) * o_3 + i_3]);
           if (0 <= position) {
-            x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position] = ow_put(ow_get(x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position]) + (out_grad_2));
-            ow_fetch_ahead(&x_grad[fixed * length * length_4 * length_5 * length_3 + fixed_2 * length_4 * length_5 * length_3 + position], length_4 * length_5 * length_3, sizeof(ow_element));
+            x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position] = ow_put(ow_get(x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position]) + (out_grad_2));
+            ow_fetch_ahead(&x_grad[fixed * C * size * size_2 * size_3 + fixed_2 * size * size_2 * size_3 + position], size * size_2 * size_3, sizeof(ow_element));
           }
         }
       }
@@ -999,45 +1013,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit)(const v
 
 /* Where pooling_type == 'max'. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  if (axes_24 <= 0 || axes_30 <= 0 || axes_36 <= 0) {
-    for (int64_t n = 0, ow_n_left = length_2 * length; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(x_grad, n * length_4 * length_5 * length_3, length_4 * length_5 * length_3, sizeof *x_grad);
+  if (o <= 0 || o_2 <= 0 || o_3 <= 0) {
+    for (int64_t n = 0, ow_n_left = N * C; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * size * size_2 * size_3, size * size_2 * size_3, sizeof *x_grad);
     }
   }
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, length_2, length, axes_24, length_4, axes_30, length_5, axes_36, length_3, x_grad, out_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1) ow_shared = {ow_call_, N, C, o, size, o_2, size_2, o_3, size_3, x_grad, out_grad};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x,
       .visit = OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7_1_visit),
@@ -1050,32 +1064,34 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v7)(const ow_opwrig
 #ifndef ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
 #define ow_opwright_ops_pool3d_grad_kernel_v8_float_checks ow_opwright_ops_pool3d_grad_kernel_v8_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v8_float_checks(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(axes_22)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(axes_28)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(axes_34)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_24, 1))), ow_hull_of(axes_21)), ow_hull_of(lo_11)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_30, 1))), ow_hull_of(axes_27)), ow_hull_of(lo_13)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, axes_36, 1))), ow_hull_of(axes_33)), ow_hull_of(lo_15)));
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_20, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_20);
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_26, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_26);
-  if (0 < length_2 && 0 < length && 0 < axes_24 && 0 < axes_30 && 0 < axes_36) OW_CHECK(1 <= axes_32, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)axes_32);
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
+  if (0 < N && 0 < C && 0 < o && 0 < o_2 && 0 < o_3) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_2)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_3)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o, 1))), ow_hull_of(s)), ow_hull_of(lo_4)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_2, 1))), ow_hull_of(s_2)), ow_hull_of(lo_5)));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, o_3, 1))), ow_hull_of(s_3)), ow_hull_of(lo_6)));
+    OW_CHECK(1 <= d, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d);
+    OW_CHECK(1 <= d_2, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_2);
+    OW_CHECK(1 <= d_3, OW_VALUE_ERROR, "a window's step must be at least 1, got %lld", (long long)d_3);
+  }
   return OW_OK;
 }
 #endif
@@ -1083,22 +1099,22 @@ static __attribute__((noinline)) int ow_opwright_ops_pool3d_grad_kernel_v8_float
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t axes_21;
-  int64_t axes_20;
-  int64_t axes_27;
-  int64_t axes_26;
-  int64_t axes_33;
-  int64_t axes_32;
-  int64_t lo_15;
-  int64_t k_9;
-  int64_t size_9;
-  int64_t lo_11;
-  int64_t k_7;
-  int64_t size_3;
-  int64_t lo_13;
-  int64_t k_8;
+  int64_t s;
+  int64_t d;
+  int64_t s_2;
+  int64_t d_2;
+  int64_t s_3;
+  int64_t d_3;
+  int64_t lo_6;
+  int64_t k_4;
+  int64_t size_4;
+  int64_t lo_4;
+  int64_t k_5;
+  int64_t size_5;
+  int64_t lo_5;
+  int64_t k_6;
   int64_t size_6;
-  double value_30;
+  double scale;
 } OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors), const void *ow_context, const ow_box *ow_box_);
@@ -1107,22 +1123,22 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))(const void *ow_context, const ow_box *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t axes_21 OW_UNUSED = ow_shared->axes_21;
-  const int64_t axes_20 OW_UNUSED = ow_shared->axes_20;
-  const int64_t axes_27 OW_UNUSED = ow_shared->axes_27;
-  const int64_t axes_26 OW_UNUSED = ow_shared->axes_26;
-  const int64_t axes_33 OW_UNUSED = ow_shared->axes_33;
-  const int64_t axes_32 OW_UNUSED = ow_shared->axes_32;
-  const int64_t lo_15 OW_UNUSED = ow_shared->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_shared->k_9;
-  const int64_t size_9 OW_UNUSED = ow_shared->size_9;
-  const int64_t lo_11 OW_UNUSED = ow_shared->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_shared->k_7;
-  const int64_t size_3 OW_UNUSED = ow_shared->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_shared->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_shared->k_8;
+  const int64_t s OW_UNUSED = ow_shared->s;
+  const int64_t d OW_UNUSED = ow_shared->d;
+  const int64_t s_2 OW_UNUSED = ow_shared->s_2;
+  const int64_t d_2 OW_UNUSED = ow_shared->d_2;
+  const int64_t s_3 OW_UNUSED = ow_shared->s_3;
+  const int64_t d_3 OW_UNUSED = ow_shared->d_3;
+  const int64_t lo_6 OW_UNUSED = ow_shared->lo_6;
+  const int64_t k_4 OW_UNUSED = ow_shared->k_4;
+  const int64_t size_4 OW_UNUSED = ow_shared->size_4;
+  const int64_t lo_4 OW_UNUSED = ow_shared->lo_4;
+  const int64_t k_5 OW_UNUSED = ow_shared->k_5;
+  const int64_t size_5 OW_UNUSED = ow_shared->size_5;
+  const int64_t lo_5 OW_UNUSED = ow_shared->lo_5;
+  const int64_t k_6 OW_UNUSED = ow_shared->k_6;
   const int64_t size_6 OW_UNUSED = ow_shared->size_6;
-  const double value_30 OW_UNUSED = ow_shared->value_30;
+  const double scale OW_UNUSED = ow_shared->scale;
   ow_lane *const values OW_UNUSED = ow_box_->values;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
   const int64_t plane_count OW_UNUSED = ow_box_->along[0].count;
@@ -1136,16 +1152,16 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   OW_SCRATCH(ow_real, table, at_3_count);
-  OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-    OW_FOR_REAL(ow_vstore)(&table[at_3 - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((at_3 + ow_l) * axes_33 - lo_15, k_9, size_9, axes_32)), ow_n);
+  OW_VECTOR_LOOP(i, at_3_first, at_3_count, {
+    OW_FOR_REAL(ow_vstore)(&table[i - at_3_first], OW_BY_LANE(ow_vreal, (ow_real)ow_window_count((i + ow_l) * s_3 - lo_6, k_4, size_4, d_3)), ow_n);
   });
   for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    for (int64_t at = at_first, ow_at_left = at_count; ow_at_left > 0; at++, ow_at_left--) {
-      const ow_real fixed = (ow_real)ow_window_count(at * axes_21 - lo_11, k_7, size_3, axes_20);
-      for (int64_t at_2 = at_2_first, ow_at_2_left = at_2_count; ow_at_2_left > 0; at_2++, ow_at_2_left--) {
-        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(at_2 * axes_27 - lo_13, k_8, size_6, axes_26);
-        OW_VECTOR_LOOP(at_3, at_3_first, at_3_count, {
-          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (at - at_first) * at_pitch + (at_2 - at_2_first) * at_2_pitch + (at_3 - at_3_first)], ow_vsplat((ow_real)value_30) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[at_3 - at_3_first], ow_n)), ow_n);
+    for (int64_t i_2 = at_first, ow_i_2_left = at_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+      const ow_real fixed = (ow_real)ow_window_count(i_2 * s - lo_4, k_5, size_5, d);
+      for (int64_t i_3 = at_2_first, ow_i_3_left = at_2_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+        const ow_real fixed_2 = fixed * (ow_real)ow_window_count(i_3 * s_2 - lo_5, k_6, size_6, d_2);
+        OW_VECTOR_LOOP(i, at_3_first, at_3_count, {
+          OW_FOR_REAL(ow_vstore)(&values[(plane - plane_first) * plane_pitch + (i_2 - at_first) * at_pitch + (i_3 - at_2_first) * at_2_pitch + (i - at_3_first)], ow_vsplat((ow_real)scale) * (ow_vsplat(fixed_2) * OW_FOR_REAL(ow_vload)(&table[i - at_3_first], ow_n)), ow_n);
         });
       }
     }
@@ -1157,48 +1173,48 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1_divisors))
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t axes_24 OW_UNUSED = ow_frame->axes_24;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t axes_21 OW_UNUSED = ow_frame->axes_21;
-  const int64_t axes_22 OW_UNUSED = ow_frame->axes_22;
-  const int64_t axes_19 OW_UNUSED = ow_frame->axes_19;
-  const int64_t axes_20 OW_UNUSED = ow_frame->axes_20;
-  const int64_t axes_30 OW_UNUSED = ow_frame->axes_30;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t axes_27 OW_UNUSED = ow_frame->axes_27;
-  const int64_t axes_28 OW_UNUSED = ow_frame->axes_28;
-  const int64_t axes_25 OW_UNUSED = ow_frame->axes_25;
-  const int64_t axes_26 OW_UNUSED = ow_frame->axes_26;
-  const int64_t axes_36 OW_UNUSED = ow_frame->axes_36;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t axes_33 OW_UNUSED = ow_frame->axes_33;
-  const int64_t axes_34 OW_UNUSED = ow_frame->axes_34;
-  const int64_t axes_31 OW_UNUSED = ow_frame->axes_31;
-  const int64_t axes_32 OW_UNUSED = ow_frame->axes_32;
+  const int64_t N OW_UNUSED = ow_frame->N;
+  const int64_t C OW_UNUSED = ow_frame->x_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t size OW_UNUSED = ow_frame->x_dim2;
+  const int64_t s OW_UNUSED = ow_frame->s;
+  const int64_t lo OW_UNUSED = ow_frame->axes_22;
+  const int64_t k OW_UNUSED = ow_frame->axes_19;
+  const int64_t d OW_UNUSED = ow_frame->d;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t size_2 OW_UNUSED = ow_frame->x_dim3;
+  const int64_t s_2 OW_UNUSED = ow_frame->s_2;
+  const int64_t lo_2 OW_UNUSED = ow_frame->axes_28;
+  const int64_t k_2 OW_UNUSED = ow_frame->axes_25;
+  const int64_t d_2 OW_UNUSED = ow_frame->d_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t size_3 OW_UNUSED = ow_frame->x_dim4;
+  const int64_t s_3 OW_UNUSED = ow_frame->s_3;
+  const int64_t lo_3 OW_UNUSED = ow_frame->axes_34;
+  const int64_t k_3 OW_UNUSED = ow_frame->axes_31;
+  const int64_t d_3 OW_UNUSED = ow_frame->d_3;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t lo_15 OW_UNUSED = ow_frame->lo_15;
-  const int64_t k_9 OW_UNUSED = ow_frame->k_9;
-  const int64_t size_9 OW_UNUSED = ow_frame->size_9;
-  const int64_t lo_11 OW_UNUSED = ow_frame->lo_11;
-  const int64_t k_7 OW_UNUSED = ow_frame->k_7;
-  const int64_t size_3 OW_UNUSED = ow_frame->size_3;
-  const int64_t lo_13 OW_UNUSED = ow_frame->lo_13;
-  const int64_t k_8 OW_UNUSED = ow_frame->k_8;
-  const int64_t size_6 OW_UNUSED = ow_frame->size_6;
-  const double value_30 OW_UNUSED = ow_frame->value_30;
+  const int64_t lo_6 OW_UNUSED = ow_frame->lo_3;
+  const int64_t k_4 OW_UNUSED = ow_frame->k_3;
+  const int64_t size_4 OW_UNUSED = ow_frame->size_3;
+  const int64_t lo_4 OW_UNUSED = ow_frame->lo;
+  const int64_t k_5 OW_UNUSED = ow_frame->k;
+  const int64_t size_5 OW_UNUSED = ow_frame->size;
+  const int64_t lo_5 OW_UNUSED = ow_frame->lo_2;
+  const int64_t k_6 OW_UNUSED = ow_frame->k_2;
+  const int64_t size_6 OW_UNUSED = ow_frame->size_2;
+  const double scale OW_UNUSED = ow_frame->scale;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, axes_21, axes_20, axes_27, axes_26, axes_33, axes_32, lo_15, k_9, size_9, lo_11, k_7, size_3, lo_13, k_8, size_6, value_30};
+    const OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8_1) ow_shared = {ow_call_, s, d, s_2, d_2, s_3, d_3, lo_6, k_4, size_4, lo_4, k_5, size_5, lo_5, k_6, size_6, scale};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_DTYPE,
-      .planes = length_2 * length,
+      .planes = N * C,
       .inner = 1,
       .context = &ow_shared,
-      .axes[0] = {.length = length_4, .count = axes_24, .limit = length_4, .step = axes_20, .offset = (-1) * axes_22, .stride = axes_21, .size = axes_19},
-      .axes[1] = {.length = length_5, .count = axes_30, .limit = length_5, .step = axes_26, .offset = (-1) * axes_28, .stride = axes_27, .size = axes_25},
-      .axes[2] = {.length = length_3, .count = axes_36, .limit = length_3, .step = axes_32, .offset = (-1) * axes_34, .stride = axes_33, .size = axes_31},
+      .axes[0] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
+      .axes[1] = {.length = size_2, .count = o_2, .limit = size_2, .step = d_2, .offset = (-1) * lo_2, .stride = s_2, .size = k_2},
+      .axes[2] = {.length = size_3, .count = o_3, .limit = size_3, .step = d_3, .offset = (-1) * lo_3, .stride = s_3, .size = k_3},
       .split = OW_SPLIT_PLANES,
       .array = (void *)x_grad,
       .out = (void *)out_grad,
@@ -1212,13 +1228,13 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v8)(const ow_opwrig
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel)(const ow_opwright_ops_pool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const bool last OW_UNUSED = ow_frame->last;
-  const bool value_28 OW_UNUSED = ow_frame->value_28;
+  const bool ragged OW_UNUSED = ow_frame->ragged;
   const ow_text pooling_type OW_UNUSED = ow_frame->pooling_type;
-  if (last && value_28 && ow_same_text(pooling_type, "max")) {
+  if (last && ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v1_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v1)(ow_frame, ow_call_);
   }
-  if (last && value_28) {
+  if (last && ragged) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v2_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v2)(ow_frame, ow_call_);
   }
@@ -1230,11 +1246,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel)(const ow_opwright_
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v4_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v4)(ow_frame, ow_call_);
   }
-  if (value_28 && ow_same_text(pooling_type, "max")) {
+  if (ragged && ow_same_text(pooling_type, "max")) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v5_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v5)(ow_frame, ow_call_);
   }
-  if (value_28) {
+  if (ragged) {
     OW_TRY(ow_opwright_ops_pool3d_grad_kernel_v6_float_checks(ow_frame, ow_call_));
     return OW_FOR_ELEMENT(ow_opwright_ops_pool3d_grad_kernel_v6)(ow_frame, ow_call_);
   }

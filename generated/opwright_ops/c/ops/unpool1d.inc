@@ -9,17 +9,17 @@
 #define ow_opwright_ops_unpool1d_kernel_v1_float_checks ow_opwright_ops_unpool1d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v1_float_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
-  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, o), C));
+  OW_CHECK(N * o * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)o, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, indices_dim1), C));
+  OW_CHECK(N * indices_dim1 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)indices_dim1, (long long)C);
+  OW_CHECK(N * indices_dim1 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)indices_dim1, (long long)C);
   return OW_OK;
 }
 #endif
@@ -29,11 +29,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t v_O_2;
+  int64_t o;
   int64_t C;
-  int64_t L;
-  const ow_element *x;
+  int64_t indices_dim1;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -42,22 +42,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
+  const int64_t o OW_UNUSED = ow_shared->o;
   const int64_t C OW_UNUSED = ow_shared->C;
-  const int64_t L OW_UNUSED = ow_shared->L;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
+  const int64_t indices_dim1 OW_UNUSED = ow_shared->indices_dim1;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(out, n * v_O_2 * C, v_O_2 * C, sizeof *out);
+    ow_zero(out, n * o * C, o * C, sizeof *out);
     for (int64_t c = 0; c < C; c++) {
-      for (int64_t i = 0; i < L; i++) {
-        const ow_real value_9 = ow_get(x[(n * L + i) * C + c]);
-        const int64_t at = ow_index_get(indices, (n * L + i) * C + c);
-        OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)v_O_2);
-        out[(n * v_O_2 + at) * C + c] = ow_put(value_9);
-        ow_fetch_ahead(&out[(n * v_O_2 + at) * C + c], v_O_2 * C, sizeof(ow_element));
+      for (int64_t i = 0; i < indices_dim1; i++) {
+        const int64_t at = ow_index_get(indices, (n * indices_dim1 + i) * C + c);
+        OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)o);
+        out[(n * o + at) * C + c] = ow_put(ow_get(x[(n * indices_dim1 + i) * C + c]));
+        ow_fetch_ahead(&out[(n * o + at) * C + c], o * C, sizeof(ow_element));
       }
     }
   }
@@ -67,16 +66,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, v_O_2, C, L, x, indices};
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, o, C, indices_dim1, indices, x};
     const ow_share ow_shares[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)L * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)indices_dim1 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -85,17 +84,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_
 #define ow_opwright_ops_unpool1d_kernel_v2_float_checks ow_opwright_ops_unpool1d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v2_float_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
-  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), o));
+  OW_CHECK(N * C * o == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)C, (long long)o);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), indices_dim2));
+  OW_CHECK(N * C * indices_dim2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)C, (long long)indices_dim2);
+  OW_CHECK(N * C * indices_dim2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)indices_dim2);
   return OW_OK;
 }
 #endif
@@ -105,11 +104,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t L;
-  int64_t v_O_2;
   int64_t C;
-  const ow_element *x;
+  int64_t o;
+  int64_t indices_dim2;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1);
 
 #ifndef OW_ISA
@@ -118,21 +117,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
   const int64_t C OW_UNUSED = ow_shared->C;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t indices_dim2 OW_UNUSED = ow_shared->indices_dim2;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(out, n * v_O_2, v_O_2, sizeof *out);
-    for (int64_t i = 0; i < C; i++) {
-      const ow_real value_9 = ow_get(x[n * C + i]);
-      const int64_t at = ow_index_get(indices, n * C + i);
-      OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)v_O_2);
-      out[n * v_O_2 + at] = ow_put(value_9);
-      ow_fetch_ahead(&out[n * v_O_2 + at], v_O_2, sizeof(ow_element));
+    ow_zero(out, n * o, o, sizeof *out);
+    for (int64_t i = 0; i < indices_dim2; i++) {
+      const int64_t at = ow_index_get(indices, n * indices_dim2 + i);
+      OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)o);
+      out[n * o + at] = ow_put(ow_get(x[n * indices_dim2 + i]));
+      ow_fetch_ahead(&out[n * o + at], o, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -140,16 +138,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, v_O_2, C, x, indices};
-    const ow_share ow_shares[] = {{N * L, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * L) * ((double)0.75 + (double)C * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, C, o, indices_dim2, indices, x};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)indices_dim2 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -174,17 +172,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel)(const ow_opwright_ops
 #define ow_opwright_ops_unpool1d_kernel_v1_integer_checks ow_opwright_ops_unpool1d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v1_integer_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, v_O_2), C));
-  OW_CHECK(N * v_O_2 * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)v_O_2, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, o), C));
+  OW_CHECK(N * o * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)o, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, indices_dim1), C));
+  OW_CHECK(N * indices_dim1 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)indices_dim1, (long long)C);
+  OW_CHECK(N * indices_dim1 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)indices_dim1, (long long)C);
   return OW_OK;
 }
 #endif
@@ -194,11 +192,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t v_O_2;
+  int64_t o;
   int64_t C;
-  int64_t L;
-  const ow_element *x;
+  int64_t indices_dim1;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -207,22 +205,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
+  const int64_t o OW_UNUSED = ow_shared->o;
   const int64_t C OW_UNUSED = ow_shared->C;
-  const int64_t L OW_UNUSED = ow_shared->L;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
+  const int64_t indices_dim1 OW_UNUSED = ow_shared->indices_dim1;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(out, n * v_O_2 * C, v_O_2 * C, sizeof *out);
+    ow_zero(out, n * o * C, o * C, sizeof *out);
     for (int64_t c = 0; c < C; c++) {
-      for (int64_t i = 0; i < L; i++) {
-        const int64_t value_9 = ow_get(x[(n * L + i) * C + c]);
-        const int64_t at = ow_index_get(indices, (n * L + i) * C + c);
-        OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)v_O_2);
-        out[(n * v_O_2 + at) * C + c] = ow_put(value_9);
-        ow_fetch_ahead(&out[(n * v_O_2 + at) * C + c], v_O_2 * C, sizeof(ow_element));
+      for (int64_t i = 0; i < indices_dim1; i++) {
+        const int64_t at = ow_index_get(indices, (n * indices_dim1 + i) * C + c);
+        OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at, (long long)o);
+        out[(n * o + at) * C + c] = ow_put(ow_get(x[(n * indices_dim1 + i) * C + c]));
+        ow_fetch_ahead(&out[(n * o + at) * C + c], o * C, sizeof(ow_element));
       }
     }
   }
@@ -232,16 +229,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task)(const void 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, v_O_2, C, L, x, indices};
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1) ow_shared = {ow_call_, out, N, o, C, indices_dim1, indices, x};
     const ow_share ow_shares[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)L * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)indices_dim1 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -250,17 +247,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v1)(const ow_opwright_
 #define ow_opwright_ops_unpool1d_kernel_v2_integer_checks ow_opwright_ops_unpool1d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_kernel_v2_integer_checks(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), v_O_2));
-  OW_CHECK(N * L * v_O_2 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)v_O_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), C));
-  OW_CHECK(N * L * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)C);
-  OW_CHECK(N * L * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), o));
+  OW_CHECK(N * C * o == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)C, (long long)o);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), indices_dim2));
+  OW_CHECK(N * C * indices_dim2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)C, (long long)indices_dim2);
+  OW_CHECK(N * C * indices_dim2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)indices_dim2);
   return OW_OK;
 }
 #endif
@@ -270,11 +267,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t L;
-  int64_t v_O_2;
   int64_t C;
-  const ow_element *x;
+  int64_t o;
+  int64_t indices_dim2;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1);
 
 #ifndef OW_ISA
@@ -283,21 +280,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t L OW_UNUSED = ow_shared->L;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
   const int64_t C OW_UNUSED = ow_shared->C;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
+  const int64_t o OW_UNUSED = ow_shared->o;
+  const int64_t indices_dim2 OW_UNUSED = ow_shared->indices_dim2;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
-    ow_zero(out, n * v_O_2, v_O_2, sizeof *out);
-    for (int64_t i = 0; i < C; i++) {
-      const int64_t value_9 = ow_get(x[n * C + i]);
-      const int64_t at = ow_index_get(indices, n * C + i);
-      OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)v_O_2);
-      out[n * v_O_2 + at] = ow_put(value_9);
-      ow_fetch_ahead(&out[n * v_O_2 + at], v_O_2, sizeof(ow_element));
+    ow_zero(out, n * o, o, sizeof *out);
+    for (int64_t i = 0; i < indices_dim2; i++) {
+      const int64_t at = ow_index_get(indices, n * indices_dim2 + i);
+      OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at, (long long)o);
+      out[n * o + at] = ow_put(ow_get(x[n * indices_dim2 + i]));
+      ow_fetch_ahead(&out[n * o + at], o, sizeof(ow_element));
     }
   }
   return OW_OK;
@@ -305,16 +301,16 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task)(const void 
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2)(const ow_opwright_ops_unpool1d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, v_O_2, C, x, indices};
-    const ow_share ow_shares[] = {{N * L, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * L) * ((double)0.75 + (double)C * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1) ow_shared = {ow_call_, out, N, C, o, indices_dim2, indices, x};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)indices_dim2 * (double)0.75)));
   }
   return OW_OK;
 }

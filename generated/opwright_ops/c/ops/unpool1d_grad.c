@@ -8,11 +8,11 @@
 
 typedef struct {
   bool last;
-  int64_t length;
-  int64_t length_2;
-  int64_t length_3;
+  int64_t out_grad_dim0;
+  int64_t indices_dim1;
+  int64_t indices_dim2;
   int64_t x_grad_size;
-  int64_t v_O_2;
+  int64_t o;
   int64_t out_grad_size;
   int64_t indices_size;
   const ow_tensor *indices;
@@ -70,11 +70,11 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
   if (ow_rank(x) == 3 && ow_rank(indices) == 3 && ow_rank(out_grad) == 3) {
     const int64_t x_dim2 = x->shape[2];
     const int64_t x_dim1 = x->shape[1];
-    const int64_t N = x->shape[0];
-    const int64_t N_2 = indices->shape[0];
-    const int64_t length = indices->shape[1];
-    const int64_t length_2 = indices->shape[2];
-    const int64_t length_3 = out_grad->shape[0];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t N = indices->shape[0];
+    const int64_t indices_dim1 = indices->shape[1];
+    const int64_t indices_dim2 = indices->shape[2];
+    const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t out_grad_dim1 = out_grad->shape[1];
     const int64_t out_grad_dim2 = out_grad->shape[2];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
@@ -82,60 +82,60 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t indices_size = ow_size_indices;
     OW_CHECK(ow_same_text(data_format, "NCL") || ow_same_text(data_format, "NLC"), OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
-    const int64_t value = last ? x_dim2 : x_dim1;
-    const int64_t value_2 = last ? x_dim1 : x_dim2;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2);
-    OW_CHECK(N == N_2 && x_dim1 == length && x_dim2 == length_2, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)N_2, (long long)length, (long long)length_2);
+    const int64_t C = last ? x_dim2 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2);
+    OW_CHECK(x_dim0 == N && x_dim1 == indices_dim1 && x_dim2 == indices_dim2, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)N, (long long)indices_dim1, (long long)indices_dim2);
     OW_CHECK(ksize.length == 1, OW_VALUE_ERROR, "ksize must have length 1, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 0), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
-    const int64_t K = ow_int_item(ksize, 0);
+    const int64_t k = ow_int_item(ksize, 0);
     OW_CHECK(strides.length == 1, OW_VALUE_ERROR, "strides must have length 1, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 0), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
-    const int64_t S = ow_int_item(strides, 0);
-    const int64_t wanted = paddings.length;
-    OW_CHECK(wanted == 1 || wanted == 2, OW_VALUE_ERROR, "paddings must have length 1 or 2, got %s", ow_spell_ints(paddings).text);
+    const int64_t s = ow_int_item(strides, 0);
+    const int64_t each = paddings.length;
+    OW_CHECK(each == 1 || each == 2, OW_VALUE_ERROR, "paddings must have length 1 or 2, got %s", ow_spell_ints(paddings).text);
     OW_CHECK(ow_within(0, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)0, ow_spell_ints(paddings).text);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, wanted, 1));
-    const int64_t index = wanted - 1;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, each, 1));
+    const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + paddings.length : index;
     OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
-    const int64_t pairs = ow_int_item(paddings, 0);
+    const int64_t lo = ow_int_item(paddings, 0);
     const int64_t pairs_2 = ow_int_item(paddings, place);
-    const bool condition = 0 <= pairs;
+    const bool condition = 0 <= lo;
     const bool value_3 = condition && 0 <= pairs_2;
     OW_CHECK(value_3, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_2, 1), S), K), pairs), pairs_2));
-    const int64_t v_default = (value_2 - 1) * S + K - pairs - pairs_2;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size, 1), s), k), lo), pairs_2));
+    const int64_t v_default = (size - 1) * s + k - lo - pairs_2;
     bool some = false;
     for (int64_t place_2 = 0, ow_place_2_left = output_size.length; ow_place_2_left > 0; place_2++, ow_place_2_left--) {
-      const int64_t size = ow_int_item(output_size, place_2);
-      some = ow_max_int64((int64_t)some, (int64_t)(!(size == 0)));
+      const int64_t size_2 = ow_int_item(output_size, place_2);
+      some = ow_max_int64((int64_t)some, (int64_t)(!(size_2 == 0)));
     }
     const bool some_2 = some;
     const int64_t wanted_2 = output_size.length;
     const bool condition_2 = output_size.length == 1;
-    const int64_t value_4 = last ? 1 : 2;
+    const int64_t value_4 = last ? (int64_t)1 : 2;
     const int64_t value_5 = condition_2 ? 0 : value_4;
     const int64_t place_3 = value_5 < 0 ? value_5 + output_size.length : value_5;
     const int64_t O = ow_int_item(output_size, place_3);
     const bool condition_3 = 1 <= O;
-    const bool value_6 = condition_3 && ow_abs_int64(O - v_default) < S;
-    const int64_t v_O_2 = some_2 ? O : v_default;
+    const bool value_6 = condition_3 && ow_abs_int64(O - v_default) < s;
+    const int64_t o = some_2 ? O : v_default;
     if (some_2) {
       OW_CHECK(wanted_2 == 1 || wanted_2 == 3, OW_VALUE_ERROR, "output_size must have length 1 or 3, got %s", ow_spell_ints(output_size).text);
       OW_CHECK(ow_within(place_3, output_size.length), OW_VALUE_ERROR, "index %lld is out of range for output_size = %s", (long long)value_5, ow_spell_ints(output_size).text);
       if (condition_3) {
         OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O, v_default)));
       }
-      OW_CHECK(value_6, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld,) by less than the strides (%lld,), got %s", (long long)v_default, (long long)S, ow_spell_ints(output_size).text);
+      OW_CHECK(value_6, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld,) by less than the strides (%lld,), got %s", (long long)v_default, (long long)s, ow_spell_ints(output_size).text);
     }
-    OW_CHECK(1 <= v_O_2, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld,)", ow_spell_ints(paddings).text, (long long)v_O_2);
-    const int64_t value_7 = last ? v_O_2 : value;
-    const int64_t value_8 = last ? value : v_O_2;
-    OW_CHECK(N_2 == length_3 && value_7 == out_grad_dim1 && value_8 == out_grad_dim2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N_2, (long long)value_7, (long long)value_8, (long long)length_3, (long long)out_grad_dim1, (long long)out_grad_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_3, length, length_2}, 3}, &ow_size_x_grad));
+    OW_CHECK(1 <= o, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld,)", ow_spell_ints(paddings).text, (long long)o);
+    const int64_t value_7 = last ? o : C;
+    const int64_t value_8 = last ? C : o;
+    OW_CHECK(N == out_grad_dim0 && value_7 == out_grad_dim1 && value_8 == out_grad_dim2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)N, (long long)value_7, (long long)value_8, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){out_grad_dim0, indices_dim1, indices_dim2}, 3}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_unpool1d_grad_kernel((ow_opwright_ops_unpool1d_grad_kernel_frame){last, length_3, length, length_2, ow_size_x_grad, v_O_2, out_grad_size, indices_size, indices, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_unpool1d_grad_kernel((ow_opwright_ops_unpool1d_grad_kernel_frame){last, out_grad_dim0, indices_dim1, indices_dim2, ow_size_x_grad, o, out_grad_size, indices_size, indices, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(indices) < 0 ? "absent" : ow_spell_shape(ow_shape(indices)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

@@ -8,18 +8,18 @@
 #ifndef ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v1_float_checks(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, v_O_2), length_3));
-  OW_CHECK(length * v_O_2 * length_3 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)v_O_2, (long long)length_3);
-  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, indices_dim1), C));
+  OW_CHECK(N * indices_dim1 * C == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)indices_dim1, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, o), C));
+  OW_CHECK(N * o * C == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)o, (long long)C);
+  OW_CHECK(N * indices_dim1 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)indices_dim1, (long long)C);
   return OW_OK;
 }
 #endif
@@ -28,10 +28,10 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v1_flo
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
-  int64_t length;
-  int64_t length_2;
-  int64_t length_3;
-  int64_t v_O_2;
+  int64_t N;
+  int64_t indices_dim1;
+  int64_t C;
+  int64_t o;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1);
@@ -41,10 +41,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task)(const 
   const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_index indices OW_UNUSED = ow_shared->indices;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t indices_dim1 OW_UNUSED = ow_shared->indices_dim1;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t o OW_UNUSED = ow_shared->o;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
@@ -56,9 +56,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task)(const 
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     for (int64_t c = c_first, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
       for (int64_t i = i_first, ow_i_left = i_count; ow_i_left > 0; i++, ow_i_left--) {
-        const int64_t at = ow_index_get(indices, (n * length_2 + i) * length_3 + c);
-        OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld", (long long)at, (long long)v_O_2);
-        x_grad[(n * length_2 + i) * length_3 + c] = ow_put(ow_get(out_grad[(n * v_O_2 + at) * length_3 + c]));
+        const int64_t at = ow_index_get(indices, (n * indices_dim1 + i) * C + c);
+        OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld", (long long)at, (long long)o);
+        x_grad[(n * indices_dim1 + i) * C + c] = ow_put(ow_get(out_grad[(n * o + at) * C + c]));
       }
     }
   }
@@ -67,17 +67,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task)(const 
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, length, length_2, length_3, v_O_2, x_grad, out_grad};
-    const ow_share ow_shares[] = {{length, 1}, {length_3, 1}, {length_2, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task), &ow_shared, 3, ow_shares, (double)length * ((double)0.75 + (double)length_3 * ((double)0.75 + (double)length_2 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, N, indices_dim1, C, o, x_grad, out_grad};
+    const ow_share ow_shares[] = {{N, 1}, {C, 1}, {indices_dim1, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1_1_task), &ow_shared, 3, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)indices_dim1 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -85,18 +85,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v1)(const ow_opwr
 #ifndef ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v2_float_checks(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  OW_CHECK(length * length_2 * length_3 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length, (long long)length_2, (long long)length_3);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), v_O_2));
-  OW_CHECK(length * length_2 * v_O_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length, (long long)length_2, (long long)v_O_2);
-  OW_CHECK(length * length_2 * length_3 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length, (long long)length_2, (long long)length_3);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), indices_dim2));
+  OW_CHECK(N * C * indices_dim2 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)C, (long long)indices_dim2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), o));
+  OW_CHECK(N * C * o == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)C, (long long)o);
+  OW_CHECK(N * C * indices_dim2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)indices_dim2);
   return OW_OK;
 }
 #endif
@@ -105,10 +105,10 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool1d_grad_kernel_v2_flo
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
-  int64_t length;
-  int64_t length_2;
-  int64_t length_3;
-  int64_t v_O_2;
+  int64_t N;
+  int64_t C;
+  int64_t indices_dim2;
+  int64_t o;
   ow_element *x_grad;
   const ow_element *out_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1);
@@ -118,10 +118,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1_task)(const 
   const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_index indices OW_UNUSED = ow_shared->indices;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
-  const int64_t length_3 OW_UNUSED = ow_shared->length_3;
-  const int64_t v_O_2 OW_UNUSED = ow_shared->v_O_2;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
+  const int64_t indices_dim2 OW_UNUSED = ow_shared->indices_dim2;
+  const int64_t o OW_UNUSED = ow_shared->o;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
@@ -130,26 +130,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1_task)(const 
   const int64_t i_count OW_UNUSED = ow_box_[1].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     for (int64_t i = i_first, ow_i_left = i_count; ow_i_left > 0; i++, ow_i_left--) {
-      const int64_t at = ow_index_get(indices, n * length_3 + i);
-      OW_CHECK(ow_within(at, v_O_2), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out_grad, of size %lld", (long long)at, (long long)v_O_2);
-      x_grad[n * length_3 + i] = ow_put(ow_get(out_grad[n * v_O_2 + at]));
+      const int64_t at = ow_index_get(indices, n * indices_dim2 + i);
+      OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out_grad, of size %lld", (long long)at, (long long)o);
+      x_grad[n * indices_dim2 + i] = ow_put(ow_get(out_grad[n * o + at]));
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2)(const ow_opwright_ops_unpool1d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t v_O_2 OW_UNUSED = ow_frame->v_O_2;
+  const int64_t o OW_UNUSED = ow_frame->o;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, length, length_2, length_3, v_O_2, x_grad, out_grad};
-    const ow_share ow_shares[] = {{length * length_2, 1}, {length_3, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1_task), &ow_shared, 2, ow_shares, (double)(length * length_2) * ((double)0.75 + (double)length_3 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, N, C, indices_dim2, o, x_grad, out_grad};
+    const ow_share ow_shares[] = {{N * C, 1}, {indices_dim2, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool1d_grad_kernel_v2_1_task), &ow_shared, 2, ow_shares, (double)(N * C) * ((double)0.75 + (double)indices_dim2 * (double)0.75)));
   }
   return OW_OK;
 }

@@ -8,20 +8,20 @@
 
 typedef struct {
   bool last;
-  int64_t v_O_4;
-  int64_t v_O_5;
-  int64_t v_O_6;
+  int64_t o;
+  int64_t o_2;
+  int64_t o_3;
   int64_t N;
-  int64_t C;
+  int64_t indices_dim4;
   int64_t out_size;
-  int64_t L;
-  int64_t L_2;
-  int64_t L_3;
+  int64_t indices_dim1;
+  int64_t indices_dim2;
+  int64_t indices_dim3;
   int64_t x_size;
   int64_t indices_size;
   const ow_tensor *out;
-  const ow_tensor *x;
   const ow_tensor *indices;
+  const ow_tensor *x;
 } ow_opwright_ops_unpool3d_kernel_frame;
 
 #define OW_ELEMENT float16
@@ -100,39 +100,39 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
     const int64_t x_dim3 = x->shape[3];
-    const int64_t N = x->shape[0];
-    const int64_t N_2 = indices->shape[0];
-    const int64_t L = indices->shape[1];
-    const int64_t L_2 = indices->shape[2];
-    const int64_t L_3 = indices->shape[3];
-    const int64_t C = indices->shape[4];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t N = indices->shape[0];
+    const int64_t indices_dim1 = indices->shape[1];
+    const int64_t indices_dim2 = indices->shape[2];
+    const int64_t indices_dim3 = indices->shape[3];
+    const int64_t indices_dim4 = indices->shape[4];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const int64_t indices_size = ow_size_indices;
     OW_CHECK(ow_same_text(data_format, "NCDHW") || ow_same_text(data_format, "NDHWC"), OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
-    const int64_t value = last ? x_dim4 : x_dim1;
-    const int64_t value_2 = last ? x_dim1 : x_dim2;
-    const int64_t value_3 = last ? x_dim2 : x_dim3;
-    const int64_t value_4 = last ? x_dim3 : x_dim4;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
-    OW_CHECK(1 <= value_4, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
-    OW_CHECK(N == N_2 && x_dim1 == L && x_dim2 == L_2 && x_dim3 == L_3 && x_dim4 == C, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4, (long long)N_2, (long long)L, (long long)L_2, (long long)L_3, (long long)C);
+    const int64_t C = last ? x_dim4 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    const int64_t size_3 = last ? x_dim3 : x_dim4;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
+    OW_CHECK(x_dim0 == N && x_dim1 == indices_dim1 && x_dim2 == indices_dim2 && x_dim3 == indices_dim3 && x_dim4 == indices_dim4, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4, (long long)N, (long long)indices_dim1, (long long)indices_dim2, (long long)indices_dim3, (long long)indices_dim4);
     OW_CHECK(ksize.length == 3, OW_VALUE_ERROR, "ksize must have length 3, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 0), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 1), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 2), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
-    const int64_t K = ow_int_item(ksize, 0);
-    const int64_t v_K_2 = ow_int_item(ksize, 1);
-    const int64_t v_K_3 = ow_int_item(ksize, 2);
+    const int64_t k = ow_int_item(ksize, 0);
+    const int64_t k_2 = ow_int_item(ksize, 1);
+    const int64_t k_3 = ow_int_item(ksize, 2);
     OW_CHECK(strides.length == 3, OW_VALUE_ERROR, "strides must have length 3, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 0), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 1), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 2), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
-    const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
-    const int64_t v_S_3 = ow_int_item(strides, 2);
+    const int64_t s = ow_int_item(strides, 0);
+    const int64_t s_2 = ow_int_item(strides, 1);
+    const int64_t s_3 = ow_int_item(strides, 2);
     const int64_t wanted = paddings.length;
     OW_CHECK(wanted == 3 || wanted == 6, OW_VALUE_ERROR, "paddings must have length 3 or 6, got %s", ow_spell_ints(paddings).text);
     OW_CHECK_FITS(ow_exact_floordiv(&ow_over, paddings.length, 3));
@@ -142,7 +142,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + paddings.length : index;
     OW_CHECK(ow_within(place, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index, ow_spell_ints(paddings).text);
-    const int64_t pairs = ow_int_item(paddings, 0);
+    const int64_t lo = ow_int_item(paddings, 0);
     const int64_t pairs_2 = ow_int_item(paddings, place);
     const int64_t place_2 = each < 0 ? each + paddings.length : each;
     OW_CHECK(ow_within(place_2, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)each, ow_spell_ints(paddings).text);
@@ -150,7 +150,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t index_2 = each + each - 1;
     const int64_t place_3 = index_2 < 0 ? index_2 + paddings.length : index_2;
     OW_CHECK(ow_within(place_3, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_2, ow_spell_ints(paddings).text);
-    const int64_t pairs_3 = ow_int_item(paddings, place_2);
+    const int64_t lo_2 = ow_int_item(paddings, place_2);
     const int64_t pairs_4 = ow_int_item(paddings, place_3);
     OW_CHECK_FITS(ow_exact_mul(&ow_over, 2, each));
     const int64_t index_3 = 2 * each;
@@ -160,50 +160,50 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t index_4 = 2 * each + each - 1;
     const int64_t place_5 = index_4 < 0 ? index_4 + paddings.length : index_4;
     OW_CHECK(ow_within(place_5, paddings.length), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)index_4, ow_spell_ints(paddings).text);
-    const int64_t pairs_5 = ow_int_item(paddings, place_4);
+    const int64_t lo_3 = ow_int_item(paddings, place_4);
     const int64_t pairs_6 = ow_int_item(paddings, place_5);
-    const bool condition = 0 <= pairs;
+    const bool condition = 0 <= lo;
     const bool value_5 = condition && 0 <= pairs_2;
     OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-    const bool condition_2 = 0 <= pairs_3;
+    const bool condition_2 = 0 <= lo_2;
     const bool value_6 = condition_2 && 0 <= pairs_4;
     OW_CHECK(value_6, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-    const bool condition_3 = 0 <= pairs_5;
+    const bool condition_3 = 0 <= lo_3;
     const bool value_7 = condition_3 && 0 <= pairs_6;
     OW_CHECK(value_7, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(paddings).text);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_2, 1), S), K), pairs), pairs_2));
-    const int64_t v_default = (value_2 - 1) * S + K - pairs - pairs_2;
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_3, 1), v_S_2), v_K_2), pairs_3), pairs_4));
-    const int64_t default_2 = (value_3 - 1) * v_S_2 + v_K_2 - pairs_3 - pairs_4;
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_4, 1), v_S_3), v_K_3), pairs_5), pairs_6));
-    const int64_t default_3 = (value_4 - 1) * v_S_3 + v_K_3 - pairs_5 - pairs_6;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size, 1), s), k), lo), pairs_2));
+    const int64_t v_default = (size - 1) * s + k - lo - pairs_2;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size_2, 1), s_2), k_2), lo_2), pairs_4));
+    const int64_t default_2 = (size_2 - 1) * s_2 + k_2 - lo_2 - pairs_4;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size_3, 1), s_3), k_3), lo_3), pairs_6));
+    const int64_t default_3 = (size_3 - 1) * s_3 + k_3 - lo_3 - pairs_6;
     bool some = false;
     for (int64_t place_6 = 0, ow_place_6_left = output_size.length; ow_place_6_left > 0; place_6++, ow_place_6_left--) {
-      const int64_t size = ow_int_item(output_size, place_6);
-      some = ow_max_int64((int64_t)some, (int64_t)(!(size == 0)));
+      const int64_t size_4 = ow_int_item(output_size, place_6);
+      some = ow_max_int64((int64_t)some, (int64_t)(!(size_4 == 0)));
     }
     const bool some_2 = some;
     const int64_t wanted_2 = output_size.length;
     const bool condition_4 = output_size.length == 3;
-    const int64_t value_8 = last ? 1 : 2;
+    const int64_t value_8 = last ? (int64_t)1 : 2;
     const int64_t value_9 = condition_4 ? 0 : value_8;
     const int64_t place_7 = value_9 < 0 ? value_9 + output_size.length : value_9;
     const int64_t O = ow_int_item(output_size, place_7);
     const int64_t index_5 = value_9 + 1;
     const int64_t place_8 = index_5 < 0 ? index_5 + output_size.length : index_5;
-    const int64_t v_O_2 = ow_int_item(output_size, place_8);
+    const int64_t O_2 = ow_int_item(output_size, place_8);
     const int64_t index_6 = value_9 + 2;
     const int64_t place_9 = index_6 < 0 ? index_6 + output_size.length : index_6;
-    const int64_t v_O_3 = ow_int_item(output_size, place_9);
+    const int64_t O_3 = ow_int_item(output_size, place_9);
     const bool condition_5 = 1 <= O;
-    const bool value_10 = condition_5 && ow_abs_int64(O - v_default) < S;
-    const bool condition_6 = 1 <= v_O_2;
-    const bool value_11 = condition_6 && ow_abs_int64(v_O_2 - default_2) < v_S_2;
-    const bool condition_7 = 1 <= v_O_3;
-    const bool value_12 = condition_7 && ow_abs_int64(v_O_3 - default_3) < v_S_3;
-    const int64_t v_O_4 = some_2 ? O : v_default;
-    const int64_t v_O_5 = some_2 ? v_O_2 : default_2;
-    const int64_t v_O_6 = some_2 ? v_O_3 : default_3;
+    const bool value_10 = condition_5 && ow_abs_int64(O - v_default) < s;
+    const bool condition_6 = 1 <= O_2;
+    const bool value_11 = condition_6 && ow_abs_int64(O_2 - default_2) < s_2;
+    const bool condition_7 = 1 <= O_3;
+    const bool value_12 = condition_7 && ow_abs_int64(O_3 - default_3) < s_3;
+    const int64_t o = some_2 ? O : v_default;
+    const int64_t o_2 = some_2 ? O_2 : default_2;
+    const int64_t o_3 = some_2 ? O_3 : default_3;
     if (some_2) {
       OW_CHECK(wanted_2 == 3 || wanted_2 == 5, OW_VALUE_ERROR, "output_size must have length 3 or 5, got %s", ow_spell_ints(output_size).text);
       OW_CHECK(ow_within(place_7, output_size.length), OW_VALUE_ERROR, "index %lld is out of range for output_size = %s", (long long)value_9, ow_spell_ints(output_size).text);
@@ -214,27 +214,27 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
       if (condition_5) {
         OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O, v_default)));
       }
-      OW_CHECK(value_10, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)S, (long long)v_S_2, (long long)v_S_3, ow_spell_ints(output_size).text);
+      OW_CHECK(value_10, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)s, (long long)s_2, (long long)s_3, ow_spell_ints(output_size).text);
       if (condition_6) {
-        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, v_O_2, default_2)));
+        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O_2, default_2)));
       }
-      OW_CHECK(value_11, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)S, (long long)v_S_2, (long long)v_S_3, ow_spell_ints(output_size).text);
+      OW_CHECK(value_11, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)s, (long long)s_2, (long long)s_3, ow_spell_ints(output_size).text);
       if (condition_7) {
-        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, v_O_3, default_3)));
+        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O_3, default_3)));
       }
-      OW_CHECK(value_12, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)S, (long long)v_S_2, (long long)v_S_3, ow_spell_ints(output_size).text);
+      OW_CHECK(value_12, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld, %lld) by less than the strides (%lld, %lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)default_3, (long long)s, (long long)s_2, (long long)s_3, ow_spell_ints(output_size).text);
     }
-    OW_CHECK(1 <= v_O_4, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)v_O_4, (long long)v_O_5, (long long)v_O_6);
-    OW_CHECK(1 <= v_O_5, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)v_O_4, (long long)v_O_5, (long long)v_O_6);
-    OW_CHECK(1 <= v_O_6, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)v_O_4, (long long)v_O_5, (long long)v_O_6);
-    const int64_t value_13 = last ? v_O_4 : value;
-    const int64_t value_14 = last ? v_O_5 : v_O_4;
-    const int64_t value_15 = last ? v_O_6 : v_O_5;
-    const int64_t value_16 = last ? value : v_O_6;
-    OW_CHECK(0 <= value_13 && 0 <= value_14 && 0 <= value_15 && 0 <= value_16, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N_2, (long long)value_13, (long long)value_14, (long long)value_15, (long long)value_16);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N_2, value_13, value_14, value_15, value_16}, 5}, &ow_size_out));
+    OW_CHECK(1 <= o, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)o, (long long)o_2, (long long)o_3);
+    OW_CHECK(1 <= o_2, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)o, (long long)o_2, (long long)o_3);
+    OW_CHECK(1 <= o_3, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld, %lld)", ow_spell_ints(paddings).text, (long long)o, (long long)o_2, (long long)o_3);
+    const int64_t value_13 = last ? o : C;
+    const int64_t value_14 = last ? o_2 : o;
+    const int64_t value_15 = last ? o_3 : o_2;
+    const int64_t value_16 = last ? C : o_3;
+    OW_CHECK(0 <= value_13 && 0 <= value_14 && 0 <= value_15 && 0 <= value_16, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld, %lld, %lld)", (long long)N, (long long)value_13, (long long)value_14, (long long)value_15, (long long)value_16);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){N, value_13, value_14, value_15, value_16}, 5}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_unpool3d_kernel((ow_opwright_ops_unpool3d_kernel_frame){last, v_O_4, v_O_5, v_O_6, N_2, C, ow_size_out, L, L_2, L_3, x_size, indices_size, out, x, indices}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_unpool3d_kernel((ow_opwright_ops_unpool3d_kernel_frame){last, o, o_2, o_3, N, indices_dim4, ow_size_out, indices_dim1, indices_dim2, indices_dim3, x_size, indices_size, out, indices, x}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(indices) < 0 ? "absent" : ow_spell_shape(ow_shape(indices)).text);
 }

@@ -8,23 +8,23 @@
 #ifndef ow_opwright_ops_unpool3d_kernel_v1_float_checks
 #define ow_opwright_ops_unpool3d_kernel_v1_float_checks ow_opwright_ops_unpool3d_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v1_float_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at = o * o_2 * o_3;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
   OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
-  const int64_t at_2 = L * L_2 * L_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim1, indices_dim2), indices_dim3));
+  const int64_t at_2 = indices_dim1 * indices_dim2 * indices_dim3;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
   OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
   OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
@@ -40,8 +40,8 @@ typedef struct {
   int64_t at;
   int64_t C;
   int64_t at_2;
-  const ow_element *x;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -53,18 +53,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     ow_zero(out, n * at * C, at * C, sizeof *out);
     for (int64_t c = 0; c < C; c++) {
       for (int64_t i = 0; i < at_2; i++) {
-        const ow_real value_17 = ow_get(x[(n * at_2 + i) * C + c]);
         const int64_t at_3 = ow_index_get(indices, (n * at_2 + i) * C + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at_3, (long long)at);
-        out[(n * at + at_3) * C + c] = ow_put(value_17);
+        out[(n * at + at_3) * C + c] = ow_put(ow_get(x[(n * at_2 + i) * C + c]));
         ow_fetch_ahead(&out[(n * at + at_3) * C + c], at * C, sizeof(ow_element));
       }
     }
@@ -74,21 +73,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  const int64_t at_2 = L * L_2 * L_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t at = o * o_2 * o_3;
+  const int64_t at_2 = indices_dim1 * indices_dim2 * indices_dim3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, x, indices};
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, indices, x};
     const ow_share ow_shares[] = {{N, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)at_2 * (double)0.75))));
   }
@@ -98,26 +97,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
 #ifndef ow_opwright_ops_unpool3d_kernel_v2_float_checks
 #define ow_opwright_ops_unpool3d_kernel_v2_float_checks ow_opwright_ops_unpool3d_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v2_float_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
-  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
-  const int64_t at_2 = L_2 * L_3 * C;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
-  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
-  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at = o * o_2 * o_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at));
+  OW_CHECK(N * C * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)C, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim2, indices_dim3), indices_dim4));
+  const int64_t at_2 = indices_dim2 * indices_dim3 * indices_dim4;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at_2));
+  OW_CHECK(N * C * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)C, (long long)at_2);
+  OW_CHECK(N * C * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)at_2);
   return OW_OK;
 }
 #endif
@@ -127,11 +126,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t L;
+  int64_t C;
   int64_t at;
   int64_t at_2;
-  const ow_element *x;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1);
 
 #ifndef OW_ISA
@@ -140,20 +139,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t L OW_UNUSED = ow_shared->L;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     ow_zero(out, n * at, at, sizeof *out);
     for (int64_t i = 0; i < at_2; i++) {
-      const ow_real value_17 = ow_get(x[n * at_2 + i]);
       const int64_t at_3 = ow_index_get(indices, n * at_2 + i);
       OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_3, (long long)at);
-      out[n * at + at_3] = ow_put(value_17);
+      out[n * at + at_3] = ow_put(ow_get(x[n * at_2 + i]));
       ow_fetch_ahead(&out[n * at + at_3], at, sizeof(ow_element));
     }
   }
@@ -161,23 +159,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  const int64_t at_2 = L_2 * L_3 * C;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t at = o * o_2 * o_3;
+  const int64_t at_2 = indices_dim2 * indices_dim3 * indices_dim4;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, at, at_2, x, indices};
-    const ow_share ow_shares[] = {{N * L, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * L) * ((double)0.75 + (double)at_2 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, C, at, at_2, indices, x};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)at_2 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -201,23 +199,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel)(const ow_opwright_ops
 #ifndef ow_opwright_ops_unpool3d_kernel_v1_integer_checks
 #define ow_opwright_ops_unpool3d_kernel_v1_integer_checks ow_opwright_ops_unpool3d_kernel_v1_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v1_integer_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at = o * o_2 * o_3;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
   OW_CHECK(N * at * C == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)at, (long long)C);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L, L_2), L_3));
-  const int64_t at_2 = L * L_2 * L_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim1, indices_dim2), indices_dim3));
+  const int64_t at_2 = indices_dim1 * indices_dim2 * indices_dim3;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
   OW_CHECK(N * at_2 * C == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)at_2, (long long)C);
   OW_CHECK(N * at_2 * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at_2, (long long)C);
@@ -233,8 +231,8 @@ typedef struct {
   int64_t at;
   int64_t C;
   int64_t at_2;
-  const ow_element *x;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -246,18 +244,17 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     ow_zero(out, n * at * C, at * C, sizeof *out);
     for (int64_t c = 0; c < C; c++) {
       for (int64_t i = 0; i < at_2; i++) {
-        const int64_t value_17 = ow_get(x[(n * at_2 + i) * C + c]);
         const int64_t at_3 = ow_index_get(indices, (n * at_2 + i) * C + c);
         OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)at_3, (long long)at);
-        out[(n * at + at_3) * C + c] = ow_put(value_17);
+        out[(n * at + at_3) * C + c] = ow_put(ow_get(x[(n * at_2 + i) * C + c]));
         ow_fetch_ahead(&out[(n * at + at_3) * C + c], at * C, sizeof(ow_element));
       }
     }
@@ -267,21 +264,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task)(const void 
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  const int64_t at_2 = L * L_2 * L_3;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t at = o * o_2 * o_3;
+  const int64_t at_2 = indices_dim1 * indices_dim2 * indices_dim3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, x, indices};
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1) ow_shared = {ow_call_, out, N, at, C, at_2, indices, x};
     const ow_share ow_shares[] = {{N, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)at_2 * (double)0.75))));
   }
@@ -291,26 +288,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v1)(const ow_opwright_
 #ifndef ow_opwright_ops_unpool3d_kernel_v2_integer_checks
 #define ow_opwright_ops_unpool3d_kernel_v2_integer_checks ow_opwright_ops_unpool3d_kernel_v2_integer_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_kernel_v2_integer_checks(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at));
-  OW_CHECK(N * L * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)L, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, L_2, L_3), C));
-  const int64_t at_2 = L_2 * L_3 * C;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, L), at_2));
-  OW_CHECK(N * L * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)L, (long long)at_2);
-  OW_CHECK(N * L * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)L, (long long)at_2);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at = o * o_2 * o_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at));
+  OW_CHECK(N * C * at == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)N, (long long)C, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim2, indices_dim3), indices_dim4));
+  const int64_t at_2 = indices_dim2 * indices_dim3 * indices_dim4;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at_2));
+  OW_CHECK(N * C * at_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)N, (long long)C, (long long)at_2);
+  OW_CHECK(N * C * at_2 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)at_2);
   return OW_OK;
 }
 #endif
@@ -320,11 +317,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t N;
-  int64_t L;
+  int64_t C;
   int64_t at;
   int64_t at_2;
-  const ow_element *x;
   ow_index indices;
+  const ow_element *x;
 } OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1);
 
 #ifndef OW_ISA
@@ -333,20 +330,19 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t N OW_UNUSED = ow_shared->N;
-  const int64_t L OW_UNUSED = ow_shared->L;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
-  const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_index indices OW_UNUSED = ow_shared->indices;
+  const ow_element *const x OW_UNUSED = ow_shared->x;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     ow_zero(out, n * at, at, sizeof *out);
     for (int64_t i = 0; i < at_2; i++) {
-      const int64_t value_17 = ow_get(x[n * at_2 + i]);
       const int64_t at_3 = ow_index_get(indices, n * at_2 + i);
       OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)at_3, (long long)at);
-      out[n * at + at_3] = ow_put(value_17);
+      out[n * at + at_3] = ow_put(ow_get(x[n * at_2 + i]));
       ow_fetch_ahead(&out[n * at + at_3], at, sizeof(ow_element));
     }
   }
@@ -354,23 +350,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task)(const void 
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2)(const ow_opwright_ops_unpool3d_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t L_2 OW_UNUSED = ow_frame->L_2;
-  const int64_t L_3 OW_UNUSED = ow_frame->L_3;
-  const int64_t C OW_UNUSED = ow_frame->C;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
-  const int64_t at = v_O_4 * v_O_5 * v_O_6;
-  const int64_t at_2 = L_2 * L_3 * C;
+  const ow_element *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t at = o * o_2 * o_3;
+  const int64_t at_2 = indices_dim2 * indices_dim3 * indices_dim4;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, L, at, at_2, x, indices};
-    const ow_share ow_shares[] = {{N * L, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * L) * ((double)0.75 + (double)at_2 * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1) ow_shared = {ow_call_, out, N, C, at, at_2, indices, x};
+    const ow_share ow_shares[] = {{N * C, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_kernel_v2_1_task), &ow_shared, 1, ow_shares, (double)(N * C) * ((double)0.75 + (double)at_2 * (double)0.75)));
   }
   return OW_OK;
 }

@@ -8,26 +8,26 @@
 #ifndef ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks
 #define ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v1_float_checks(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, length_2), length_3));
-  const int64_t at = length * length_2 * length_3;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at), length_5));
-  OW_CHECK(length_4 * at * length_5 == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)at, (long long)length_5);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, at_2), length_5));
-  OW_CHECK(length_4 * at_2 * length_5 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)at_2, (long long)length_5);
-  OW_CHECK(length_4 * at * length_5 == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)at, (long long)length_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim1, indices_dim2), indices_dim3));
+  const int64_t at = indices_dim1 * indices_dim2 * indices_dim3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at), C));
+  OW_CHECK(N * at * C == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)at, (long long)C);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at_2 = o * o_2 * o_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, at_2), C));
+  OW_CHECK(N * at_2 * C == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)at_2, (long long)C);
+  OW_CHECK(N * at * C == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)at, (long long)C);
   return OW_OK;
 }
 #endif
@@ -36,9 +36,9 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v1_flo
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
-  int64_t length_4;
+  int64_t N;
   int64_t at;
-  int64_t length_5;
+  int64_t C;
   int64_t at_2;
   ow_element *x_grad;
   const ow_element *out_grad;
@@ -49,9 +49,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1_task)(const 
   const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_index indices OW_UNUSED = ow_shared->indices;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
+  const int64_t N OW_UNUSED = ow_shared->N;
   const int64_t at OW_UNUSED = ow_shared->at;
-  const int64_t length_5 OW_UNUSED = ow_shared->length_5;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
@@ -64,9 +64,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1_task)(const 
   for (int64_t n = n_first, ow_n_left = n_count; ow_n_left > 0; n++, ow_n_left--) {
     for (int64_t c = c_first, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
       for (int64_t i = i_first, ow_i_left = i_count; ow_i_left > 0; i++, ow_i_left--) {
-        const int64_t at_3 = ow_index_get(indices, (n * at + i) * length_5 + c);
+        const int64_t at_3 = ow_index_get(indices, (n * at + i) * C + c);
         OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld", (long long)at_3, (long long)at_2);
-        x_grad[(n * at + i) * length_5 + c] = ow_put(ow_get(out_grad[(n * at_2 + at_3) * length_5 + c]));
+        x_grad[(n * at + i) * C + c] = ow_put(ow_get(out_grad[(n * at_2 + at_3) * C + c]));
       }
     }
   }
@@ -75,23 +75,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1_task)(const 
 
 /* Where last. */
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
+  const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim4;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t at = length * length_2 * length_3;
-  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
+  const int64_t at = indices_dim1 * indices_dim2 * indices_dim3;
+  const int64_t at_2 = o * o_2 * o_3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, length_4, at, length_5, at_2, x_grad, out_grad};
-    const ow_share ow_shares[] = {{length_4, 1}, {length_5, 1}, {at, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1_task), &ow_shared, 3, ow_shares, (double)length_4 * ((double)0.75 + (double)length_5 * ((double)0.75 + (double)at * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1) ow_shared = {ow_call_, indices, N, at, C, at_2, x_grad, out_grad};
+    const ow_share ow_shares[] = {{N, 1}, {C, 1}, {at, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1_1_task), &ow_shared, 3, ow_shares, (double)N * ((double)0.75 + (double)C * ((double)0.75 + (double)at * (double)0.75))));
   }
   return OW_OK;
 }
@@ -99,26 +99,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v1)(const ow_opwr
 #ifndef ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks
 #define ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v2_float_checks(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_2, length_3), length_5));
-  const int64_t at = length_2 * length_3 * length_5;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at));
-  OW_CHECK(length_4 * length * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)length_4, (long long)length, (long long)at);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, v_O_4, v_O_5), v_O_6));
-  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_4, length), at_2));
-  OW_CHECK(length_4 * length * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)length_4, (long long)length, (long long)at_2);
-  OW_CHECK(length_4 * length * at == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)length_4, (long long)length, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, indices_dim2, indices_dim3), indices_dim4));
+  const int64_t at = indices_dim2 * indices_dim3 * indices_dim4;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at));
+  OW_CHECK(N * C * at == x_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of x_grad as (%lld, %lld, %lld)", (long long)x_grad_size, (long long)N, (long long)C, (long long)at);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, o, o_2), o_3));
+  const int64_t at_2 = o * o_2 * o_3;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, N, C), at_2));
+  OW_CHECK(N * C * at_2 == out_grad_size, OW_VALUE_ERROR, "cannot view the %lld elements of out_grad as (%lld, %lld, %lld)", (long long)out_grad_size, (long long)N, (long long)C, (long long)at_2);
+  OW_CHECK(N * C * at == indices_size, OW_VALUE_ERROR, "cannot view the %lld elements of indices as (%lld, %lld, %lld)", (long long)indices_size, (long long)N, (long long)C, (long long)at);
   return OW_OK;
 }
 #endif
@@ -127,8 +127,8 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool3d_grad_kernel_v2_flo
 typedef struct {
   ow_call *ow_call_;
   ow_index indices;
-  int64_t length_4;
-  int64_t length;
+  int64_t N;
+  int64_t C;
   int64_t at;
   int64_t at_2;
   ow_element *x_grad;
@@ -140,8 +140,8 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1_task)(const 
   const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const ow_index indices OW_UNUSED = ow_shared->indices;
-  const int64_t length_4 OW_UNUSED = ow_shared->length_4;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t N OW_UNUSED = ow_shared->N;
+  const int64_t C OW_UNUSED = ow_shared->C;
   const int64_t at OW_UNUSED = ow_shared->at;
   const int64_t at_2 OW_UNUSED = ow_shared->at_2;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
@@ -161,23 +161,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1_task)(const 
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2)(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t length_3 OW_UNUSED = ow_frame->length_3;
-  const int64_t length_5 OW_UNUSED = ow_frame->length_5;
-  const int64_t v_O_4 OW_UNUSED = ow_frame->v_O_4;
-  const int64_t v_O_5 OW_UNUSED = ow_frame->v_O_5;
-  const int64_t v_O_6 OW_UNUSED = ow_frame->v_O_6;
-  const int64_t length_4 OW_UNUSED = ow_frame->length_4;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
+  const int64_t indices_dim3 OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t indices_dim4 OW_UNUSED = ow_frame->indices_dim4;
+  const int64_t o OW_UNUSED = ow_frame->o;
+  const int64_t o_2 OW_UNUSED = ow_frame->o_2;
+  const int64_t o_3 OW_UNUSED = ow_frame->o_3;
+  const int64_t N OW_UNUSED = ow_frame->out_grad_dim0;
+  const int64_t C OW_UNUSED = ow_frame->indices_dim1;
   const ow_index indices OW_UNUSED = ow_index_of(ow_frame->indices);
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t at = length_2 * length_3 * length_5;
-  const int64_t at_2 = v_O_4 * v_O_5 * v_O_6;
+  const int64_t at = indices_dim2 * indices_dim3 * indices_dim4;
+  const int64_t at_2 = o * o_2 * o_3;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, length_4, length, at, at_2, x_grad, out_grad};
-    const ow_share ow_shares[] = {{length_4 * length, 1}, {at, 64}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1_task), &ow_shared, 2, ow_shares, (double)(length_4 * length) * ((double)0.75 + (double)at * (double)0.75)));
+    const OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1) ow_shared = {ow_call_, indices, N, C, at, at_2, x_grad, out_grad};
+    const ow_share ow_shares[] = {{N * C, 1}, {at, 64}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_unpool3d_grad_kernel_v2_1_task), &ow_shared, 2, ow_shares, (double)(N * C) * ((double)0.75 + (double)at * (double)0.75)));
   }
   return OW_OK;
 }

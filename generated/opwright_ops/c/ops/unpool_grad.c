@@ -8,13 +8,13 @@
 
 typedef struct {
   bool last;
-  int64_t length;
-  int64_t length_2;
-  int64_t length_3;
-  int64_t length_4;
+  int64_t indices_dim1;
+  int64_t indices_dim2;
+  int64_t out_grad_dim0;
+  int64_t indices_dim3;
   int64_t x_grad_size;
-  int64_t v_O_3;
-  int64_t v_O_4;
+  int64_t o;
+  int64_t o_2;
   int64_t out_grad_size;
   int64_t indices_size;
   const ow_tensor *indices;
@@ -73,12 +73,12 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t x_dim3 = x->shape[3];
     const int64_t x_dim1 = x->shape[1];
     const int64_t x_dim2 = x->shape[2];
-    const int64_t N = x->shape[0];
-    const int64_t N_2 = indices->shape[0];
-    const int64_t length = indices->shape[1];
-    const int64_t length_2 = indices->shape[2];
-    const int64_t length_3 = indices->shape[3];
-    const int64_t length_4 = out_grad->shape[0];
+    const int64_t x_dim0 = x->shape[0];
+    const int64_t N = indices->shape[0];
+    const int64_t indices_dim1 = indices->shape[1];
+    const int64_t indices_dim2 = indices->shape[2];
+    const int64_t indices_dim3 = indices->shape[3];
+    const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t out_grad_dim1 = out_grad->shape[1];
     const int64_t out_grad_dim2 = out_grad->shape[2];
     const int64_t out_grad_dim3 = out_grad->shape[3];
@@ -87,22 +87,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t indices_size = ow_size_indices;
     OW_CHECK(ow_same_text(data_format, "NCHW") || ow_same_text(data_format, "NHWC"), OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
-    const int64_t value = last ? x_dim3 : x_dim1;
-    const int64_t value_2 = last ? x_dim1 : x_dim2;
-    const int64_t value_3 = last ? x_dim2 : x_dim3;
-    OW_CHECK(1 <= value_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
-    OW_CHECK(1 <= value_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
-    OW_CHECK(N == N_2 && x_dim1 == length && x_dim2 == length_2 && x_dim3 == length_3, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)N_2, (long long)length, (long long)length_2, (long long)length_3);
+    const int64_t C = last ? x_dim3 : x_dim1;
+    const int64_t size = last ? x_dim1 : x_dim2;
+    const int64_t size_2 = last ? x_dim2 : x_dim3;
+    OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
+    OW_CHECK(x_dim0 == N && x_dim1 == indices_dim1 && x_dim2 == indices_dim2 && x_dim3 == indices_dim3, OW_VALUE_ERROR, "indices must have the shape of x, (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)x_dim0, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)N, (long long)indices_dim1, (long long)indices_dim2, (long long)indices_dim3);
     OW_CHECK(ksize.length == 2, OW_VALUE_ERROR, "ksize must have length 2, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 0), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
     OW_CHECK(1 <= ow_int_item(ksize, 1), OW_VALUE_ERROR, "ksize must be at least 1, got %s", ow_spell_ints(ksize).text);
-    const int64_t K = ow_int_item(ksize, 0);
-    const int64_t v_K_2 = ow_int_item(ksize, 1);
+    const int64_t k = ow_int_item(ksize, 0);
+    const int64_t k_2 = ow_int_item(ksize, 1);
     OW_CHECK(strides.length == 2, OW_VALUE_ERROR, "strides must have length 2, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 0), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
     OW_CHECK(1 <= ow_int_item(strides, 1), OW_VALUE_ERROR, "strides must be at least 1, got %s", ow_spell_ints(strides).text);
-    const int64_t S = ow_int_item(strides, 0);
-    const int64_t v_S_2 = ow_int_item(strides, 1);
+    const int64_t s = ow_int_item(strides, 0);
+    const int64_t s_2 = ow_int_item(strides, 1);
     const int64_t wanted = padding.length;
     OW_CHECK(wanted == 2 || wanted == 4, OW_VALUE_ERROR, "paddings must have length 2 or 4, got %s", ow_spell_ints(padding).text);
     OW_CHECK_FITS(ow_exact_floordiv(&ow_over, padding.length, 2));
@@ -112,7 +112,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + padding.length : index;
     OW_CHECK(ow_within(place, padding.length), OW_VALUE_ERROR, "index %lld is out of range for padding = %s", (long long)index, ow_spell_ints(padding).text);
-    const int64_t pairs = ow_int_item(padding, 0);
+    const int64_t lo = ow_int_item(padding, 0);
     const int64_t pairs_2 = ow_int_item(padding, place);
     const int64_t place_2 = each < 0 ? each + padding.length : each;
     OW_CHECK(ow_within(place_2, padding.length), OW_VALUE_ERROR, "index %lld is out of range for padding = %s", (long long)each, ow_spell_ints(padding).text);
@@ -120,39 +120,39 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
     const int64_t index_2 = each + each - 1;
     const int64_t place_3 = index_2 < 0 ? index_2 + padding.length : index_2;
     OW_CHECK(ow_within(place_3, padding.length), OW_VALUE_ERROR, "index %lld is out of range for padding = %s", (long long)index_2, ow_spell_ints(padding).text);
-    const int64_t pairs_3 = ow_int_item(padding, place_2);
+    const int64_t lo_2 = ow_int_item(padding, place_2);
     const int64_t pairs_4 = ow_int_item(padding, place_3);
-    const bool condition = 0 <= pairs;
+    const bool condition = 0 <= lo;
     const bool value_4 = condition && 0 <= pairs_2;
     OW_CHECK(value_4, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(padding).text);
-    const bool condition_2 = 0 <= pairs_3;
+    const bool condition_2 = 0 <= lo_2;
     const bool value_5 = condition_2 && 0 <= pairs_4;
     OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must not be negative, got %s", ow_spell_ints(padding).text);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_2, 1), S), K), pairs), pairs_2));
-    const int64_t v_default = (value_2 - 1) * S + K - pairs - pairs_2;
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, value_3, 1), v_S_2), v_K_2), pairs_3), pairs_4));
-    const int64_t default_2 = (value_3 - 1) * v_S_2 + v_K_2 - pairs_3 - pairs_4;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size, 1), s), k), lo), pairs_2));
+    const int64_t v_default = (size - 1) * s + k - lo - pairs_2;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, size_2, 1), s_2), k_2), lo_2), pairs_4));
+    const int64_t default_2 = (size_2 - 1) * s_2 + k_2 - lo_2 - pairs_4;
     bool some = false;
     for (int64_t place_4 = 0, ow_place_4_left = output_size.length; ow_place_4_left > 0; place_4++, ow_place_4_left--) {
-      const int64_t size = ow_int_item(output_size, place_4);
-      some = ow_max_int64((int64_t)some, (int64_t)(!(size == 0)));
+      const int64_t size_3 = ow_int_item(output_size, place_4);
+      some = ow_max_int64((int64_t)some, (int64_t)(!(size_3 == 0)));
     }
     const bool some_2 = some;
     const int64_t wanted_2 = output_size.length;
     const bool condition_3 = output_size.length == 2;
-    const int64_t value_6 = last ? 1 : 2;
+    const int64_t value_6 = last ? (int64_t)1 : 2;
     const int64_t value_7 = condition_3 ? 0 : value_6;
     const int64_t place_5 = value_7 < 0 ? value_7 + output_size.length : value_7;
     const int64_t O = ow_int_item(output_size, place_5);
     const int64_t index_3 = value_7 + 1;
     const int64_t place_6 = index_3 < 0 ? index_3 + output_size.length : index_3;
-    const int64_t v_O_2 = ow_int_item(output_size, place_6);
+    const int64_t O_2 = ow_int_item(output_size, place_6);
     const bool condition_4 = 1 <= O;
-    const bool value_8 = condition_4 && ow_abs_int64(O - v_default) < S;
-    const bool condition_5 = 1 <= v_O_2;
-    const bool value_9 = condition_5 && ow_abs_int64(v_O_2 - default_2) < v_S_2;
-    const int64_t v_O_3 = some_2 ? O : v_default;
-    const int64_t v_O_4 = some_2 ? v_O_2 : default_2;
+    const bool value_8 = condition_4 && ow_abs_int64(O - v_default) < s;
+    const bool condition_5 = 1 <= O_2;
+    const bool value_9 = condition_5 && ow_abs_int64(O_2 - default_2) < s_2;
+    const int64_t o = some_2 ? O : v_default;
+    const int64_t o_2 = some_2 ? O_2 : default_2;
     if (some_2) {
       OW_CHECK(wanted_2 == 2 || wanted_2 == 4, OW_VALUE_ERROR, "output_size must have length 2 or 4, got %s", ow_spell_ints(output_size).text);
       OW_CHECK(ow_within(place_5, output_size.length), OW_VALUE_ERROR, "index %lld is out of range for output_size = %s", (long long)value_7, ow_spell_ints(output_size).text);
@@ -161,21 +161,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *indices OW_UNUS
       if (condition_4) {
         OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O, v_default)));
       }
-      OW_CHECK(value_8, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld) by less than the strides (%lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)S, (long long)v_S_2, ow_spell_ints(output_size).text);
+      OW_CHECK(value_8, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld) by less than the strides (%lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)s, (long long)s_2, ow_spell_ints(output_size).text);
       if (condition_5) {
-        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, v_O_2, default_2)));
+        OW_CHECK_FITS(ow_exact_abs(&ow_over, ow_exact_sub(&ow_over, O_2, default_2)));
       }
-      OW_CHECK(value_9, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld) by less than the strides (%lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)S, (long long)v_S_2, ow_spell_ints(output_size).text);
+      OW_CHECK(value_9, OW_VALUE_ERROR, "output_size must be positive and differ from (%lld, %lld) by less than the strides (%lld, %lld), got %s", (long long)v_default, (long long)default_2, (long long)s, (long long)s_2, ow_spell_ints(output_size).text);
     }
-    OW_CHECK(1 <= v_O_3, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld)", ow_spell_ints(padding).text, (long long)v_O_3, (long long)v_O_4);
-    OW_CHECK(1 <= v_O_4, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld)", ow_spell_ints(padding).text, (long long)v_O_3, (long long)v_O_4);
-    const int64_t value_10 = last ? v_O_3 : value;
-    const int64_t value_11 = last ? v_O_4 : v_O_3;
-    const int64_t value_12 = last ? value : v_O_4;
-    OW_CHECK(N_2 == length_4 && value_10 == out_grad_dim1 && value_11 == out_grad_dim2 && value_12 == out_grad_dim3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)N_2, (long long)value_10, (long long)value_11, (long long)value_12, (long long)length_4, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_4, length, length_2, length_3}, 4}, &ow_size_x_grad));
+    OW_CHECK(1 <= o, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld)", ow_spell_ints(padding).text, (long long)o, (long long)o_2);
+    OW_CHECK(1 <= o_2, OW_VALUE_ERROR, "paddings %s leave an output of size (%lld, %lld)", ow_spell_ints(padding).text, (long long)o, (long long)o_2);
+    const int64_t value_10 = last ? o : C;
+    const int64_t value_11 = last ? o_2 : o;
+    const int64_t value_12 = last ? C : o_2;
+    OW_CHECK(N == out_grad_dim0 && value_10 == out_grad_dim1 && value_11 == out_grad_dim2 && value_12 == out_grad_dim3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld, %lld), got (%lld, %lld, %lld, %lld)", (long long)N, (long long)value_10, (long long)value_11, (long long)value_12, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2, (long long)out_grad_dim3);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){out_grad_dim0, indices_dim1, indices_dim2, indices_dim3}, 4}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_unpool_grad_kernel((ow_opwright_ops_unpool_grad_kernel_frame){last, length, length_2, length_4, length_3, ow_size_x_grad, v_O_3, v_O_4, out_grad_size, indices_size, indices, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_unpool_grad_kernel((ow_opwright_ops_unpool_grad_kernel_frame){last, indices_dim1, indices_dim2, out_grad_dim0, indices_dim3, ow_size_x_grad, o, o_2, out_grad_size, indices_size, indices, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s, out %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(indices) < 0 ? "absent" : ow_spell_shape(ow_shape(indices)).text, ow_rank(out) < 0 ? "absent" : ow_spell_shape(ow_shape(out)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

@@ -14,15 +14,15 @@ typedef struct {
   int64_t out_size;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
-  int64_t value_4;
+  int64_t pad;
+  int64_t K;
+  int64_t mirrored;
   const ow_tensor *out;
   const ow_tensor *x;
 } ow_opwright_ops_windowed_frames_kernel_frame;
 
 typedef struct {
-  int64_t B;
+  int64_t x_dim0;
   int64_t L;
   int64_t x_size;
   int64_t count;
@@ -30,9 +30,9 @@ typedef struct {
   int64_t out_size;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
-  int64_t value_4;
+  int64_t pad;
+  int64_t K;
+  int64_t mirrored;
   const ow_tensor *out;
   const ow_tensor *x;
 } ow_opwright_ops_windowed_frames_kernel1_frame;
@@ -45,16 +45,16 @@ typedef struct {
   int64_t out_size;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
-  int64_t value_4;
+  int64_t mirrored;
   const ow_tensor *out;
   const ow_tensor *x;
   const ow_tensor *weights;
 } ow_opwright_ops_windowed_frames_kernel2_frame;
 
 typedef struct {
-  int64_t B;
+  int64_t x_dim0;
   int64_t L;
   int64_t x_size;
   int64_t count;
@@ -62,9 +62,9 @@ typedef struct {
   int64_t out_size;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
-  int64_t value_4;
+  int64_t mirrored;
   const ow_tensor *out;
   const ow_tensor *x;
   const ow_tensor *weights;
@@ -144,21 +144,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)value_4, (long long)L);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = L + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)mirrored, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -170,30 +170,30 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)count, (long long)n_fft);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){count, n_fft}, 2}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_kernel((ow_opwright_ops_windowed_frames_kernel_frame){L, x_size, count, n_fft, ow_size_out, hop_length, left, value_3, value, value_4, out, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_kernel((ow_opwright_ops_windowed_frames_kernel_frame){L, x_size, count, n_fft, ow_size_out, hop_length, left, pad, K, mirrored, out, x}, ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(x) == 2) {
     const int64_t L = x->shape[1];
-    const int64_t B = x->shape[0];
+    const int64_t x_dim0 = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)value_4, (long long)B, (long long)L);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = L + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)mirrored, (long long)x_dim0, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -202,10 +202,10 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
     OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, size, n_fft), hop_length)));
     const int64_t count = 1 + ow_floordiv_int64(size - n_fft, hop_length);
-    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)B, (long long)count, (long long)n_fft);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){B, count, n_fft}, 3}, &ow_size_out));
+    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, count, n_fft}, 3}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_kernel1((ow_opwright_ops_windowed_frames_kernel1_frame){B, L, x_size, count, n_fft, ow_size_out, hop_length, left, value_3, value, value_4, out, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_kernel1((ow_opwright_ops_windowed_frames_kernel1_frame){x_dim0, L, x_size, count, n_fft, ow_size_out, hop_length, left, pad, K, mirrored, out, x}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 1 && ow_rank(weights) == 1) {
     const int64_t weights_dim0 = weights->shape[0];
@@ -215,22 +215,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t weights_size = ow_size_weights;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)weights_dim0);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)value_4, (long long)L);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = L + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)mirrored, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -242,33 +242,33 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)count, (long long)n_fft);
     OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){count, n_fft}, 2}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_kernel2((ow_opwright_ops_windowed_frames_kernel2_frame){L, x_size, count, n_fft, ow_size_out, hop_length, left, value_3, weights_size, value_4, out, x, weights}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_kernel2((ow_opwright_ops_windowed_frames_kernel2_frame){L, x_size, count, n_fft, ow_size_out, hop_length, left, pad, weights_size, mirrored, out, x, weights}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 2 && ow_rank(weights) == 1) {
     const int64_t weights_dim0 = weights->shape[0];
     const int64_t L = x->shape[1];
-    const int64_t B = x->shape[0];
+    const int64_t x_dim0 = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const int64_t weights_size = ow_size_weights;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)weights_dim0);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)value_4, (long long)B, (long long)L);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = L + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)mirrored, (long long)x_dim0, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -277,10 +277,10 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
     OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, size, n_fft), hop_length)));
     const int64_t count = 1 + ow_floordiv_int64(size - n_fft, hop_length);
-    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)B, (long long)count, (long long)n_fft);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){B, count, n_fft}, 3}, &ow_size_out));
+    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, count, n_fft}, 3}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_kernel3((ow_opwright_ops_windowed_frames_kernel3_frame){B, L, x_size, count, n_fft, ow_size_out, hop_length, left, value_3, weights_size, value_4, out, x, weights}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_kernel3((ow_opwright_ops_windowed_frames_kernel3_frame){x_dim0, L, x_size, count, n_fft, ow_size_out, hop_length, left, pad, weights_size, mirrored, out, x, weights}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(weights) < 0 ? "absent" : ow_spell_shape(ow_shape(weights)).text);
 }

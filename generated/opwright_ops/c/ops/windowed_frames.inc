@@ -15,18 +15,18 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel_v1_f
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
   OW_CHECK(count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)count, (long long)n_fft);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -36,14 +36,14 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t x_size;
   int64_t count;
   const ow_element *x;
   ow_element *out;
   int64_t n_fft;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -54,36 +54,38 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task))
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        OW_VECTOR_LOOP(k, 0, value, {
-          const ow_vreal value_6 = ow_vload(&x[b * x_size + (f * hop_length + left - value_3 + k)], ow_n);
-          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value_6, ow_n);
+        OW_VECTOR_LOOP(k, 0, K, {
+          const ow_vreal value = ow_vload(&x[b * x_size + (f * hop_length + left - pad + k)], ow_n);
+          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_real value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_real value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2);
         }
       }
     }
@@ -97,18 +99,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1)(const ow_op
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(out, 0, count * n_fft, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, value, x_size, count, x, out, n_fft, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1) ow_shared = {ow_call_, hop_length, left, pad, K, x_size, count, x, out, n_fft, mirrored};
     const ow_share ow_shares[] = {{1, 1}, {count, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.125 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task)), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.125 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -123,7 +125,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel)(const ow_opwri
 #ifndef ow_opwright_ops_windowed_frames_kernel1_v1_float_checks
 #define ow_opwright_ops_windowed_frames_kernel1_v1_float_checks ow_opwright_ops_windowed_frames_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel1_v1_float_checks(const ow_opwright_ops_windowed_frames_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -131,19 +133,21 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel1_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
   OW_CHECK(B * count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)count, (long long)n_fft);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -153,15 +157,15 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t L;
   int64_t count;
   ow_element *out;
   int64_t B;
   int64_t n_fft;
   const ow_element *x;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -172,39 +176,41 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= L) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)L);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)L);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        OW_VECTOR_LOOP(k, 0, value, {
-          const ow_vreal value_6 = ow_vload(&x[b * L + (f * hop_length + left - value_3 + k)], ow_n);
-          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value_6, ow_n);
+        OW_VECTOR_LOOP(k, 0, K, {
+          const ow_vreal value = ow_vload(&x[b * L + (f * hop_length + left - pad + k)], ow_n);
+          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), (long long)L);
-          const ow_real value_7 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7);
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_real value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2);
         }
       }
     }
@@ -215,21 +221,21 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1)(const ow_opwright_ops_windowed_frames_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, value, L, count, out, B, n_fft, x, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1) ow_shared = {ow_call_, hop_length, left, pad, K, L, count, out, B, n_fft, x, mirrored};
     const ow_share ow_shares[] = {{B, 1}, {count, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.125 + (double)4.0 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.125 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -251,18 +257,18 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel2_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
   OW_CHECK(count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)count, (long long)n_fft);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_size)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_size)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -272,7 +278,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
   int64_t x_size;
   int64_t count;
@@ -280,7 +286,7 @@ typedef struct {
   ow_element *out;
   int64_t n_fft;
   const ow_element *weights;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -291,7 +297,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const int64_t count OW_UNUSED = ow_shared->count;
@@ -299,29 +305,31 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const weights OW_UNUSED = ow_shared->weights;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_size <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_size - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_size <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_size - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         OW_VECTOR_LOOP(k, 0, weights_size, {
-          const ow_vreal value_6 = ow_vload(&x[b * x_size + (f * hop_length + left - value_3 + k)], ow_n);
-          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value_6 * ow_vload(&weights[k], ow_n), ow_n);
+          const ow_vreal value = ow_vload(&x[b * x_size + (f * hop_length + left - pad + k)], ow_n);
+          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value * ow_vload(&weights[k], ow_n), ow_n);
         });
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_real value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7 * ow_get(weights[k_2]));
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_real value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2 * ow_get(weights[k_2]));
         }
       }
     }
@@ -338,14 +346,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1)(const ow_o
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(out, 0, count * n_fft, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, weights_size, x_size, count, x, out, n_fft, weights, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1) ow_shared = {ow_call_, hop_length, left, pad, weights_size, x_size, count, x, out, n_fft, weights, mirrored};
     const ow_share ow_shares[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)weights_size * (double)0.125 + (double)4.0 * (double)0.75)));
   }
@@ -362,7 +370,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2)(const ow_opwr
 #ifndef ow_opwright_ops_windowed_frames_kernel3_v1_float_checks
 #define ow_opwright_ops_windowed_frames_kernel3_v1_float_checks ow_opwright_ops_windowed_frames_kernel3_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel3_v1_float_checks(const ow_opwright_ops_windowed_frames_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -370,19 +378,21 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel3_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
   OW_CHECK(B * count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)count, (long long)n_fft);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_size)));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_size)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -392,7 +402,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
   int64_t L;
   int64_t count;
@@ -401,7 +411,7 @@ typedef struct {
   int64_t n_fft;
   const ow_element *x;
   const ow_element *weights;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -412,7 +422,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
@@ -421,31 +431,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_element *const weights OW_UNUSED = ow_shared->weights;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_size <= L) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)L);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_size - 1)), (long long)L);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_size <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_size - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
         OW_VECTOR_LOOP(k, 0, weights_size, {
-          const ow_vreal value_6 = ow_vload(&x[b * L + (f * hop_length + left - value_3 + k)], ow_n);
-          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value_6 * ow_vload(&weights[k], ow_n), ow_n);
+          const ow_vreal value = ow_vload(&x[b * L + (f * hop_length + left - pad + k)], ow_n);
+          ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value * ow_vload(&weights[k], ow_n), ow_n);
         });
       } else {
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_size);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_size);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), (long long)L);
-          const ow_real value_7 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7 * ow_get(weights[k_2]));
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_real value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2 * ow_get(weights[k_2]));
         }
       }
     }
@@ -456,20 +468,20 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1)(const ow_opwright_ops_windowed_frames_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, weights_size, L, count, out, B, n_fft, x, weights, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1) ow_shared = {ow_call_, hop_length, left, pad, weights_size, L, count, out, B, n_fft, x, weights, mirrored};
     const ow_share ow_shares[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)weights_size * (double)0.125 + (double)4.0 * (double)0.75))));
   }
@@ -497,18 +509,18 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel_v1_c
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
   OW_CHECK(count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)count, (long long)n_fft);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -518,14 +530,14 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t x_size;
   int64_t count;
   const ow_element *x;
   ow_element *out;
   int64_t n_fft;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -534,36 +546,38 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task)(cons
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const int64_t count OW_UNUSED = ow_shared->count;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k = 0; k < value; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * x_size + (f * hop_length + left - value_3 + k)]);
-          out[(b * count + f) * n_fft + (left + k)] = ow_put(value_6);
+        for (int64_t k = 0; k < K; k++) {
+          const ow_complex_value value = ow_get(x[b * x_size + (f * hop_length + left - pad + k)]);
+          out[(b * count + f) * n_fft + (left + k)] = ow_put(value);
         }
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_complex_value value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_complex_value value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2);
         }
       }
     }
@@ -575,18 +589,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1)(const ow_op
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(out, 0, count * n_fft, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, value, x_size, count, x, out, n_fft, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1) ow_shared = {ow_call_, hop_length, left, pad, K, x_size, count, x, out, n_fft, mirrored};
     const ow_share ow_shares[] = {{1, 1}, {count, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.75 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.75 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -601,7 +615,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel)(const ow_opwri
 #ifndef ow_opwright_ops_windowed_frames_kernel1_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_kernel1_v1_complex_checks ow_opwright_ops_windowed_frames_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_frames_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -609,19 +623,21 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel1_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
   OW_CHECK(B * count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)count, (long long)n_fft);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -631,15 +647,15 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t L;
   int64_t count;
   ow_element *out;
   int64_t B;
   int64_t n_fft;
   const ow_element *x;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1);
 
 #ifndef OW_ISA
@@ -648,39 +664,41 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= L) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)L);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)L);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        for (int64_t k = 0; k < value; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * L + (f * hop_length + left - value_3 + k)]);
-          out[(b * count + f) * n_fft + (left + k)] = ow_put(value_6);
+        for (int64_t k = 0; k < K; k++) {
+          const ow_complex_value value = ow_get(x[b * L + (f * hop_length + left - pad + k)]);
+          out[(b * count + f) * n_fft + (left + k)] = ow_put(value);
         }
       } else {
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(L + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), (long long)L);
-          const ow_complex_value value_7 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7);
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_complex_value value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2);
         }
       }
     }
@@ -689,21 +707,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)(con
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1)(const ow_opwright_ops_windowed_frames_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, value, L, count, out, B, n_fft, x, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1) ow_shared = {ow_call_, hop_length, left, pad, K, L, count, out, B, n_fft, x, mirrored};
     const ow_share ow_shares[] = {{B, 1}, {count, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.75 + (double)4.0 * (double)0.75))));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.75 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -725,18 +743,18 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel2_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
   OW_CHECK(count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)1, (long long)count, (long long)n_fft);
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_size)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_size)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -746,7 +764,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
   int64_t x_size;
   int64_t count;
@@ -754,7 +772,7 @@ typedef struct {
   ow_element *out;
   int64_t n_fft;
   const ow_element *weights;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1);
 
 #ifndef OW_ISA
@@ -763,7 +781,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const int64_t count OW_UNUSED = ow_shared->count;
@@ -771,29 +789,31 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)(con
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const weights OW_UNUSED = ow_shared->weights;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_size <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_size - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_size <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_size - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         for (int64_t k = 0; k < weights_size; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * x_size + (f * hop_length + left - value_3 + k)]);
-          out[(b * count + f) * n_fft + (left + k)] = ow_put(value_6 * ow_get(weights[k]));
+          const ow_complex_value value = ow_get(x[b * x_size + (f * hop_length + left - pad + k)]);
+          out[(b * count + f) * n_fft + (left + k)] = ow_put(value * ow_get(weights[k]));
         }
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_complex_value value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7 * ow_get(weights[k_2]));
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_complex_value value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2 * ow_get(weights[k_2]));
         }
       }
     }
@@ -808,14 +828,14 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1)(const ow_o
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(out, 0, count * n_fft, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, weights_size, x_size, count, x, out, n_fft, weights, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1) ow_shared = {ow_call_, hop_length, left, pad, weights_size, x_size, count, x, out, n_fft, weights, mirrored};
     const ow_share ow_shares[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)weights_size * (double)0.75 + (double)4.0 * (double)0.75)));
   }
@@ -832,7 +852,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2)(const ow_opwr
 #ifndef ow_opwright_ops_windowed_frames_kernel3_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_kernel3_v1_complex_checks ow_opwright_ops_windowed_frames_kernel3_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_frames_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -840,19 +860,21 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_kernel3_v1_
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
   OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
   OW_CHECK(B * count * n_fft == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld, %lld)", (long long)out_size, (long long)B, (long long)count, (long long)n_fft);
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_size)));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < B) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_size)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_size, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -862,7 +884,7 @@ typedef struct {
   ow_call *ow_call_;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_size;
   int64_t L;
   int64_t count;
@@ -871,7 +893,7 @@ typedef struct {
   int64_t n_fft;
   const ow_element *x;
   const ow_element *weights;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1);
 
 #ifndef OW_ISA
@@ -880,7 +902,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)(con
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
@@ -889,31 +911,33 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)(con
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   const ow_element *const weights OW_UNUSED = ow_shared->weights;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t f_first OW_UNUSED = ow_box_[1].first;
   const int64_t f_count OW_UNUSED = ow_box_[1].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = f_first, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_size <= L) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)L);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_size - 1)), (long long)L);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_size <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_size - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
         for (int64_t k = 0; k < weights_size; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * L + (f * hop_length + left - value_3 + k)]);
-          out[(b * count + f) * n_fft + (left + k)] = ow_put(value_6 * ow_get(weights[k]));
+          const ow_complex_value value = ow_get(x[b * L + (f * hop_length + left - pad + k)]);
+          out[(b * count + f) * n_fft + (left + k)] = ow_put(value * ow_get(weights[k]));
         }
       } else {
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_size);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_size);
-        if (0 < ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
         ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(L + value_4 - (f * hop_length + left - value_3), weights_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2), (long long)L);
-          const ow_complex_value value_7 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (L - 1) - (f * hop_length + left - value_3) - k_2)]);
-          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_7 * ow_get(weights[k_2]));
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_complex_value value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
+          out[(b * count + f) * n_fft + (left + k_2)] = ow_put(value_2 * ow_get(weights[k_2]));
         }
       }
     }
@@ -922,20 +946,20 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)(con
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1)(const ow_opwright_ops_windowed_frames_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t L OW_UNUSED = ow_frame->L;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1) ow_shared = {ow_call_, hop_length, left, value_3, weights_size, L, count, out, B, n_fft, x, weights, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1) ow_shared = {ow_call_, hop_length, left, pad, weights_size, L, count, out, B, n_fft, x, weights, mirrored};
     const ow_share ow_shares[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task), &ow_shared, 2, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)weights_size * (double)0.75 + (double)4.0 * (double)0.75))));
   }

@@ -7,44 +7,44 @@
 #endif
 
 typedef struct {
-  int64_t length;
+  int64_t L;
   int64_t x_size;
   int64_t count;
   int64_t n_fft;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
-  int64_t value_4;
+  int64_t pad;
+  int64_t K;
+  int64_t mirrored;
   const ow_tensor *x_grad;
   const ow_tensor *out_grad;
 } ow_opwright_ops_windowed_frames_grad_kernel_frame;
 
 typedef struct {
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim0;
+  int64_t L;
   int64_t x_size;
   int64_t count;
   int64_t n_fft;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
-  int64_t value_4;
+  int64_t pad;
+  int64_t K;
+  int64_t mirrored;
   const ow_tensor *x_grad;
   const ow_tensor *out_grad;
 } ow_opwright_ops_windowed_frames_grad_kernel1_frame;
 
 typedef struct {
-  int64_t length;
+  int64_t L;
   int64_t x_size;
   int64_t count;
   int64_t n_fft;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_grad_size;
-  int64_t value_4;
+  int64_t mirrored;
   const ow_tensor *x_grad;
   const ow_tensor *weights_grad;
   const ow_tensor *x;
@@ -53,16 +53,16 @@ typedef struct {
 } ow_opwright_ops_windowed_frames_grad_kernel2_frame;
 
 typedef struct {
-  int64_t length;
-  int64_t length_2;
+  int64_t x_dim0;
+  int64_t L;
   int64_t x_size;
   int64_t count;
   int64_t n_fft;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
+  int64_t pad;
   int64_t weights_grad_size;
-  int64_t value_4;
+  int64_t mirrored;
   const ow_tensor *weights_grad;
   const ow_tensor *x_grad;
   const ow_tensor *x;
@@ -142,7 +142,7 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(weights) < 0 && ow_rank(x) == 1) {
-    const int64_t length = x->shape[0];
+    const int64_t L = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -151,21 +151,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < length, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)value_4, (long long)length);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, length, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = length + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)mirrored, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -178,14 +178,14 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
     OW_CHECK(out_grad_rank == 2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got %s", (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == count && out_grad_dim1 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got (%lld, %lld)", (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length}, 1}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_x_grad));
     OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){NULL, -1}, &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_grad_kernel((ow_opwright_ops_windowed_frames_grad_kernel_frame){length, x_size, count, n_fft, hop_length, left, value_3, value, value_4, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_grad_kernel((ow_opwright_ops_windowed_frames_grad_kernel_frame){L, x_size, count, n_fft, hop_length, left, pad, K, mirrored, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(x) == 2) {
-    const int64_t length = x->shape[1];
-    const int64_t length_2 = x->shape[0];
+    const int64_t L = x->shape[1];
+    const int64_t x_dim0 = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -195,21 +195,21 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < length, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)value_4, (long long)length_2, (long long)length);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, length, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = length + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)mirrored, (long long)x_dim0, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -218,18 +218,18 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
     OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, size, n_fft), hop_length)));
     const int64_t count = 1 + ow_floordiv_int64(size - n_fft, hop_length);
-    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)length_2, (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_2, count), n_fft));
-    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)length_2, (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_2 && out_grad_dim1 == count && out_grad_dim2 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)length_2, (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_2, length}, 2}, &ow_size_x_grad));
+    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, x_dim0, count), n_fft));
+    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)x_dim0, (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == x_dim0 && out_grad_dim1 == count && out_grad_dim2 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, L}, 2}, &ow_size_x_grad));
     OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){NULL, -1}, &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_grad_kernel1((ow_opwright_ops_windowed_frames_grad_kernel1_frame){length_2, length, x_size, count, n_fft, hop_length, left, value_3, value, value_4, x_grad, out_grad}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_grad_kernel1((ow_opwright_ops_windowed_frames_grad_kernel1_frame){x_dim0, L, x_size, count, n_fft, hop_length, left, pad, K, mirrored, x_grad, out_grad}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 1 && ow_rank(weights) == 1) {
-    const int64_t length = weights->shape[0];
-    const int64_t length_2 = x->shape[0];
+    const int64_t weights_dim0 = weights->shape[0];
+    const int64_t L = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -238,22 +238,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == length, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)length);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < length_2, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)value_4, (long long)length_2);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, length_2, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = length_2 + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld,)", (long long)mirrored, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -266,15 +266,15 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
     OW_CHECK(out_grad_rank == 2, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got %s", (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
     OW_CHECK(out_grad_dim0 == count && out_grad_dim1 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld), got (%lld, %lld)", (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_2}, 1}, &ow_size_x_grad));
-    OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){value}, 1}, &ow_size_weights_grad));
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){K}, 1}, &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_grad_kernel2((ow_opwright_ops_windowed_frames_grad_kernel2_frame){length_2, x_size, count, n_fft, hop_length, left, value_3, ow_size_weights_grad, value_4, x_grad, weights_grad, x, out_grad, weights}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_grad_kernel2((ow_opwright_ops_windowed_frames_grad_kernel2_frame){L, x_size, count, n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, x_grad, weights_grad, x, out_grad, weights}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 2 && ow_rank(weights) == 1) {
-    const int64_t length = weights->shape[0];
-    const int64_t length_2 = x->shape[1];
-    const int64_t length_3 = x->shape[0];
+    const int64_t weights_dim0 = weights->shape[0];
+    const int64_t L = x->shape[1];
+    const int64_t x_dim0 = x->shape[0];
     const int64_t out_grad_rank = ow_rank(out_grad);
     const ow_ints out_grad_shape = ow_shape(out_grad);
     const int64_t out_grad_dim0 = out_grad->shape[0];
@@ -284,22 +284,22 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const int64_t x_size = ow_size_x;
     OW_CHECK(ow_same_text(pad_mode, "reflect") || ow_same_text(pad_mode, "constant"), OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == length, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)length);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
     const bool condition_3 = ow_same_text(pad_mode, "reflect");
-    const int64_t value_4 = condition_3 ? value_3 : 0;
-    OW_CHECK(value_4 < length_2, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)value_4, (long long)length_3, (long long)length_2);
-    OW_CHECK_FITS(ow_exact_add(&ow_over, length_2, ow_exact_mul(&ow_over, 2, value_3)));
-    const int64_t size = length_2 + 2 * value_3;
+    const int64_t mirrored = condition_3 ? pad : 0;
+    OW_CHECK(mirrored < L, OW_VALUE_ERROR, "x must have more than %lld samples, got shape (%lld, %lld)", (long long)mirrored, (long long)x_dim0, (long long)L);
+    OW_CHECK_FITS(ow_exact_add(&ow_over, L, ow_exact_mul(&ow_over, 2, pad)));
+    const int64_t size = L + 2 * pad;
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_4 = 1 <= n_fft;
     const bool value_5 = condition_4 && n_fft <= size;
@@ -308,14 +308,14 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(!(hop_length == 0), OW_ZERO_DIVISION, "integer division by zero");
     OW_CHECK_FITS(ow_exact_add(&ow_over, 1, ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, size, n_fft), hop_length)));
     const int64_t count = 1 + ow_floordiv_int64(size - n_fft, hop_length);
-    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)length_3, (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length_3, count), n_fft));
-    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)length_3, (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
-    OW_CHECK(out_grad_dim0 == length_3 && out_grad_dim1 == count && out_grad_dim2 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)length_3, (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
-    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){length_3, length_2}, 2}, &ow_size_x_grad));
-    OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){value}, 1}, &ow_size_weights_grad));
+    OW_CHECK(0 <= count && 0 <= n_fft, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft);
+    OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, x_dim0, count), n_fft));
+    OW_CHECK(out_grad_rank == 3, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got %s", (long long)x_dim0, (long long)count, (long long)n_fft, ow_spell_shape(out_grad_shape).text);
+    OW_CHECK(out_grad_dim0 == x_dim0 && out_grad_dim1 == count && out_grad_dim2 == n_fft, OW_VALUE_ERROR, "out_grad must have shape (%lld, %lld, %lld), got (%lld, %lld, %lld)", (long long)x_dim0, (long long)count, (long long)n_fft, (long long)out_grad_dim0, (long long)out_grad_dim1, (long long)out_grad_dim2);
+    OW_TRY(ow_settle_output(ow_call_, "x_grad", x_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, L}, 2}, &ow_size_x_grad));
+    OW_TRY(ow_settle_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){K}, 1}, &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_frames_grad_kernel3((ow_opwright_ops_windowed_frames_grad_kernel3_frame){length_3, length_2, x_size, count, n_fft, hop_length, left, value_3, ow_size_weights_grad, value_4, weights_grad, x_grad, x, out_grad, weights}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_frames_grad_kernel3((ow_opwright_ops_windowed_frames_grad_kernel3_frame){x_dim0, L, x_size, count, n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, weights_grad, x_grad, x, out_grad, weights}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s, out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(weights) < 0 ? "absent" : ow_spell_shape(ow_shape(weights)).text, ow_rank(out_grad) < 0 ? "absent" : ow_spell_shape(ow_shape(out_grad)).text);
 }

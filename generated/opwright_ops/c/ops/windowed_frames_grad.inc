@@ -8,23 +8,23 @@
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel_v1_float_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel_v1_float_checks ow_opwright_ops_windowed_frames_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel_v1_float_checks(const ow_opwright_ops_windowed_frames_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -35,13 +35,13 @@ typedef struct {
   int64_t count;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t x_size;
   const ow_element *out_grad;
   int64_t n_fft;
   ow_element *x_grad;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -53,33 +53,35 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_t
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        OW_VECTOR_LOOP(k, 0, value, {
+        OW_VECTOR_LOOP(k, 0, K, {
           const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * count + f) * n_fft + (left + k)], ow_n);
-          ow_vstore(&x_grad[b * x_size + (f * hop_length + left - value_3 + k)], ow_vload(&x_grad[b * x_size + (f * hop_length + left - value_3 + k)], ow_n) + out_grad_2, ow_n);
+          ow_vstore(&x_grad[b * x_size + (f * hop_length + left - pad + k)], ow_vload(&x_grad[b * x_size + (f * hop_length + left - pad + k)], ow_n) + out_grad_2, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
           const ow_real out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
-          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]) + (out_grad_3));
+          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]) + (out_grad_3));
         }
       }
     }
@@ -93,18 +95,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1)(const 
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1) ow_shared = {ow_call_, count, hop_length, left, value_3, value, x_size, out_grad, n_fft, x_grad, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1) ow_shared = {ow_call_, count, hop_length, left, pad, K, x_size, out_grad, n_fft, x_grad, mirrored};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.125 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task)), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.125 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -119,25 +121,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel)(const ow_
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel1_v1_float_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel1_v1_float_checks ow_opwright_ops_windowed_frames_grad_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel1_v1_float_checks(const ow_opwright_ops_windowed_frames_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, count), n_fft));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, length_2, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -146,16 +150,16 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t B;
+  int64_t L;
   int64_t count;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   const ow_element *out_grad;
   int64_t n_fft;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -165,37 +169,39 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= length_2) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)length_2);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)length_2);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        OW_VECTOR_LOOP(k, 0, value, {
+        OW_VECTOR_LOOP(k, 0, K, {
           const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * count + f) * n_fft + (left + k)], ow_n);
-          ow_vstore(&x_grad[b * length_2 + (f * hop_length + left - value_3 + k)], ow_vload(&x_grad[b * length_2 + (f * hop_length + left - value_3 + k)], ow_n) + out_grad_2, ow_n);
+          ow_vstore(&x_grad[b * L + (f * hop_length + left - pad + k)], ow_vload(&x_grad[b * L + (f * hop_length + left - pad + k)], ow_n) + out_grad_2, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), (long long)length_2);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
           const ow_real out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
-          x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]) + (out_grad_3));
+          x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]) + (out_grad_3));
         }
       }
     }
@@ -206,21 +212,21 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1)(const ow_opwright_ops_windowed_frames_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, count, hop_length, left, value_3, value, out_grad, n_fft, value_4};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.125 + (double)4.0 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, B, L, count, hop_length, left, pad, K, out_grad, n_fft, mirrored};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.125 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -235,23 +241,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1)(const ow
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel2_v1_float_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel2_v1_float_checks ow_opwright_ops_windowed_frames_grad_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel2_v1_float_checks(const ow_opwright_ops_windowed_frames_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_grad_size)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_grad_size)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -268,38 +274,40 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel2_v1))(
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_grad_size <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_grad_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_grad_size - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_grad_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_grad_size - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         OW_VECTOR_LOOP(k, 0, weights_grad_size, {
-          const ow_vreal value_6 = ow_vload(&x[b * x_size + (f * hop_length + left - value_3 + k)], ow_n);
+          const ow_vreal value = ow_vload(&x[b * x_size + (f * hop_length + left - pad + k)], ow_n);
           const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * count + f) * n_fft + (left + k)], ow_n);
           const ow_vreal value_6_grad = out_grad_2 * ow_vload(&weights[k], ow_n);
-          ow_vstore(&weights_grad[k], ow_vload(&weights_grad[k], ow_n) + out_grad_2 * value_6, ow_n);
-          ow_vstore(&x_grad[b * x_size + (f * hop_length + left - value_3 + k)], ow_vload(&x_grad[b * x_size + (f * hop_length + left - value_3 + k)], ow_n) + value_6_grad, ow_n);
+          ow_vstore(&weights_grad[k], ow_vload(&weights_grad[k], ow_n) + out_grad_2 * value, ow_n);
+          ow_vstore(&x_grad[b * x_size + (f * hop_length + left - pad + k)], ow_vload(&x_grad[b * x_size + (f * hop_length + left - pad + k)], ow_n) + value_6_grad, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_grad_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_grad_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_real value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_grad_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_grad_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_real value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
           const ow_real out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
           const ow_real value_7_grad = out_grad_3 * ow_get(weights[k_2]);
-          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * value_7));
-          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]) + (value_7_grad));
+          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * value_2));
+          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]) + (value_7_grad));
         }
       }
     }
@@ -319,25 +327,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel2)(const ow
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel3_v1_float_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel3_v1_float_checks ow_opwright_ops_windowed_frames_grad_kernel3_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel3_v1_float_checks(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, count), n_fft));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_grad_size)));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, length_2, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_grad_size)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -349,44 +359,46 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_ke
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel3_v1))(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  for (int64_t b = 0; b < length; b++) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+  for (int64_t b = 0; b < B; b++) {
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_grad_size <= length_2) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)length_2);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_grad_size - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_grad_size - 1)), (long long)length_2);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_grad_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_grad_size - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         OW_VECTOR_LOOP(k, 0, weights_grad_size, {
-          const ow_vreal value_6 = ow_vload(&x[b * length_2 + (f * hop_length + left - value_3 + k)], ow_n);
+          const ow_vreal value = ow_vload(&x[b * L + (f * hop_length + left - pad + k)], ow_n);
           const ow_vreal out_grad_2 = ow_vload(&out_grad[(b * count + f) * n_fft + (left + k)], ow_n);
           const ow_vreal value_6_grad = out_grad_2 * ow_vload(&weights[k], ow_n);
-          ow_vstore(&weights_grad[k], ow_vload(&weights_grad[k], ow_n) + out_grad_2 * value_6, ow_n);
-          ow_vstore(&x_grad[b * length_2 + (f * hop_length + left - value_3 + k)], ow_vload(&x_grad[b * length_2 + (f * hop_length + left - value_3 + k)], ow_n) + value_6_grad, ow_n);
+          ow_vstore(&weights_grad[k], ow_vload(&weights_grad[k], ow_n) + out_grad_2 * value, ow_n);
+          ow_vstore(&x_grad[b * L + (f * hop_length + left - pad + k)], ow_vload(&x_grad[b * L + (f * hop_length + left - pad + k)], ow_n) + value_6_grad, ow_n);
         });
       } else {
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_grad_size);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_grad_size);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), (long long)length_2);
-          const ow_real value_7 = ow_get(x[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_grad_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_grad_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_real value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
           const ow_real out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
           const ow_real value_7_grad = out_grad_3 * ow_get(weights[k_2]);
-          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * value_7));
-          x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]) + (value_7_grad));
+          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * value_2));
+          x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]) + (value_7_grad));
         }
       }
     }
@@ -410,23 +422,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel3)(const ow
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel_v1_complex_checks ow_opwright_ops_windowed_frames_grad_kernel_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel_v1_complex_checks(const ow_opwright_ops_windowed_frames_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -437,13 +449,13 @@ typedef struct {
   int64_t count;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   int64_t x_size;
   const ow_element *out_grad;
   int64_t n_fft;
   ow_element *x_grad;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1);
 
 #ifndef OW_ISA
@@ -453,33 +465,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task)
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t x_size OW_UNUSED = ow_shared->x_size;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k = 0; k < value; k++) {
+        for (int64_t k = 0; k < K; k++) {
           const ow_complex_value out_grad_2 = ow_get(out_grad[(b * count + f) * n_fft + (left + k)]);
-          x_grad[b * x_size + (f * hop_length + left - value_3 + k)] = ow_put(ow_get(x_grad[b * x_size + (f * hop_length + left - value_3 + k)]) + (out_grad_2));
+          x_grad[b * x_size + (f * hop_length + left - pad + k)] = ow_put(ow_get(x_grad[b * x_size + (f * hop_length + left - pad + k)]) + (out_grad_2));
         }
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
           const ow_complex_value out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
-          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]) + (out_grad_3));
+          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]) + (out_grad_3));
         }
       }
     }
@@ -491,18 +505,18 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1)(const 
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1) ow_shared = {ow_call_, count, hop_length, left, value_3, value, x_size, out_grad, n_fft, x_grad, value_4};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1) ow_shared = {ow_call_, count, hop_length, left, pad, K, x_size, out_grad, n_fft, x_grad, mirrored};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.75 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.75 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -517,25 +531,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel)(const ow_
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel1_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel1_v1_complex_checks ow_opwright_ops_windowed_frames_grad_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_frames_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
-  const int64_t value OW_UNUSED = ow_frame->value;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, count), n_fft));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(value)));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, value, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, length_2, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(value)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(K)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, K, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(K)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -544,16 +560,16 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
-  int64_t length_2;
+  int64_t B;
+  int64_t L;
   int64_t count;
   int64_t hop_length;
   int64_t left;
-  int64_t value_3;
-  int64_t value;
+  int64_t pad;
+  int64_t K;
   const ow_element *out_grad;
   int64_t n_fft;
-  int64_t value_4;
+  int64_t mirrored;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1);
 
 #ifndef OW_ISA
@@ -561,37 +577,39 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
+  const int64_t B OW_UNUSED = ow_shared->B;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_shared->value_4;
+  const int64_t mirrored OW_UNUSED = ow_shared->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + value <= length_2) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)length_2);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (value - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (value - 1)), (long long)length_2);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (K - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (K - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k = 0; k < value; k++) {
+        for (int64_t k = 0; k < K; k++) {
           const ow_complex_value out_grad_2 = ow_get(out_grad[(b * count + f) * n_fft + (left + k)]);
-          x_grad[b * length_2 + (f * hop_length + left - value_3 + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + left - value_3 + k)]) + (out_grad_2));
+          x_grad[b * L + (f * hop_length + left - pad + k)] = ow_put(ow_get(x_grad[b * L + (f * hop_length + left - pad + k)]) + (out_grad_2));
         }
       } else {
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)), (long long)n_fft);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1))), (long long)n_fft);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), value) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), (long long)length_2);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+          OW_CHECK(ow_within(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)), (long long)n_fft);
+          OW_CHECK(ow_within(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out, of size %lld", (long long)(left + (ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1))), (long long)n_fft);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
           const ow_complex_value out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
-          x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]) + (out_grad_3));
+          x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]) + (out_grad_3));
         }
       }
     }
@@ -600,21 +618,21 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1)(const ow_opwright_ops_windowed_frames_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, length_2, count, hop_length, left, value_3, value, out_grad, n_fft, value_4};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)count * ((double)0.75 + (double)value * (double)0.75 + (double)4.0 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, B, L, count, hop_length, left, pad, K, out_grad, n_fft, mirrored};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count * ((double)0.75 + (double)K * (double)0.75 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -629,23 +647,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel1)(const ow
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel2_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel2_v1_complex_checks ow_opwright_ops_windowed_frames_grad_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel2_v1_complex_checks(const ow_opwright_ops_windowed_frames_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK(length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)length);
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK(L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)1, (long long)L);
   OW_CHECK_FITS(ow_exact_mul(&ow_over, count, n_fft));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_grad_size)));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_grad_size)));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
   OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+  OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, x_size, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, x_size, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
   return OW_OK;
 }
 #endif
@@ -658,38 +676,40 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel2_v1)(const
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_grad_size <= x_size) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)x_size);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_grad_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_grad_size - 1)), (long long)x_size);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)x_size);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_grad_size - 1), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_grad_size - 1)), (long long)x_size);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         for (int64_t k = 0; k < weights_grad_size; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * x_size + (f * hop_length + left - value_3 + k)]);
+          const ow_complex_value value = ow_get(x[b * x_size + (f * hop_length + left - pad + k)]);
           const ow_complex_value out_grad_2 = ow_get(out_grad[(b * count + f) * n_fft + (left + k)]);
           const ow_complex_value value_6_grad = out_grad_2 * ow_conj(ow_get(weights[k]));
-          weights_grad[k] = ow_put(ow_get(weights_grad[k]) + (out_grad_2 * ow_conj(value_6)));
-          x_grad[b * x_size + (f * hop_length + left - value_3 + k)] = ow_put(ow_get(x_grad[b * x_size + (f * hop_length + left - value_3 + k)]) + (value_6_grad));
+          weights_grad[k] = ow_put(ow_get(weights_grad[k]) + (out_grad_2 * ow_conj(value)));
+          x_grad[b * x_size + (f * hop_length + left - pad + k)] = ow_put(ow_get(x_grad[b * x_size + (f * hop_length + left - pad + k)]) + (value_6_grad));
         }
       } else {
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_grad_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_grad_size);
-        if (0 < ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(x_size + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2), (long long)x_size);
-          const ow_complex_value value_7 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]);
+        if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_grad_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_grad_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
+          const ow_complex_value value_2 = ow_get(x[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]);
           const ow_complex_value out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
           const ow_complex_value value_7_grad = out_grad_3 * ow_conj(ow_get(weights[k_2]));
-          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * ow_conj(value_7)));
-          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (x_size - 1) - (f * hop_length + left - value_3) - k_2)]) + (value_7_grad));
+          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * ow_conj(value_2)));
+          x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)]) + (value_7_grad));
         }
       }
     }
@@ -707,25 +727,27 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel2)(const ow
 #ifndef ow_opwright_ops_windowed_frames_grad_kernel3_v1_complex_checks
 #define ow_opwright_ops_windowed_frames_grad_kernel3_v1_complex_checks ow_opwright_ops_windowed_frames_grad_kernel3_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, length_2));
-  OW_CHECK(length * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)length, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, count), n_fft));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_of(weights_grad_size)));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1)))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, length_2, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
-  if (0 < length) OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, length_2, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, value_4)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(value_3))), ow_hull_of(0))), ow_hull_of(1))))));
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld)", (long long)x_size, (long long)B, (long long)L);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, count), n_fft));
+  if (0 < B) {
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_of(weights_grad_size)));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, weights_grad_size, 1)))));
+    OW_CHECK_FITS(ow_hull_abs(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad)), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1)))))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_mul(&ow_over, 2, ow_exact_sub(&ow_over, L, 1))), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+    OW_CHECK_FITS(ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_add(&ow_over, L, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(weights_grad_size)), ow_hull_max(&ow_over, ow_hull_sub(&ow_over, ow_hull_of(ow_exact_neg(&ow_over, mirrored)), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(hop_length)), ow_hull_of(left)), ow_hull_of(pad))), ow_hull_of(0))), ow_hull_of(1))))));
+  }
   return OW_OK;
 }
 #endif
@@ -733,44 +755,46 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_frames_grad_kernel
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_grad_kernel3_v1)(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t value_4 OW_UNUSED = ow_frame->value_4;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  for (int64_t b = 0; b < length; b++) {
-    ow_zero(x_grad, b * length_2, length_2, sizeof *x_grad);
+  for (int64_t b = 0; b < B; b++) {
+    ow_zero(x_grad, b * L, L, sizeof *x_grad);
     for (int64_t f = 0; f < count; f++) {
-      if (0 <= f * hop_length + left - value_3 && f * hop_length + left - value_3 + weights_grad_size <= length_2) {
-        OW_CHECK(ow_within(f * hop_length + left - value_3, length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3), (long long)length_2);
-        OW_CHECK(ow_within(f * hop_length + left - value_3 + (weights_grad_size - 1), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - value_3 + (weights_grad_size - 1)), (long long)length_2);
+      if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
+        OW_CHECK(ow_within(f * hop_length + left - pad, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad), (long long)L);
+        OW_CHECK(ow_within(f * hop_length + left - pad + (weights_grad_size - 1), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(f * hop_length + left - pad + (weights_grad_size - 1)), (long long)L);
         OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
         for (int64_t k = 0; k < weights_grad_size; k++) {
-          const ow_complex_value value_6 = ow_get(x[b * length_2 + (f * hop_length + left - value_3 + k)]);
+          const ow_complex_value value = ow_get(x[b * L + (f * hop_length + left - pad + k)]);
           const ow_complex_value out_grad_2 = ow_get(out_grad[(b * count + f) * n_fft + (left + k)]);
           const ow_complex_value value_6_grad = out_grad_2 * ow_conj(ow_get(weights[k]));
-          weights_grad[k] = ow_put(ow_get(weights_grad[k]) + (out_grad_2 * ow_conj(value_6)));
-          x_grad[b * length_2 + (f * hop_length + left - value_3 + k)] = ow_put(ow_get(x_grad[b * length_2 + (f * hop_length + left - value_3 + k)]) + (value_6_grad));
+          weights_grad[k] = ow_put(ow_get(weights_grad[k]) + (out_grad_2 * ow_conj(value)));
+          x_grad[b * L + (f * hop_length + left - pad + k)] = ow_put(ow_get(x_grad[b * L + (f * hop_length + left - pad + k)]) + (value_6_grad));
         }
       } else {
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), (long long)weights_grad_size);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) + (ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0) - 1)), (long long)weights_grad_size);
-        if (0 < ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0)) OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
-        for (int64_t k_2 = ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0), ow_k_2_left = ow_min_int64(length_2 + value_4 - (f * hop_length + left - value_3), weights_grad_size) - ow_max_int64(-value_4 - (f * hop_length + left - value_3), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), length_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2), (long long)length_2);
-          const ow_complex_value value_7 = ow_get(x[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]);
+        if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), (long long)weights_grad_size);
+          OW_CHECK(ow_within(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1), weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) - 1)), (long long)weights_grad_size);
+          OW_CHECK(ow_within(f, count), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)f, (long long)count);
+        }
+        for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+          OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+          const ow_complex_value value_2 = ow_get(x[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]);
           const ow_complex_value out_grad_3 = ow_get(out_grad[(b * count + f) * n_fft + (left + k_2)]);
           const ow_complex_value value_7_grad = out_grad_3 * ow_conj(ow_get(weights[k_2]));
-          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * ow_conj(value_7)));
-          x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)] = ow_put(ow_get(x_grad[b * length_2 + ow_min_int64(ow_abs_int64(f * hop_length + left - value_3 + k_2), 2 * (length_2 - 1) - (f * hop_length + left - value_3) - k_2)]) + (value_7_grad));
+          weights_grad[k_2] = ow_put(ow_get(weights_grad[k_2]) + (out_grad_3 * ow_conj(value_2)));
+          x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)] = ow_put(ow_get(x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2), 2 * (L - 1) - (f * hop_length + left - pad) - k_2)]) + (value_7_grad));
         }
       }
     }

@@ -10,28 +10,28 @@ typedef struct {
   int64_t n_fft;
   int64_t count;
   int64_t x_size;
-  int64_t value_5;
+  int64_t L;
   int64_t out_size;
   int64_t available;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   const ow_tensor *out;
   const ow_tensor *x;
 } ow_opwright_ops_windowed_overlap_add_kernel_frame;
 
 typedef struct {
-  int64_t B;
+  int64_t x_dim0;
   int64_t n_fft;
   int64_t count;
   int64_t x_size;
-  int64_t value_5;
+  int64_t L;
   int64_t out_size;
   int64_t available;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   const ow_tensor *out;
   const ow_tensor *x;
@@ -41,10 +41,10 @@ typedef struct {
   int64_t n_fft;
   int64_t count;
   int64_t x_size;
-  int64_t value_5;
+  int64_t L;
   int64_t out_size;
   int64_t available;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -54,14 +54,14 @@ typedef struct {
 } ow_opwright_ops_windowed_overlap_add_kernel2_frame;
 
 typedef struct {
-  int64_t B;
+  int64_t x_dim0;
   int64_t n_fft;
   int64_t count;
   int64_t x_size;
-  int64_t value_5;
+  int64_t L;
   int64_t out_size;
   int64_t available;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -146,14 +146,14 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(x_dim0 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld)", (long long)n_fft, (long long)x_dim0, (long long)count);
     OW_CHECK(-1 <= length, OW_VALUE_ERROR, "length must be at least -1, got %lld", (long long)length);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    OW_CHECK(hop_length <= value, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)value, (long long)hop_length);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    OW_CHECK(hop_length <= K, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)K, (long long)hop_length);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
@@ -161,35 +161,35 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const bool condition_3 = 1 <= count;
     const bool value_4 = condition_3 && 1 <= n_fft;
     OW_CHECK(value_4, OW_VALUE_ERROR, "x must hold a sample, got %lld frames of %lld", (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), value_3));
-    const int64_t available = (count - 1) * hop_length + n_fft - value_3;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), pad));
+    const int64_t available = (count - 1) * hop_length + n_fft - pad;
     const bool condition_4 = length == -1;
-    const int64_t value_5 = condition_4 ? available - value_3 : length;
+    const int64_t L = condition_4 ? available - pad : length;
     if (condition_4) {
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, value_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, pad));
     }
-    OW_CHECK(0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)value_5);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_5}, 1}, &ow_size_out));
+    OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)L);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel((ow_opwright_ops_windowed_overlap_add_kernel_frame){n_fft, count, x_size, value_5, ow_size_out, available, value_3, left, value, hop_length, out, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel((ow_opwright_ops_windowed_overlap_add_kernel_frame){n_fft, count, x_size, L, ow_size_out, available, pad, left, K, hop_length, out, x}, ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(x) == 3) {
     const int64_t x_dim1 = x->shape[1];
-    const int64_t B = x->shape[0];
+    const int64_t x_dim0 = x->shape[0];
     const int64_t count = x->shape[2];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
-    OW_CHECK(x_dim1 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld, %lld)", (long long)n_fft, (long long)B, (long long)x_dim1, (long long)count);
+    OW_CHECK(x_dim1 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld, %lld)", (long long)n_fft, (long long)x_dim0, (long long)x_dim1, (long long)count);
     OW_CHECK(-1 <= length, OW_VALUE_ERROR, "length must be at least -1, got %lld", (long long)length);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    OW_CHECK(hop_length <= value, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)value, (long long)hop_length);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    OW_CHECK(hop_length <= K, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)K, (long long)hop_length);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
@@ -197,17 +197,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const bool condition_3 = 1 <= count;
     const bool value_4 = condition_3 && 1 <= n_fft;
     OW_CHECK(value_4, OW_VALUE_ERROR, "x must hold a sample, got %lld frames of %lld", (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), value_3));
-    const int64_t available = (count - 1) * hop_length + n_fft - value_3;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), pad));
+    const int64_t available = (count - 1) * hop_length + n_fft - pad;
     const bool condition_4 = length == -1;
-    const int64_t value_5 = condition_4 ? available - value_3 : length;
+    const int64_t L = condition_4 ? available - pad : length;
     if (condition_4) {
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, value_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, pad));
     }
-    OW_CHECK(0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)B, (long long)value_5);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){B, value_5}, 2}, &ow_size_out));
+    OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)x_dim0, (long long)L);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, L}, 2}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel1((ow_opwright_ops_windowed_overlap_add_kernel1_frame){B, n_fft, count, x_size, value_5, ow_size_out, available, value_3, left, value, hop_length, out, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel1((ow_opwright_ops_windowed_overlap_add_kernel1_frame){x_dim0, n_fft, count, x_size, L, ow_size_out, available, pad, left, K, hop_length, out, x}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 2 && ow_rank(weights) == 1) {
     const int64_t x_dim0 = x->shape[0];
@@ -219,15 +219,15 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     OW_CHECK(x_dim0 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld)", (long long)n_fft, (long long)x_dim0, (long long)count);
     OW_CHECK(-1 <= length, OW_VALUE_ERROR, "length must be at least -1, got %lld", (long long)length);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)weights_dim0);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    OW_CHECK(hop_length <= value, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)value, (long long)hop_length);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    OW_CHECK(hop_length <= K, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)K, (long long)hop_length);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
@@ -235,38 +235,38 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const bool condition_3 = 1 <= count;
     const bool value_4 = condition_3 && 1 <= n_fft;
     OW_CHECK(value_4, OW_VALUE_ERROR, "x must hold a sample, got %lld frames of %lld", (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), value_3));
-    const int64_t available = (count - 1) * hop_length + n_fft - value_3;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), pad));
+    const int64_t available = (count - 1) * hop_length + n_fft - pad;
     const bool condition_4 = length == -1;
-    const int64_t value_5 = condition_4 ? available - value_3 : length;
+    const int64_t L = condition_4 ? available - pad : length;
     if (condition_4) {
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, value_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, pad));
     }
-    OW_CHECK(0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)value_5);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){value_5}, 1}, &ow_size_out));
+    OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)L);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel2((ow_opwright_ops_windowed_overlap_add_kernel2_frame){n_fft, count, x_size, value_5, ow_size_out, available, value_3, left, weights_size, hop_length, out, weights, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel2((ow_opwright_ops_windowed_overlap_add_kernel2_frame){n_fft, count, x_size, L, ow_size_out, available, pad, left, weights_size, hop_length, out, weights, x}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];
-    const int64_t B = x->shape[0];
+    const int64_t x_dim0 = x->shape[0];
     const int64_t count = x->shape[2];
     const int64_t weights_dim0 = weights->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const int64_t weights_size = ow_size_weights;
-    OW_CHECK(x_dim1 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld, %lld)", (long long)n_fft, (long long)B, (long long)x_dim1, (long long)count);
+    OW_CHECK(x_dim1 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld, %lld)", (long long)n_fft, (long long)x_dim0, (long long)x_dim1, (long long)count);
     OW_CHECK(-1 <= length, OW_VALUE_ERROR, "length must be at least -1, got %lld", (long long)length);
     const bool condition = win_length == 0;
-    const int64_t value = condition ? n_fft : win_length;
-    const bool condition_2 = 1 <= value;
-    const bool value_2 = condition_2 && value <= n_fft;
-    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)value);
-    OW_CHECK(value == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)value, (long long)weights_dim0);
-    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, value), 2));
-    const int64_t left = ow_floordiv_int64(n_fft - value, 2);
-    OW_CHECK(hop_length <= value, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)value, (long long)hop_length);
-    const int64_t value_3 = center ? ow_floordiv_int64(n_fft, 2) : 0;
+    const int64_t K = condition ? n_fft : win_length;
+    const bool condition_2 = 1 <= K;
+    const bool value_2 = condition_2 && K <= n_fft;
+    OW_CHECK(value_2, OW_VALUE_ERROR, "win_length must be from 1 to n_fft, %lld, got %lld", (long long)n_fft, (long long)K);
+    OW_CHECK(K == weights_dim0, OW_VALUE_ERROR, "the window must have shape (%lld,), got (%lld,)", (long long)K, (long long)weights_dim0);
+    OW_CHECK_FITS(ow_exact_floordiv(&ow_over, ow_exact_sub(&ow_over, n_fft, K), 2));
+    const int64_t left = ow_floordiv_int64(n_fft - K, 2);
+    OW_CHECK(hop_length <= K, OW_VALUE_ERROR, "hop_length must be at most win_length, %lld, got %lld", (long long)K, (long long)hop_length);
+    const int64_t pad = center ? ow_floordiv_int64(n_fft, 2) : 0;
     if (center) {
       OW_CHECK_FITS(ow_exact_floordiv(&ow_over, n_fft, 2));
     }
@@ -274,17 +274,17 @@ static int ow_run(const ow_tensor *x OW_UNUSED, const ow_tensor *weights OW_UNUS
     const bool condition_3 = 1 <= count;
     const bool value_4 = condition_3 && 1 <= n_fft;
     OW_CHECK(value_4, OW_VALUE_ERROR, "x must hold a sample, got %lld frames of %lld", (long long)count, (long long)n_fft);
-    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), value_3));
-    const int64_t available = (count - 1) * hop_length + n_fft - value_3;
+    OW_CHECK_FITS(ow_exact_sub(&ow_over, ow_exact_add(&ow_over, ow_exact_mul(&ow_over, ow_exact_sub(&ow_over, count, 1), hop_length), n_fft), pad));
+    const int64_t available = (count - 1) * hop_length + n_fft - pad;
     const bool condition_4 = length == -1;
-    const int64_t value_5 = condition_4 ? available - value_3 : length;
+    const int64_t L = condition_4 ? available - pad : length;
     if (condition_4) {
-      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, value_3));
+      OW_CHECK_FITS(ow_exact_sub(&ow_over, available, pad));
     }
-    OW_CHECK(0 <= value_5, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)B, (long long)value_5);
-    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){B, value_5}, 2}, &ow_size_out));
+    OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld, %lld)", (long long)x_dim0, (long long)L);
+    OW_TRY(ow_settle_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, L}, 2}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel3((ow_opwright_ops_windowed_overlap_add_kernel3_frame){B, n_fft, count, x_size, value_5, ow_size_out, available, value_3, left, weights_size, hop_length, out, weights, x}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel3((ow_opwright_ops_windowed_overlap_add_kernel3_frame){x_dim0, n_fft, count, x_size, L, ow_size_out, available, pad, left, weights_size, hop_length, out, weights, x}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text, ow_rank(weights) < 0 ? "absent" : ow_spell_shape(ow_shape(weights)).text);
 }

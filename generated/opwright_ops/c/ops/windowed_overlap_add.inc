@@ -11,21 +11,23 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
   OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -33,30 +35,30 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   int64_t count;
   int64_t n_fft;
   const ow_element *x;
   ow_element *out;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1);
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t t_first OW_UNUSED = ow_box_[1].first;
@@ -64,40 +66,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_6 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_6;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value;
+      }
+      const ow_real total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  ow_zero(out, 0, value_5, sizeof *out);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, value_3, left, value, hop_length, count, n_fft, x, out, value_5};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, pad, left, K, hop_length, count, n_fft, x, out, L};
     const ow_share ow_shares[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
   }
@@ -114,26 +118,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel)(const ow_
 #ifndef ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks
 #define ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel1_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
   OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -143,11 +149,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t B;
-  int64_t value_5;
+  int64_t L;
   int64_t count_2;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   int64_t count;
   int64_t n_fft;
@@ -160,11 +166,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count_2 OW_UNUSED = ow_shared->count_2;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
@@ -172,43 +178,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(out, b * value_5, value_5, sizeof *out);
+    ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_6 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_6;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value;
+      }
+      const ow_real total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, value, hop_length, count, n_fft, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, L, count_2, pad, left, K, hop_length, count, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
   }
@@ -228,21 +236,23 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
   OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -250,7 +260,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -259,7 +269,7 @@ typedef struct {
   int64_t n_fft;
   const ow_element *x;
   ow_element *out;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1);
 
 OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task), const void *ow_context, const ow_span *ow_box_);
@@ -268,7 +278,7 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_ke
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task))(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -277,7 +287,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t t_first OW_UNUSED = ow_box_[1].first;
@@ -285,26 +295,30 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_real total = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
+      }
       ow_vreal total_lanes = ow_vsplat((ow_real)0.0);
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
       const ow_real total_lanes_result = ow_vfold_add(total_lanes);
       total += total_lanes_result;
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
+      }
+      const ow_real total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
@@ -313,10 +327,10 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
@@ -324,10 +338,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  ow_zero(out, 0, value_5, sizeof *out);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, value_3, left, weights_size, hop_length, count, weights, n_fft, x, out, value_5};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, pad, left, weights_size, hop_length, count, weights, n_fft, x, out, L};
     const ow_share ow_shares[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task)), &ow_shared, 2, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.125 + (double)4.0 * (double)0.75)));
   }
@@ -344,26 +358,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2)(const ow
 #ifndef ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks
 #define ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
   OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -373,9 +389,9 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t B;
-  int64_t value_5;
+  int64_t L;
   int64_t count_2;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -393,9 +409,9 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count_2 OW_UNUSED = ow_shared->count_2;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -406,29 +422,33 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(out, b * value_5, value_5, sizeof *out);
+    ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
+      }
       ow_vreal total_lanes = ow_vsplat((ow_real)0.0);
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
       const ow_real total_lanes_result = ow_vfold_add(total_lanes);
       total += total_lanes_result;
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
+      }
+      const ow_real total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
@@ -437,11 +457,11 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
@@ -449,9 +469,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, weights_size, hop_length, count, weights, n_fft, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, L, count_2, pad, left, weights_size, hop_length, count, weights, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_task)), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.125 + (double)4.0 * (double)0.75))));
   }
@@ -475,21 +495,23 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
   OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -497,30 +519,30 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   int64_t count;
   int64_t n_fft;
   const ow_element *x;
   ow_element *out;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1);
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t t_first OW_UNUSED = ow_box_[1].first;
@@ -528,40 +550,42 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_6 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_6;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / (ow_complex_value)total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value;
+      }
+      const ow_complex_value total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / (ow_complex_value)overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  ow_zero(out, 0, value_5, sizeof *out);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, value_3, left, value, hop_length, count, n_fft, x, out, value_5};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1) ow_shared = {ow_call_, pad, left, K, hop_length, count, n_fft, x, out, L};
     const ow_share ow_shares[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
   }
@@ -578,26 +602,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel)(const ow_
 #ifndef ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks
 #define ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
   OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -607,11 +633,11 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t B;
-  int64_t value_5;
+  int64_t L;
   int64_t count_2;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   int64_t count;
   int64_t n_fft;
@@ -624,11 +650,11 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count_2 OW_UNUSED = ow_shared->count_2;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
@@ -636,43 +662,45 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(out, b * value_5, value_5, sizeof *out);
+    ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_6 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_6;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / (ow_complex_value)total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value;
+      }
+      const ow_complex_value total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / (ow_complex_value)overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, value, hop_length, count, n_fft, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1) ow_shared = {ow_call_, out, B, L, count_2, pad, left, K, hop_length, count, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
   }
@@ -692,21 +720,23 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
   OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
-  OW_CHECK(value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK(L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)1, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -714,7 +744,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -723,14 +753,14 @@ typedef struct {
   int64_t n_fft;
   const ow_element *x;
   ow_element *out;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1);
 
 #ifndef OW_ISA
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -739,7 +769,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const x OW_UNUSED = ow_shared->x;
   ow_element *const out OW_UNUSED = ow_shared->out;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t t_first OW_UNUSED = ow_box_[1].first;
@@ -747,33 +777,37 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_complex_value total = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        total += value_6 * ow_get(weights[t + value_3 - left - f * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
       }
-      const ow_complex_value total_2 = total;
-      OW_CHECK(!(ow_complex_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        total += value * ow_get(weights[t + pad - left - f * hop_length]);
+      }
+      const ow_complex_value overlap = total;
+      OW_CHECK(!(ow_complex_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
+      }
+      const ow_complex_value total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
@@ -781,10 +815,10 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1)(const
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  ow_zero(out, 0, value_5, sizeof *out);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(out, 0, L, sizeof *out);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, value_3, left, weights_size, hop_length, count, weights, n_fft, x, out, value_5};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1) ow_shared = {ow_call_, pad, left, weights_size, hop_length, count, weights, n_fft, x, out, L};
     const ow_share ow_shares[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2_v1_1_task), &ow_shared, 2, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
   }
@@ -801,26 +835,28 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel2)(const ow
 #ifndef ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks
 #define ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
   OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, value_5));
-  OW_CHECK(B * value_5 == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)value_5);
-  const int64_t count_2 = ow_min_int64(value_5, available);
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < B && 0 < count_2) OW_CHECK(ow_within(count_2 - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  OW_CHECK(B * L == out_size, OW_VALUE_ERROR, "cannot view the %lld elements of out as (%lld, %lld)", (long long)out_size, (long long)B, (long long)L);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -830,9 +866,9 @@ typedef struct {
   ow_call *ow_call_;
   ow_element *out;
   int64_t B;
-  int64_t value_5;
+  int64_t L;
   int64_t count_2;
-  int64_t value_3;
+  int64_t pad;
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
@@ -848,9 +884,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_task
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const out OW_UNUSED = ow_shared->out;
   const int64_t B OW_UNUSED = ow_shared->B;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t count_2 OW_UNUSED = ow_shared->count_2;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
   const int64_t weights_size OW_UNUSED = ow_shared->weights_size;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
@@ -861,37 +897,41 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_task
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(out, b * value_5, value_5, sizeof *out);
+    ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_complex_value total = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        total += value_6 * ow_get(weights[t + value_3 - left - f * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)weights_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_size);
       }
-      const ow_complex_value total_2 = total;
-      OW_CHECK(!(ow_complex_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        total += value * ow_get(weights[t + pad - left - f * hop_length]);
+      }
+      const ow_complex_value overlap = total;
+      OW_CHECK(!(ow_complex_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * count + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      out[b * value_5 + t] = ow_put(total_4 / total_2);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
+      }
+      const ow_complex_value total_2 = total_3;
+      out[b * L + t] = ow_put(total_2 / overlap);
     }
   }
   return OW_OK;
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t B OW_UNUSED = ow_frame->B;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const out OW_UNUSED = ow_frame->out->data;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
@@ -899,9 +939,9 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1)(const
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
-  const int64_t count_2 = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, value_5, count_2, value_3, left, weights_size, hop_length, count, weights, n_fft, x};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1) ow_shared = {ow_call_, out, B, L, count_2, pad, left, weights_size, hop_length, count, weights, n_fft, x};
     const ow_share ow_shares[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel3_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
   }

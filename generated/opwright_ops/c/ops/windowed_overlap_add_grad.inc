@@ -9,21 +9,23 @@
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -31,15 +33,15 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t count;
-  int64_t value_3;
+  int64_t count_2;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
-  int64_t length;
+  int64_t count;
   int64_t n_fft;
   const ow_element *out_grad;
-  int64_t value_5;
+  int64_t L;
   ow_element *x_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1);
 
@@ -47,32 +49,34 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t count_2 OW_UNUSED = ow_shared->count_2;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    for (int64_t t = 0; t < count; t++) {
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      const ow_real out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_real total_4_grad = out_grad_2 / total_2;
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]) + (total_4_grad));
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
+      }
+      const ow_real out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_real total_4_grad = out_grad_2 / overlap;
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (total_4_grad));
       }
     }
   }
@@ -80,22 +84,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
-  ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(x_grad, 0, n_fft * count, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count, value_3, left, value, hop_length, length, n_fft, out_grad, value_5, x_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count_2, pad, left, K, hop_length, count, n_fft, out_grad, L, x_grad};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -110,24 +114,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel)(cons
 #ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -136,16 +142,16 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
+  int64_t B;
   int64_t n_fft;
-  int64_t length_2;
   int64_t count;
-  int64_t value_3;
+  int64_t count_2;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   const ow_element *out_grad;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1);
 
 #ifndef OW_ISA
@@ -153,33 +159,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t count_2 OW_UNUSED = ow_shared->count_2;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
-    for (int64_t t = 0; t < count; t++) {
+    ow_zero(x_grad, b * n_fft * count, n_fft * count, sizeof *x_grad);
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      const ow_real out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_real total_4_grad = out_grad_2 / total_2;
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]) + (total_4_grad));
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
+      }
+      const ow_real out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_real total_4_grad = out_grad_2 / overlap;
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (total_4_grad));
       }
     }
   }
@@ -187,22 +195,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, n_fft, length_2, count, value_3, left, value, hop_length, out_grad, value_5};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)count * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, B, n_fft, count, count_2, pad, left, K, hop_length, out_grad, L};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -218,21 +226,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1)(con
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -242,67 +252,71 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_gr
 
 #ifdef OW_ISA
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
-  ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(x_grad, 0, n_fft * count, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
-    for (int64_t t = 0; t < count; t++) {
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
+      }
       ow_vreal total_lanes = ow_vsplat((ow_real)0.0);
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
       const ow_real total_lanes_result = ow_vfold_add(total_lanes);
       total += total_lanes_result;
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      const ow_real out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_real total_4_grad = out_grad_2 / total_2;
-      const ow_real total_2_grad = -(out_grad_2 / total_2 * (total_4 / total_2));
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]);
-        const ow_real value_7_grad = total_4_grad * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
-        weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * value_7));
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]) + (value_7_grad));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
       }
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+      const ow_real total_2 = total_3;
+      const ow_real out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_real total_4_grad = out_grad_2 / overlap;
+      const ow_real total_2_grad = -(out_grad_2 / overlap * (total_2 / overlap));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        const ow_real value_7_grad = total_4_grad * ow_get(weights[t + pad - left - f_2 * hop_length]);
+        weights_grad[t + pad - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f_2 * hop_length]) + (total_4_grad * value_2));
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (value_7_grad));
+      }
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
         if ((-1) * hop_length == 1) {
-          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value_6, ow_n);
+          ow_vstore(&weights_grad[t + pad - left - f * hop_length], ow_vload_every(weights_grad, t + pad - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value, ow_n);
         } else {
-          const ow_vreal stored = ow_vsplat(total_2_grad) * value_6;
-          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
+          const ow_vreal stored = ow_vsplat(total_2_grad) * value;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + pad - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
         }
         if ((-1) * hop_length == 1) {
-          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
+          ow_vstore(&weights_grad[t + pad - left - f * hop_length], ow_vload_every(weights_grad, t + pad - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
         } else {
           const ow_vreal stored_2 = value_6_grad;
-          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + pad - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
         }
       });
     }
@@ -322,24 +336,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2)(con
 #ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_float_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -349,68 +365,72 @@ OW_DECLARE_EVERY_ISA(int, OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_gr
 
 #ifdef OW_ISA
 int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1))(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  for (int64_t b = 0; b < length; b++) {
-    ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
-    for (int64_t t = 0; t < count; t++) {
+  for (int64_t b = 0; b < B; b++) {
+    ow_zero(x_grad, b * n_fft * count, n_fft * count, sizeof *x_grad);
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
+      }
       ow_vreal total_lanes = ow_vsplat((ow_real)0.0);
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value_6 * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        total_lanes = ow_vselect(ow_vfirst(ow_n), total_lanes + (value * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n)), total_lanes);
       });
       const ow_real total_lanes_result = ow_vfold_add(total_lanes);
       total += total_lanes_result;
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_real total_3 = (ow_real)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_real total_4 = total_3;
-      const ow_real out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_real total_4_grad = out_grad_2 / total_2;
-      const ow_real total_2_grad = -(out_grad_2 / total_2 * (total_4 / total_2));
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_real value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]);
-        const ow_real value_7_grad = total_4_grad * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
-        weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * value_7));
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]) + (value_7_grad));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
       }
-      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), {
-        const ow_vreal value_6 = ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
-        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n);
+      const ow_real total_2 = total_3;
+      const ow_real out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_real total_4_grad = out_grad_2 / overlap;
+      const ow_real total_2_grad = -(out_grad_2 / overlap * (total_2 / overlap));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_real value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        const ow_real value_7_grad = total_4_grad * ow_get(weights[t + pad - left - f_2 * hop_length]);
+        weights_grad[t + pad - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f_2 * hop_length]) + (total_4_grad * value_2));
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (value_7_grad));
+      }
+      OW_VECTOR_LOOP(f, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), {
+        const ow_vreal value = ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
+        const ow_vreal value_6_grad = ow_vsplat(total_2_grad) * ow_vload_every(weights, t + pad - left - f * hop_length, (-1) * hop_length, ow_n);
         if ((-1) * hop_length == 1) {
-          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value_6, ow_n);
+          ow_vstore(&weights_grad[t + pad - left - f * hop_length], ow_vload_every(weights_grad, t + pad - left - f * hop_length, (-1) * hop_length, ow_n) + ow_vsplat(total_2_grad) * value, ow_n);
         } else {
-          const ow_vreal stored = ow_vsplat(total_2_grad) * value_6;
-          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
+          const ow_vreal stored = ow_vsplat(total_2_grad) * value;
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + pad - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - (f + ow_l) * hop_length]) + ((ow_real)stored[ow_l]));
         }
         if ((-1) * hop_length == 1) {
-          ow_vstore(&weights_grad[t + value_3 - left - f * hop_length], ow_vload_every(weights_grad, t + value_3 - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
+          ow_vstore(&weights_grad[t + pad - left - f * hop_length], ow_vload_every(weights_grad, t + pad - left - f * hop_length, (-1) * hop_length, ow_n) + value_6_grad, ow_n);
         } else {
           const ow_vreal stored_2 = value_6_grad;
-          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + value_3 - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
+          OW_EACH_LANE if (ow_l < ow_n) weights_grad[t + pad - left - (f + ow_l) * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - (f + ow_l) * hop_length]) + ((ow_real)stored_2[ow_l]));
         }
       });
     }
@@ -435,21 +455,23 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3)(con
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -457,15 +479,15 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 
 typedef struct {
   ow_call *ow_call_;
-  int64_t count;
-  int64_t value_3;
+  int64_t count_2;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
-  int64_t length;
+  int64_t count;
   int64_t n_fft;
   const ow_element *out_grad;
-  int64_t value_5;
+  int64_t L;
   ow_element *x_grad;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1);
 
@@ -473,32 +495,34 @@ typedef struct {
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task)(const void *ow_context, const ow_span *ow_box_) {
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
-  const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t count_2 OW_UNUSED = ow_shared->count_2;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t count OW_UNUSED = ow_shared->count;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    for (int64_t t = 0; t < count; t++) {
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      const ow_complex_value out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_complex_value total_4_grad = out_grad_2 / ow_conj((ow_complex_value)total_2);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]) + (total_4_grad));
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
+      }
+      const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_complex_value total_4_grad = out_grad_2 / ow_conj((ow_complex_value)overlap);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (total_4_grad));
       }
     }
   }
@@ -506,22 +530,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
-  ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(x_grad, 0, n_fft * count, sizeof *x_grad);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count, value_3, left, value, hop_length, length, n_fft, out_grad, value_5, x_grad};
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1) ow_shared = {ow_call_, count_2, pad, left, K, hop_length, count, n_fft, out_grad, L, x_grad};
     const ow_share ow_shares[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel_v1_1_task), &ow_shared, 1, ow_shares, (double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75)));
   }
   return OW_OK;
 }
@@ -536,24 +560,26 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel)(cons
 #ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(value)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(K)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
@@ -562,16 +588,16 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 typedef struct {
   ow_call *ow_call_;
   ow_element *x_grad;
-  int64_t length;
+  int64_t B;
   int64_t n_fft;
-  int64_t length_2;
   int64_t count;
-  int64_t value_3;
+  int64_t count_2;
+  int64_t pad;
   int64_t left;
-  int64_t value;
+  int64_t K;
   int64_t hop_length;
   const ow_element *out_grad;
-  int64_t value_5;
+  int64_t L;
 } OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1);
 
 #ifndef OW_ISA
@@ -579,33 +605,35 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
   const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) *const ow_shared = ow_context;
   ow_call *const ow_call_ OW_UNUSED = ow_shared->ow_call_;
   ow_element *const x_grad OW_UNUSED = ow_shared->x_grad;
-  const int64_t length OW_UNUSED = ow_shared->length;
+  const int64_t B OW_UNUSED = ow_shared->B;
   const int64_t n_fft OW_UNUSED = ow_shared->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_shared->length_2;
   const int64_t count OW_UNUSED = ow_shared->count;
-  const int64_t value_3 OW_UNUSED = ow_shared->value_3;
+  const int64_t count_2 OW_UNUSED = ow_shared->count_2;
+  const int64_t pad OW_UNUSED = ow_shared->pad;
   const int64_t left OW_UNUSED = ow_shared->left;
-  const int64_t value OW_UNUSED = ow_shared->value;
+  const int64_t K OW_UNUSED = ow_shared->K;
   const int64_t hop_length OW_UNUSED = ow_shared->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_shared->out_grad;
-  const int64_t value_5 OW_UNUSED = ow_shared->value_5;
+  const int64_t L OW_UNUSED = ow_shared->L;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
-    for (int64_t t = 0; t < count; t++) {
+    ow_zero(x_grad, b * n_fft * count, n_fft * count, sizeof *x_grad);
+    for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
-      const ow_real total_2 = total;
-      OW_CHECK(!(ow_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      const ow_complex_value out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_complex_value total_4_grad = out_grad_2 / ow_conj((ow_complex_value)total_2);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - value + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]) + (total_4_grad));
+      const ow_real overlap = total;
+      OW_CHECK(!(ow_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
+      }
+      const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_complex_value total_4_grad = out_grad_2 / ow_conj((ow_complex_value)overlap);
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (total_4_grad));
       }
     }
   }
@@ -613,22 +641,22 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1
 }
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel1_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t value OW_UNUSED = ow_frame->value;
+  const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   {
-    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, length, n_fft, length_2, count, value_3, left, value, hop_length, out_grad, value_5};
-    const ow_share ow_shares[] = {{length, 1}};
-    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)length * ((double)0.75 + (double)count * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
+    const OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1) ow_shared = {ow_call_, x_grad, B, n_fft, count, count_2, pad, left, K, hop_length, out_grad, L};
+    const ow_share ow_shares[] = {{B, 1}};
+    OW_TRY(ow_parallel(OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1_v1_1_task), &ow_shared, 1, ow_shares, (double)B * ((double)0.75 + (double)count_2 * ((double)0.75 + (double)4.0 * (double)0.75 + (double)4.0 * (double)0.75))));
   }
   return OW_OK;
 }
@@ -644,75 +672,81 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel1)(con
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, length));
-  OW_CHECK(n_fft * length == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)length);
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
+  OW_CHECK(n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)1, (long long)n_fft, (long long)count);
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
-  ow_zero(x_grad, 0, n_fft * length, sizeof *x_grad);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(x_grad, 0, n_fft * count, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   for (int64_t b = 0; b < 1; b++) {
-    for (int64_t t = 0; t < count; t++) {
+    for (int64_t t = 0; t < count_2; t++) {
       ow_complex_value total = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        total += value_6 * ow_get(weights[t + value_3 - left - f * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
       }
-      const ow_complex_value total_2 = total;
-      OW_CHECK(!(ow_complex_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        total += value * ow_get(weights[t + pad - left - f * hop_length]);
+      }
+      const ow_complex_value overlap = total;
+      OW_CHECK(!(ow_complex_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      const ow_complex_value out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_complex_value total_4_grad = out_grad_2 / ow_conj(total_2);
-      const ow_complex_value total_2_grad = -(out_grad_2 / ow_conj(total_2) * ow_conj(total_4 / total_2));
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]);
-        const ow_complex_value value_7_grad = total_4_grad * ow_conj(ow_get(weights[t + value_3 - left - f_2 * hop_length]));
-        weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * ow_conj(value_7)));
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length + f_2]) + (value_7_grad));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
       }
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        const ow_complex_value value_6_grad = total_2_grad * ow_conj(ow_get(weights[t + value_3 - left - f * hop_length]));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (total_2_grad * ow_conj(value_6)));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (value_6_grad * ow_conj((ow_complex_value)1.0)));
+      const ow_complex_value total_2 = total_3;
+      const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_complex_value total_4_grad = out_grad_2 / ow_conj(overlap);
+      const ow_complex_value total_2_grad = -(out_grad_2 / ow_conj(overlap) * ow_conj(total_2 / overlap));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        const ow_complex_value value_7_grad = total_4_grad * ow_conj(ow_get(weights[t + pad - left - f_2 * hop_length]));
+        weights_grad[t + pad - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f_2 * hop_length]) + (total_4_grad * ow_conj(value_2)));
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (value_7_grad));
+      }
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        const ow_complex_value value_6_grad = total_2_grad * ow_conj(ow_get(weights[t + pad - left - f * hop_length]));
+        weights_grad[t + pad - left - f * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f * hop_length]) + (total_2_grad * ow_conj(value)));
+        weights_grad[t + pad - left - f * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f * hop_length]) + (value_6_grad * ow_conj((ow_complex_value)1.0)));
       }
     }
   }
@@ -729,79 +763,85 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel2)(con
 #ifndef ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks
 #define ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1_complex_checks(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, length, n_fft), length_2));
-  OW_CHECK(length * n_fft * length_2 == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)length, (long long)n_fft, (long long)length_2);
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, length, value_5));
-  const int64_t count = ow_min_int64(value_5, available);
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(length_2)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count, 1))), ow_hull_of(value_3)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
-  if (0 < length && 0 < count) OW_CHECK(ow_within(0, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)value_5);
-  if (0 < length && 0 < count) OW_CHECK(ow_within(count - 1, value_5), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count - 1), (long long)value_5);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, ow_exact_mul(&ow_over, B, n_fft), count));
+  OW_CHECK(B * n_fft * count == x_size, OW_VALUE_ERROR, "cannot view the %lld elements of x as (%lld, %lld, %lld)", (long long)x_size, (long long)B, (long long)n_fft, (long long)count);
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, B, L));
+  const int64_t count_2 = ow_min_int64(L, available);
+  if (0 < B && 0 < count_2) {
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK_FITS(ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_of(left), ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left))), ow_hull_mul(&ow_over, ow_hull_between(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_add(&ow_over, ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0)), ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_min(&ow_over, ow_hull_add(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(hop_length)), ow_hull_of(1)), ow_hull_of(count)), ow_hull_max(&ow_over, ow_hull_neg(&ow_over, ow_hull_floordiv(&ow_over, ow_hull_neg(&ow_over, ow_hull_add(&ow_over, ow_hull_sub(&ow_over, ow_hull_sub(&ow_over, ow_hull_add(&ow_over, ow_hull_between(&ow_over, ow_hull_of(0), ow_hull_of(ow_exact_sub(&ow_over, count_2, 1))), ow_hull_of(pad)), ow_hull_of(left)), ow_hull_of(weights_grad_size)), ow_hull_of(1))), ow_hull_of(hop_length))), ow_hull_of(0))), ow_hull_of(1)))), ow_hull_of(hop_length))));
+    OW_CHECK(ow_within(0, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)0, (long long)L);
+    OW_CHECK(ow_within(count_2 - 1, L), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out, of size %lld", (long long)(count_2 - 1), (long long)L);
+  }
   return OW_OK;
 }
 #endif
 
 static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_grad_kernel3_v1)(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_call *ow_call_ OW_UNUSED) {
-  const int64_t value_5 OW_UNUSED = ow_frame->value_5;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_element *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t length OW_UNUSED = ow_frame->length;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
   ow_element *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t length_2 OW_UNUSED = ow_frame->length_2;
-  const int64_t value_3 OW_UNUSED = ow_frame->value_3;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_element *const weights OW_UNUSED = ow_frame->weights->data;
   const ow_element *const x OW_UNUSED = ow_frame->x->data;
   const ow_element *const out_grad OW_UNUSED = ow_frame->out_grad->data;
-  const int64_t count = ow_min_int64(value_5, available);
+  const int64_t count_2 = ow_min_int64(L, available);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  for (int64_t b = 0; b < length; b++) {
-    ow_zero(x_grad, b * n_fft * length_2, n_fft * length_2, sizeof *x_grad);
-    for (int64_t t = 0; t < count; t++) {
+  for (int64_t b = 0; b < B; b++) {
+    ow_zero(x_grad, b * n_fft * count, n_fft * count, sizeof *x_grad);
+    for (int64_t t = 0; t < count_2; t++) {
       ow_complex_value total = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + value_3 - left - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        total += value_6 * ow_get(weights[t + value_3 - left - f * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)weights_grad_size);
+        OW_CHECK(ow_within(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, weights_grad_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld", (long long)(t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)weights_grad_size);
       }
-      const ow_complex_value total_2 = total;
-      OW_CHECK(!(ow_complex_abs(total_2) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        total += value * ow_get(weights[t + pad - left - f * hop_length]);
+      }
+      const ow_complex_value overlap = total;
+      OW_CHECK(!(ow_complex_abs(overlap) < (ow_real)1e-11), OW_VALUE_ERROR, "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
       ow_complex_value total_3 = (ow_complex_value)0.0;
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
-      if (0 < ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0)) OW_CHECK(ow_within(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + value_3 - left) - (ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]);
-        total_3 += value_7 * ow_get(weights[t + value_3 - left - f_2 * hop_length]);
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) {
+        OW_CHECK(ow_within(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) * hop_length), (long long)n_fft);
+        OW_CHECK(ow_within(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length, n_fft), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld", (long long)(left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
       }
-      const ow_complex_value total_4 = total_3;
-      const ow_complex_value out_grad_2 = ow_get(out_grad[b * value_5 + t]);
-      const ow_complex_value total_4_grad = out_grad_2 / ow_conj(total_2);
-      const ow_complex_value total_2_grad = -(out_grad_2 / ow_conj(total_2) * ow_conj(total_4 / total_2));
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_complex_value value_7 = ow_get(x[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]);
-        const ow_complex_value value_7_grad = total_4_grad * ow_conj(ow_get(weights[t + value_3 - left - f_2 * hop_length]));
-        weights_grad[t + value_3 - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f_2 * hop_length]) + (total_4_grad * ow_conj(value_7)));
-        x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + value_3 - left) - f_2 * hop_length)) * length_2 + f_2]) + (value_7_grad));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        total_3 += value_2 * ow_get(weights[t + pad - left - f_2 * hop_length]);
       }
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + value_3 - left, hop_length) + 1, length_2) - ow_max_int64(-ow_floordiv_int64(-(t + value_3 - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const ow_complex_value value_6 = (ow_complex_value)1.0 * ow_get(weights[t + value_3 - left - f * hop_length]);
-        const ow_complex_value value_6_grad = total_2_grad * ow_conj(ow_get(weights[t + value_3 - left - f * hop_length]));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (total_2_grad * ow_conj(value_6)));
-        weights_grad[t + value_3 - left - f * hop_length] = ow_put(ow_get(weights_grad[t + value_3 - left - f * hop_length]) + (value_6_grad * ow_conj((ow_complex_value)1.0)));
+      const ow_complex_value total_2 = total_3;
+      const ow_complex_value out_grad_2 = ow_get(out_grad[b * L + t]);
+      const ow_complex_value total_4_grad = out_grad_2 / ow_conj(overlap);
+      const ow_complex_value total_2_grad = -(out_grad_2 / ow_conj(overlap) * ow_conj(total_2 / overlap));
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_complex_value value_2 = ow_get(x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]);
+        const ow_complex_value value_7_grad = total_4_grad * ow_conj(ow_get(weights[t + pad - left - f_2 * hop_length]));
+        weights_grad[t + pad - left - f_2 * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f_2 * hop_length]) + (total_4_grad * ow_conj(value_2)));
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] = ow_put(ow_get(x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2]) + (value_7_grad));
+      }
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+        const ow_complex_value value = (ow_complex_value)1.0 * ow_get(weights[t + pad - left - f * hop_length]);
+        const ow_complex_value value_6_grad = total_2_grad * ow_conj(ow_get(weights[t + pad - left - f * hop_length]));
+        weights_grad[t + pad - left - f * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f * hop_length]) + (total_2_grad * ow_conj(value)));
+        weights_grad[t + pad - left - f * hop_length] = ow_put(ow_get(weights_grad[t + pad - left - f * hop_length]) + (value_6_grad * ow_conj((ow_complex_value)1.0)));
       }
     }
   }
