@@ -12,6 +12,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from . import forms
 from .forms import Form, Value, at_most, floordiv, maximum, minimum, times
 
@@ -59,7 +61,7 @@ _EXACT: dict[str, Callable[..., Value]] = {
     "window_count": _window_count,
 }
 
-# For operands that are all known. A kernel's floats never are: the element type decides their rounding.
+# For operands that are all known. None leaves the result unknown.
 _KNOWN: dict[str, Callable[..., Any]] = {
     "pow": lambda a, b: a**b if 0 <= b < 64 else None,
     "length.size": len,
@@ -70,16 +72,29 @@ _KNOWN: dict[str, Callable[..., Any]] = {
     "eq.bool": operator.eq,
     "lt.bool": operator.lt,
     "le.bool": operator.le,
-    "cast.double": float,
-    "cast.size": int,
-    "add.double": operator.add,
-    "sub.double": operator.sub,
-    "mul.double": operator.mul,
-    "div.double": operator.truediv,
-    "neg.double": operator.neg,
-    "floor.double": lambda a: float(math.floor(a)) or None,
-    "ceil.double": lambda a: float(math.ceil(a)) or None,
+    "cast.size": lambda a: int(a) if abs(a) < 2**62 else None,
+    "isnan.bool": math.isnan,
+    "convertible.bool": lambda a: abs(a) < 2**62 or None,
 }
+
+# On known floats. IEEE 754 fixes each result, so it is the kernel's once it is rounded to the kernel's type.
+_FLOATS: dict[str, Callable[..., Any]] = {
+    "cast": lambda a: a if isinstance(a, float) or abs(a) < 2**53 else None,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.rint,
+    "float32": np.float32,
+    "max": lambda a, b: b if b > a or b != b else a,
+    "min": lambda a, b: b if b < a or b != b else a,
+}
+_SINGLE = ("float16", "bfloat16", "float32", "complex64")
 
 
 def as_value(value: object) -> Value:
@@ -112,6 +127,8 @@ class Evaluator:
             return self.element(*operands)
         if name == "text" or name == "double":
             return operands[0] if name == "text" else float(operands[0])
+        if name == "constant" and operands[0] == "real":
+            return self.apply("cast.real", float(operands[1]))
         if name == "constant":
             return forms.atom(("literal", *operands))
         args = [self.evaluate(operand) for operand in operands[:1]]
@@ -125,14 +142,24 @@ class Evaluator:
             if low >= forms.LEAST and high <= forms.GREATEST:
                 return result
             name += ".size"
-        elif name in _KNOWN and not any(isinstance(arg, Form) for arg in args):
-            try:
-                if (known := _KNOWN[name](*args)) is not None:
-                    return known
-            except (ArithmeticError, IndexError, ValueError):
-                pass  # C has an answer where Python raises
+        elif (
+            not any(isinstance(arg, Form) for arg in args) and (known := self._known(name, args)) is not None
+        ):
+            return known
         ends = (0, 1) if name.endswith(".bool") else (forms.LEAST, forms.GREATEST)
         return forms.atom(name, tuple(map(as_value, args)), *ends)
+
+    def _known(self, name: str, args: Sequence[Any]) -> Any:
+        operation, _, kind = name.partition(".")
+        if kind in ("double", "real") and operation in _FLOATS:
+            with np.errstate(all="ignore"):
+                value = _FLOATS[operation](*args)
+                single = kind == "real" and self.variables[".dtype"] in _SINGLE
+                return None if value is None else float(np.float32(value) if single else value)
+        try:
+            return _KNOWN[name](*args) if name in _KNOWN else None
+        except (ArithmeticError, IndexError, ValueError):
+            return None  # C has an answer where Python raises
 
     def integer(self, node: Node) -> int:
         if not isinstance(value := self.evaluate(node), int):

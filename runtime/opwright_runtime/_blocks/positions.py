@@ -26,12 +26,15 @@ class Renumbering(NamedTuple):
     weights: tuple[tuple[int, int], ...]
 
     def __call__(self, old: Array) -> Array:
-        rest = old.astype(np.int64) - self.old_base
-        new = np.full(old.shape, self.new_base, np.int64)
+        rest = old.astype(np.int64)
+        rest -= self.old_base
+        new, digit = np.full_like(rest, self.new_base), np.empty_like(rest)
         for old_weight, new_weight in self.weights:
-            digit, rest = np.divmod(rest, old_weight)
-            new += digit * new_weight
-        return np.where(old == self.nothing, self.nothing, new).astype(old.dtype)
+            np.divmod(rest, old_weight, out=(digit, rest))
+            digit *= new_weight
+            new += digit
+        new[old == self.nothing] = self.nothing
+        return new.astype(old.dtype, copy=False)
 
 
 def renumbering(
