@@ -358,3 +358,11 @@ def test_order_shadowing_and_literals(ops):
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_a_16_bit_array_beside_the_element_type_is_rounded_once(ops, dtype):
     assert [total.tolist() for total in ops.half_total(np.ones(3000, dtype))] == [[3000, 3000], [3000]]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_integer_extremes_of_values_that_the_element_type_cannot_hold(ops, dtype):
+    found = ops.beyond_the_type(np.array([12, 10, 11], dtype))
+    assert found[:3, 0].tolist() == [-210, 300, -210] and found[3].tolist() == [300, 300, 330]
+    limits = np.iinfo(dtype)
+    assert ops.beyond_the_type(np.zeros(0, dtype))[:3, 0].tolist() == [limits.min, limits.max, limits.min]

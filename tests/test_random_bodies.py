@@ -3,7 +3,8 @@
 import pytest
 from fuzz.bodies import build_random_pack, findings
 
-SEEDS = list(range(24))
+# After the first few come those that once failed.
+SEEDS = [*range(22), 1022, 1038]
 
 
 @pytest.fixture(scope="module")

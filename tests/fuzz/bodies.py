@@ -1,6 +1,7 @@
 """Compiles random operators, many to a pack, and gives each the conformance tests."""
 
 import importlib
+import re
 import sys
 from random import Random
 
@@ -12,6 +13,8 @@ from opwright._conformance.suite import run_suite
 from .loops import nest_operator, rows_operator
 from .windows import window_operator
 
+# The values check holds a refusal to the reference's, so these say only that the body is of no use.
+_REFUSED = re.compile(r"\w+: (example \d+ raises|no call could be checked)")
 FAMILIES = (nest_operator, rows_operator, window_operator)
 
 
@@ -53,4 +56,8 @@ def build_random_pack(seeds, folder):
 def findings(subject, seed):
     """What is wrong with one operator, with its YAML. One that refuses every call is no finding."""
     report = run_suite(subject, f"body_{seed}", seed, variations=6)
-    return [f"{failure}\n\n{as_yaml([random_operator(seed)])}" for failure in report.failures]
+    return [
+        f"{failure}\n\n{as_yaml([random_operator(seed)])}"
+        for failure in report.failures
+        if not _REFUSED.match(failure)
+    ]

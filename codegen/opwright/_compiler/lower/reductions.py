@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..ir import algebra as a
-from ..ir.nodes import Accumulate, Const, Declare, Expr, Fold, Kind, Op, Set, Var
+from ..ir.nodes import Accumulate, Const, Declare, Expr, Fold, Kind, Load, Op, Set, Stmt, Var
 from . import numbers
 from .builder import Builder
 from .values import Value
@@ -28,6 +28,33 @@ def _is_small(value: Expr) -> bool:
     return isinstance(value, Const) and abs(int(value.value)) <= _SMALL_STEP
 
 
+class _Variable:
+    """The variable of a reduction that runs in a loop, declared at the end of `block`.
+
+    An empty max of integers gives the least value of the element type. Computed values can lie below that,
+    so among them the variable starts from the least int64, which `result` takes for emptiness.
+    """
+
+    def __init__(
+        self, b: Builder, block: list[Stmt], cell: Var, fold: Fold, first: Expr | None = None
+    ) -> None:
+        self._block, self._place, self.cell = block, len(block), cell
+        self._identity = a.identity(fold, cell.kind)
+        self._beyond = a.cast(a.identity(fold, Kind.SIZE), Kind.INT)
+        self._may_widen = first is None and a.is_op(self._identity, "least", "greatest")
+        self._widened = False
+        b.emit(Declare(cell, a.cast(first or self._identity, cell.kind)), block)
+
+    def allow(self, value: Expr) -> None:
+        if self._may_widen and not (isinstance(value, Load) and value.buffer.storage == "element"):
+            self._block[self._place], self._widened = Declare(self.cell, self._beyond), True
+
+    def result(self) -> Expr:
+        if not self._widened:
+            return self.cell
+        return a.select(a.compare("eq", self.cell, self._beyond), self._identity, self.cell)
+
+
 class Reduction:
     """Takes the items one by one, from wherever evaluation has got to."""
 
@@ -35,24 +62,23 @@ class Reduction:
         self.b, self.fold, self.hint = b, fold, hint
         self._start = b.block
         self._so_far: Expr | None = None
-        self._cell: Var | None = None
+        self._variable: _Variable | None = None
 
     def take(self, item: Value) -> None:
         b = self.b
         value = numbers.number(b, item) if self.fold in ("add", "mul") else numbers.ordered(b, item)
-        if self._cell is None and b.block is self._start:
+        if self._variable is None and b.block is self._start:
             self._so_far = self._combined(value)
             return
-        if self._cell is None:
+        if self._variable is None:
             kind = max(value.kind, (self._so_far or value).kind)
             kind = max(kind, Kind.SIZE) if self.fold in ("add", "mul") else kind
-            self._cell = b.fresh(self.hint, kind, is_cell=True)
-            b.emit(
-                Declare(self._cell, a.cast(self._so_far or a.identity(self.fold, kind), kind)), self._start
-            )
-        if value.kind > self._cell.kind:
+            cell = b.fresh(self.hint, kind, is_cell=True)
+            self._variable = _Variable(b, self._start, cell, self.fold, self._so_far)
+        if value.kind > self._variable.cell.kind:
             b.refuse("a reduction's items must all be integers or all be floats")
-        accumulate(b, self._cell, self.fold, value)
+        self._variable.allow(value)
+        accumulate(b, self._variable.cell, self.fold, value)
 
     def _combined(self, value: Expr) -> Expr:
         if self.fold in ("add", "mul"):
@@ -66,8 +92,8 @@ class Reduction:
         return a.binary(self.fold, self._so_far, value)
 
     def result(self, empty: Kind) -> Expr:
-        if self._cell:
-            return self.b.let(self.hint, self._cell)
+        if self._variable:
+            return self.b.let(self.hint, self._variable.result())
         return self._so_far or a.identity(self.fold, empty)
 
 
@@ -75,7 +101,7 @@ class Argmax:
     def __init__(self, b: Builder) -> None:
         self.b = b
         self._start = b.block
-        self._cells: tuple[Var, Var, Var] | None = None
+        self._cells: tuple[_Variable, Var, Var] | None = None
 
     def take(self, pair: Value) -> None:
         b = self.b
@@ -83,24 +109,20 @@ class Argmax:
             b.refuse("argmax takes (value, tag) pairs")
         value, tag = numbers.ordered(b, pair[0]), numbers.integer(b, pair[1])
         if self._cells is None:
-            kind = max(value.kind, Kind.SIZE)
-            starts = {
-                "best": a.identity("max", kind),
-                "tag": a.constant(-1, max(tag.kind, Kind.SIZE)),
-                "found": a.FALSE,
-            }
-            cells = [b.fresh(hint, start.kind, is_cell=True) for hint, start in starts.items()]
-            for cell, start in zip(cells, starts.values(), strict=True):
-                b.emit(Declare(cell, start), self._start)
-            self._cells = cells[0], cells[1], cells[2]
+            best = _Variable(b, self._start, b.fresh("best", max(value.kind, Kind.SIZE), is_cell=True), "max")
+            winner = b.fresh("tag", max(tag.kind, Kind.SIZE), is_cell=True)
+            found = b.fresh("found", Kind.BOOL, is_cell=True)
+            b.emit(Declare(winner, a.constant(-1, winner.kind)), self._start)
+            b.emit(Declare(found, a.FALSE), self._start)
+            self._cells = best, winner, found
         best, winner, found = self._cells
-        if value.kind > best.kind:
+        if value.kind > best.cell.kind:
             b.refuse("argmax's values must all be integers or all be floats")
-        b.emit(
-            Accumulate(best, "max", a.cast(value, best.kind), (Set(winner, a.cast(tag, winner.kind)),), found)
-        )
+        best.allow(value)
+        tags = (Set(winner, a.cast(tag, winner.kind)),)
+        b.emit(Accumulate(best.cell, "max", a.cast(value, best.cell.kind), tags, found))
 
     def result(self) -> Value:
         if self._cells is None:
             return a.identity("max", self.b.real), a.size(-1)
-        return self.b.let("best", self._cells[0]), self.b.let("tag", self._cells[1])
+        return self.b.let("best", self._cells[0].result()), self.b.let("tag", self._cells[1])
