@@ -102,9 +102,8 @@ class _Package:
                 plain=False,
                 vectors=True,
             )
-        self._add(
-            "support/runtime", _render("runtime.c", slides=bool(self.sliders)), plain=True, vectors=False
-        )
+        for part in ("runtime", "slide_plan") if self.sliders else ("runtime",):
+            self._add(f"support/{part}", _render(f"{part}.c"), plain=True, vectors=False)
         self.files[f"c/{self.package}.h"] = _render(
             "pack.h", package=self.package, guard=identifier(self.package).upper(), entries=signatures
         )
