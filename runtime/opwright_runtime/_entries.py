@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from marshal import dumps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,7 +53,13 @@ class KernelOperator(Operator):
         return _shapes.infer(self, self._shapes, self.dtypes, metas, attributes).variables
 
     def call(self, inputs: Values, attributes: Values) -> Any:
-        plan = self._plans.get(signature(inputs, attributes))
+        if len(inputs) == 1 and type(only := inputs[0]) is ndarray:
+            try:  # `signature`, written out for the commonest call
+                plan = self._plans.get((dumps(attributes, 2), only.shape, only.dtype))
+            except (ValueError, BufferError):
+                plan = None
+        else:
+            plan = self._plans.get(signature(inputs, attributes))
         outputs = plan(inputs) if plan else self.apply(inputs, attributes)
         return outputs[0] if self._only_output else outputs if self._all_visible else self.returned(outputs)
 

@@ -19,8 +19,6 @@ _PLAIN = frozenset((bool, int, float, str, type(None)))
 def signature(inputs: tuple[Any, ...], attributes: tuple[Any, ...]) -> tuple[Any, ...]:
     """The key of a call, or () if it can have none. Unlike a tuple, marshal tells 2 from 2.0 and True."""
     try:
-        if len(inputs) == 1 and type(only := inputs[0]) is ndarray:
-            return dumps(attributes, 2), only.shape, only.dtype
         key: tuple[Any, ...] = (dumps(attributes, 2),)
     except (ValueError, BufferError):
         return ()
