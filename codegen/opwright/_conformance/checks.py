@@ -50,6 +50,8 @@ def check_values(subject: Subject, call: Call) -> bool:
             return subject.outcome(other)
 
     wanted = recompute(call)
+    if not subject.takes_ranks(call) and not isinstance(wanted, Exception) and _subscripts_nothing(call):
+        return False
     source = "the reference" if subject.has_body(call.entry) else "the baseline"
     for isa in subject.isas:
         with subject.using_isa(isa):
@@ -61,6 +63,11 @@ def check_values(subject: Subject, call: Call) -> bool:
         if problem:
             raise Mismatch(call, f"{isa} against {source}: {problem}")
     return not isinstance(wanted, Exception)
+
+
+def _subscripts_nothing(call: Call) -> bool:
+    """With an empty tensor CPython may never reach the subscript from which the compiler knows a rank."""
+    return any(array.size == 0 for array in call.tensors.values())
 
 
 def _different_refusal(call: Call, actual: Outcome, wanted: Outcome) -> str | None:

@@ -118,7 +118,7 @@ def check_gradient(subject: Subject, call: Call) -> bool:
     forward = subject.outcome if compiled else lambda other: expected(subject, other)
     decided, steps = False, _steps(forward(wide))
     for name, gradient in autograd(subject, call, cotangents).items():
-        tolerance = max(_TOLERANCE, 10 * TOLERANCES[gradient.dtype.name])
+        tolerance = max(_TOLERANCE if _STEP in steps else _COARSE_STEP, 10 * TOLERANCES[gradient.dtype.name])
         for label, direction in _directions(name, wide.tensors[name], _SINGLE_ELEMENTS if compiled else 2):
             slopes = _slopes(forward, wide, name, direction, cotangents)
             claimed = float(np.vdot(widened(gradient)[direction != 0], direction[direction != 0]).real)

@@ -86,6 +86,11 @@ class Subject:
             if arg.name in index
         )
 
+    def takes_ranks(self, call: Call) -> bool:
+        """Whether the entry was compiled for the ranks of the call's tensors."""
+        ranks = self._interfaces[call.entry.name].ranks if call.entry.invoke is None else {}
+        return all(array.ndim in ranks[name] for name, array in call.tensors.items() if name in ranks)
+
     def has_body(self, entry: Operator) -> bool:
         """Whether the reference can run the entry."""
         written = self._written.get(self.target(entry).name)
