@@ -168,5 +168,6 @@ class Statements:
             return f"for (int64_t {var} = 0; {var} < {c(span.count)}; {var}++)"
         left = f"ow_{var}_left"
         step = f"{var}++" if span.step == a.ONE else f"{var} += {c(span.step)}"
-        start = f"int64_t {var} = {c(a.first_of(span))}, {left} = {c(a.count_of(span))}"
+        unused = "" if walk.mentions(loop.body, [loop.var]) else " OW_UNUSED"
+        start = f"int64_t {var}{unused} = {c(a.first_of(span))}, {left} = {c(a.count_of(span))}"
         return f"for ({start}; {left} > 0; {step}, {left}--)"

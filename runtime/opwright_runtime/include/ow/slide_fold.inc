@@ -177,7 +177,7 @@ static int fold_boxes(const void *context, const ow_span *share) {
   item *const tables = carve(&memory, divisor_lanes).values;
   work.results = memory;
   for (int64_t at = 0; at < column_lanes; at++) work.columns[at] = (place)(at / slide->inner);
-  const unsigned flags __attribute__((cleanup(ow_restore_flags))) = ow_float_flags();
+  const unsigned flags __attribute__((unused, cleanup(ow_restore_flags))) = ow_float_flags();
   for (int64_t group = share[0].first; group < share[0].first + share[0].count; group++)
     for (int64_t index = share[1].first; index < share[1].first + share[1].count; index++) {
       ow_box box;

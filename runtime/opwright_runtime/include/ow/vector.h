@@ -231,7 +231,7 @@ OW_INLINE bool ow_nan_was_dropped(void) { return false; }
 /* Runs the body for `index` = first, first + OW_LANES, …, with `ow_n` lanes in use. */
 #define OW_VECTOR_LOOP(index, first, count, ...) \
   do { \
-    int64_t index = (first), ow_left = (count); \
+    int64_t index OW_UNUSED = (first), ow_left = (count); \
     for (; ow_left >= OW_LANES; index += OW_LANES, ow_left -= OW_LANES) { \
       const int64_t ow_n OW_UNUSED = OW_LANES; \
       __VA_ARGS__ \
