@@ -86,3 +86,22 @@ def test_a_kernel_is_refused_where_it_is_wrong(write_pack, kernel):
 def test_a_shape_function_is_refused_where_it_is_wrong(write_pack, infer_meta):
     found, marked = refusal(write_pack, infer_meta=infer_meta)
     assert found == marked
+
+
+@pytest.mark.parametrize(
+    ("kernel", "advice"),
+    [
+        ("out[0] = x * 2", "loop over them"),
+        ("out[0] = x.sum()", "loop over them"),
+        ("out[0] = sum(x)", "loop over them"),
+        ("out[0] = x[0][0]", "all its subscripts at once"),
+        ("out[0] = isinf(x[0])", "abs(v) == inf"),
+        ("for i in reversed(range(N)):\n    pass", "range(n - 1, -1, -1)"),
+        ("for i in N:\n    pass", "range(N)"),
+    ],
+)
+def test_a_refusal_says_what_to_write(write_pack, kernel, advice):
+    text = ENTRY.format(infer_meta="      out.shape = (N,)", kernel=textwrap.indent(kernel, " " * 6))
+    with pytest.raises(SpecError) as caught:
+        compile_pack(load_pack(write_pack(text)))
+    assert advice in caught.value.diagnostics[0].fix

@@ -15,7 +15,7 @@ CALLS = 150
 
 
 def random_call(rng):
-    """The input, channels first; the attributes; and for each axis, [position, tap] cells with -1 for none."""
+    """A shape with channels first, the attributes, and each axis's cells by [position, tap], or -1."""
     rank = int(rng.integers(1, 4))
     longest = rng.choice([[12, 300, 9000], [9, 40, 150], [5, 12, 30]][rank - 1])
     lengths = rng.integers(1, longest + 1, rank)

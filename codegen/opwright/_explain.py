@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import difflib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from ._compiler import CompiledPack, compile_pack
 from ._compiler.ir import algebra
 from ._compiler.ir.show import show
-from ._compiler.program import Kernel, Program, Variant
+from ._compiler.program import Case, Kernel, Program, Variant
 from ._errors import UsageError
 from ._spec import load_pack
 
@@ -61,7 +62,7 @@ def _entry(compiled: CompiledPack, name: str) -> Iterator[str]:
 
 def _kernel(program: Program, number: int, kernel: Kernel, dtypes: tuple[str, ...]) -> Iterator[str]:
     cases = [case for case in program.cases if case.kernel == number]
-    ranks = "; or ".join(show(algebra.both(*case.conditions)) for case in cases if case.conditions)
+    ranks = "; or ".join(_ranks(case) for case in cases if case.conditions)
     for family, variants in kernel.variants.items():
         yield ""
         yield ", ".join(dtype for dtype in dtypes if dtype in family.value) + (
@@ -70,6 +71,12 @@ def _kernel(program: Program, number: int, kernel: Kernel, dtypes: tuple[str, ..
         for place, variant in enumerate(variants, 1):
             yield f"  variant {place}{_when(variant, kernel, len(variants))}"
             yield from _notes(variant)
+
+
+def _ranks(case: Case) -> str:
+    """The case's conditions as a body would write them. The compiler gives an absent tensor the rank -1."""
+    text = re.sub(r"not \((\w+)\.rank < 0\)", r"\1 is not None", show(algebra.both(*case.conditions)))
+    return text.replace(".rank < 0", " is None").replace(".rank", ".ndim")
 
 
 def _when(variant: Variant, kernel: Kernel, count: int) -> str:

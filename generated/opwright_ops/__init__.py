@@ -60,7 +60,8 @@ else:
         """Imports the remaining modules when they are first used."""
         if name in __all__ or name in _ADAPTERS:
             return _importlib.import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        hint = f"; the operator is {__name__}.ops.{name}" if name in ops.__all__ else ""
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
     def __dir__():
         return sorted({*globals(), *__all__})

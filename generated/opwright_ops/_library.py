@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="c636edb38253cccc",
+    fingerprint="a8b75a37cc010189",
     interface=1,
 )

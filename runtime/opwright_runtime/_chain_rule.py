@@ -32,6 +32,8 @@ def check_has_gradient(operator: Operator, remedy: str = "set stop_gradient on i
     problem = f"{operator.name} has no gradient, since its entry has no `backward`"
     if forward := operator.pack.forward_of.get(operator.name):
         problem = f"the gradient of {forward} cannot be differentiated: {problem}"
+        how = f"give it `backward : auto` in backward.yaml, where `{operator.name}` needs no body"
+        raise RuntimeError(f"{problem}. Either {how}, or {remedy}.")
     raise RuntimeError(f"{problem}. Add one, or {remedy}.")
 
 

@@ -163,6 +163,10 @@ class Grid:
 
 
 def len(items: Sized | UnknownRange) -> Any:
+    if (shape := getattr(items, "shape", None)) is not None:
+        if not shape:
+            raise ValueError("a tensor of rank 0 has no length")
+        return shape[0]
     return Unknown() if isinstance(items, UnknownRange) else builtins.len(items)
 
 

@@ -23,6 +23,10 @@ class Required(enum.Enum):
     REQUIRED = enum.auto()
 
 
+class _Learnable(Exception):
+    """An attribute was given a tensor that expects a gradient."""
+
+
 class Input(NamedTuple):
     """`role` is "element" (shares the element type), "index" (int32 or int64) or "other"."""
 
@@ -52,7 +56,11 @@ class Attribute(NamedTuple):
         except OverflowError:
             limit = "int64" if self.kind == "int" else "float64"
             raise SizeOverflowError(f"{self.name} must fit {limit}, got {show(value)}") from None
-        except (TypeError, ValueError):
+        except _Learnable:
+            raise TypeError(
+                f"{self.name} is an attribute and has no gradient: declare it a Tensor to learn it"
+            ) from None
+        except (TypeError, ValueError, RuntimeError):
             wanted = f"a list of {many}" if self.is_list else one
             raise TypeError(f"{self.name} must be {wanted}, got {show(value)}") from None
 
@@ -71,6 +79,7 @@ def show(value: object) -> str:
         return f"an integer of {value.bit_length()} bits"
     shortener = reprlib.Repr()
     shortener.maxlist = shortener.maxtuple = 12
+    shortener.maxlevel = 1 if isinstance(value, list | tuple) and value and isinstance(value[0], list) else 2
     shortener.maxstring = shortener.maxother = 80
     return shortener.repr(value)
 
@@ -85,6 +94,8 @@ def _items(value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """Unwraps a NumPy scalar, or an array or a Tensor with no dimensions."""
+    if getattr(value, "requires_grad", False):
+        raise _Learnable
     return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value
 
 

@@ -24,6 +24,7 @@ def check_backward(pack: Pack, report: Report) -> None:
             named_by.setdefault(name, set()).add(op.name)
             if name not in pack.backward and not pack.may_hold(name):
                 fix = report.suggest(name, ["auto"]) or report.suggest(name, pack.backward, 0.85)
+                fix = fix or "add that entry, or write `auto` to derive the gradient"
                 report.add(op.backward.position, "missing-backward", f"backward.yaml has no `{name}`", fix)
     for entry in pack.backward.values():
         if entry.forward:

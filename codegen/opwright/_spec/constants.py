@@ -115,7 +115,8 @@ class _Parser:
             return _number(token)
         if token[0].isalpha():
             return self.named(re.sub(r"^phi::(?=Data(Type|Layout)::)", "", token), depth)
-        raise ConstantError("a string takes double quotes" if token == "'" else f"unexpected `{token}`")
+        known = {"'": "a string takes double quotes", "[": "a list takes braces, as in `{1, 2}`"}
+        raise ConstantError(known.get(token, f"unexpected `{token}`"))
 
     def items(self, depth: int, closer: str) -> tuple[Constant, ...]:
         items = []
@@ -144,6 +145,8 @@ class _Parser:
             raise UnknownConstant(f"`{name}` is not a constant that Opwright knows")
         if name.lower() in ("true", "false"):
             raise ConstantError(f"C++ spells it `{name.lower()}`")
+        if name == "None":
+            raise ConstantError("a tensor that may be absent has no default, and is listed under `optional`")
         raise ConstantError(f"`{name}` is not a constant; a string takes double quotes")
 
 

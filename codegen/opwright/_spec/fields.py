@@ -13,7 +13,9 @@ from .tree import Mapping, Node, Scalar, Sequence
 
 def scalar(node: Node, what: str, report: Report, *, prose: bool = False) -> Scalar | None:
     if not isinstance(node, Scalar):
-        report.add(node.position, "wrong-value", f"{what} must be text", "put it in quotes")
+        report.add(
+            node.position, "wrong-value", f"{what} must be text", "put it in quotes, or start code with `|`"
+        )
     elif len(node.text) > limits.VALUE_CHARACTERS and not prose:
         report.add(node.position, "limit", f"{what} has at most {limits.VALUE_CHARACTERS:,} characters")
     else:
@@ -33,7 +35,12 @@ class Fields:
         self.keys: dict[str, Scalar] = {}
         self.values: dict[str, Node] = {}
         if not isinstance(node, Mapping):
-            report.add(node.position, "wrong-value", f"{what} must be a mapping of keys to values")
+            fix = (
+                "code goes under `body : |`"
+                if known and "body" in known and isinstance(node, Scalar)
+                else None
+            )
+            report.add(node.position, "wrong-value", f"{what} must be a mapping of keys to values", fix)
             return
         for key, value in node.pairs:
             if key.text in self.keys:

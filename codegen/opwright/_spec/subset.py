@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterator, Mapping
 
-from . import limits
+from . import advice, limits
 from .model import Body, Function, Pack
 from .report import Report
 
@@ -49,20 +49,14 @@ _SPELLINGS = {
     **{"MatMult": "`@`", "LShift": "`<<`", "RShift": "`>>`", "Invert": "`~`"},
     **{"BitAnd": "`&`", "BitOr": "`|`", "BitXor": "`^`"},
 }
-_FIXES = {
-    "While": "loop with `for` over a `range`",
-    "Raise": 'write `assert condition, "message"`',
-    "FunctionDef": "write a `func` entry",
-    "Lambda": "write a `func` entry",
-    "BitAnd": "use `and`",
-    "BitOr": "use `or`",
-    "BitXor": "a power is written `**`",
-}
 
 
 def _outside(node: ast.AST) -> tuple[str, str | None]:
     kind = type(node).__name__
-    return f"{_SPELLINGS.get(kind, f'`{kind.lower()}`')} is not part of the body language", _FIXES.get(kind)
+    return (
+        f"{_SPELLINGS.get(kind, f'`{kind.lower()}`')} is not part of the body language",
+        advice.FOR_SYNTAX.get(kind),
+    )
 
 
 class _Checker:
@@ -125,11 +119,20 @@ class _Checker:
                 rest.append(owner)
             case ast.Attribute(attr=name):
                 fix = f"write `{name}(…)`" if name in BUILT_INS else self.report.suggest(name, METHODS)
+                fix = (
+                    advice.OVER_ELEMENTS
+                    if name in ("sum", "prod", "max", "min")
+                    else advice.FOR_CALLS.get(name, fix)
+                )
                 self.refuse(node, f"there is no method `.{name}` in the body language", fix)
             case ast.Name(id=name):
                 if name not in BUILT_INS and self.functions is not None and name not in self.functions:
                     fix = self.report.suggest(name, BUILT_INS) or self.report.suggest(name, self.functions)
-                    self.refuse(node, f"`{name}` is neither a built-in nor a `func` entry", fix)
+                    self.refuse(
+                        node,
+                        f"`{name}` is neither a built-in nor a `func` entry",
+                        advice.FOR_CALLS.get(name, fix),
+                    )
             case _:
                 self.refuse(node, "only a built-in or a `func` entry can be called")
         return rest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
@@ -28,6 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", metavar="N", type=int, help="compilers at once (default: one a CPU)")
 
 
+def _resolved(entry: str) -> Path:
+    return Path(entry).resolve()
+
+
 def run(args: argparse.Namespace) -> int:
     if args.jobs is not None and args.jobs < 1:
         raise UsageError(f"--jobs must be at least 1, got {args.jobs}")
@@ -38,4 +43,6 @@ def run(args: argparse.Namespace) -> int:
     say(f"Built {where} in {time.perf_counter() - started:.1f} s" if changed else f"{where} is up to date")
     if args.bundle is not None:
         bundle(project, args.bundle)
+    elif changed and not args.static and project.destination.parent not in map(_resolved, sys.path):
+        say(f"To import it, put {shown(project.destination.parent)} on PYTHONPATH")
     return 0

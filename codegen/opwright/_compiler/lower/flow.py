@@ -35,7 +35,8 @@ def force(b: Builder, value: Value) -> Value:
         answer = b.require_known(value.condition)
         if answer is None:
             if any(isinstance(side, Unset) for side in _sides(value)):
-                b.refuse("this name is not set on every path that leads here", "undefined-name")
+                fix = "give it a value before the `if`, or in an `else`"
+                b.refuse("this name is not set on every path that leads here", "undefined-name", fix)
             kinds = list(dict.fromkeys(map(describe, _sides(value))))
             if len(kinds) == 1:
                 b.refuse(f"the choice of {kinds[0]} cannot depend on the data", fix="use it under an `if`")

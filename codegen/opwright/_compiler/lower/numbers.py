@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._spec.advice import OVER_ELEMENTS
 from ..ir import algebra as a
 from ..ir import walk
 from ..ir.nodes import Const, Expr, Fault, Hole, Kind, Op
@@ -17,7 +18,8 @@ _MAX_NODES = 200
 
 def number(b: Builder, value: Value) -> Expr:
     if not isinstance(value, SCALARS) or not value.kind.is_number:
-        b.mismatch(f"expected a number, got {describe(value)}")
+        fix = OVER_ELEMENTS if describe(value) == "a tensor" else None
+        b.mismatch(f"expected a number, got {describe(value)}", fix=fix)
     return a.cast(value, b.real) if value.kind.is_float else value
 
 
@@ -31,6 +33,7 @@ def ordered(b: Builder, value: Value) -> Expr:
 def integer(b: Builder, value: Value) -> Expr:
     if not isinstance(value, SCALARS) or not value.kind.is_integer:
         fix = "use `//`, `int(…)` or `floor(…)`" if describe(value) == "a float" else None
+        fix = "unpack a shape, as in `N, = x.shape`" if isinstance(value, tuple) else fix
         b.mismatch(f"expected an integer, got {describe(value)}", fix=fix)
     return value
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
+from ..._spec.advice import OVER_ELEMENTS
 from ..ir import algebra as a
 from ..ir.nodes import Const, Expr, Fault, For, Hole, Kind, Range, Stmt, Var
 from ..ir.polynomial import Polynomial
 from . import numbers
 from .builder import Builder
 from .flow import branch, force
-from .values import SCALARS, Grid, Tensor, Unreachable, Value, Zipped, describe, is_list
+from .values import SCALARS, Grid, Unreachable, Value, Zipped, describe, is_list
 
 # A list attribute that is used as a tuple is compiled for each length up to this.
 MAX_LIST_AS_TUPLE = 8
@@ -44,7 +45,11 @@ def length(b: Builder, value: Value) -> Expr:
         return value.count
     if isinstance(value, Var) and is_list(value):
         return b.known.settle(numbers.length(value))
-    fix = f"use `{value.name}.shape`" if isinstance(value, Tensor) else None
+    fix = {
+        "a tensor": OVER_ELEMENTS,
+        "an integer": "a tuple of one is written `(N,)`, and a count is looped over with `range(N)`",
+        "a float": "a tensor takes all its subscripts at once, as in `x[i, j]`",
+    }.get(describe(value))
     b.mismatch(f"{describe(value)} has no length and no items", fix=fix)
 
 

@@ -37,6 +37,15 @@ class Header:
     def size(self) -> int:
         return checked(math.prod(self.shape))
 
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ValueError("a tensor of rank 0 has no length")
+        return int(self.shape[0])
+
+    def __bool__(self) -> bool:
+        """An empty tensor is still there, unlike an absent one."""
+        return True
+
 
 @dataclass
 class Watch:
@@ -72,11 +81,6 @@ class View(Header):
             self.items[offset] = self.store(value)
             self.watch.overwrote |= offset in self.unread
             self.unread.add(offset)
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise ValueError(f"{self.name} has rank 0, and so no length")
-        return int(self.shape[0])
 
     def __repr__(self) -> str:
         return repr(self.numpy())

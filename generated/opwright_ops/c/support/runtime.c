@@ -5,4 +5,3 @@
 #include <ow/isa.inc>
 #include <ow/pool.inc>
 #include <ow/tensors.inc>
-#include <ow/slide_plan.inc>
