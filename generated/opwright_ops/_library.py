@@ -5,6 +5,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="a8b75a37cc010189",
+    fingerprint="f2b4350df00d9f2e",
     interface=1,
 )

@@ -66,7 +66,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f OW_UNUSED = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
       const ow_real overlap = total;
@@ -181,7 +181,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f OW_UNUSED = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
       const ow_real overlap = total;
@@ -550,7 +550,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel_v1_1_task)
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f OW_UNUSED = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
       const ow_real overlap = total;
@@ -665,7 +665,7 @@ static int OW_FOR_ELEMENT(ow_opwright_ops_windowed_overlap_add_kernel1_v1_1_task
     ow_zero(out, b * L, L, sizeof *out);
     for (int64_t t = 0; t < count_2; t++) {
       ow_real total = (ow_real)0.0;
-      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t f OW_UNUSED = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         total += (ow_real)1.0;
       }
       const ow_real overlap = total;
