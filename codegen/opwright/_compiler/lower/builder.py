@@ -62,6 +62,11 @@ class Builder:
     def position(self) -> Position:
         return self.body.position(self.node) if self.body and self.node else self.origin
 
+    @property
+    def ordered_kind(self) -> Kind:
+        """The kind of a max or a min that has no item to tell by."""
+        return Kind.INT if self.family is Family.INTEGER else self.real
+
     def refuse(self, message: str, rule: str = "body-type", fix: str | None = None) -> NoReturn:
         raise SpecError([Diagnostic(self.position, rule, message, fix=fix)])
 

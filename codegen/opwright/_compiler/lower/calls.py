@@ -69,7 +69,7 @@ def _total(fold: Fold, hint: str, e: Evaluator, items: Value, /) -> Value:
 def _extreme(fold: Fold, e: Evaluator, first: Value, /, *more: Value) -> Value:
     reduction = Reduction(e.b, fold, "most" if fold == "max" else "least")
     e.each((first, *more) if more else first, reduction.take)
-    return reduction.result(e.b.real)
+    return reduction.result(e.b.ordered_kind)
 
 
 def _quantifier(fold: Fold, e: Evaluator, items: Value, /) -> Value:

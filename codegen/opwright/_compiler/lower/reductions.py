@@ -124,5 +124,5 @@ class Argmax:
 
     def result(self) -> Value:
         if self._cells is None:
-            return a.identity("max", self.b.real), a.size(-1)
+            return a.identity("max", self.b.ordered_kind), a.size(-1)
         return self.b.let("best", self._cells[0].result()), self.b.let("tag", self._cells[1])
