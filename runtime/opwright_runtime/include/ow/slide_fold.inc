@@ -168,7 +168,8 @@ static int fold_boxes(const void *context, const ow_span *share) {
   item *const start = large ? (item *)((char *)large + -(uintptr_t)large % 64) : (item *)small;
   lanes_in_memory memory = {start, (place *)start + lanes};
   workspace work = {.plan = plan, .identity = identity_for(slide->dtype)};
-  clear(memory, row_lanes + partial_lanes, work.identity);
+  /* For the borders, and so that no stray NaN is folded in an unused lane. A vector along one window has neither. */
+  if (plan->method == OW_PADDED || slide->inner > 1) clear(memory, row_lanes + partial_lanes, work.identity);
   work.rows = moved(carve(&memory, row_lanes), plan->pitch);
   work.partial = carve(&memory, partial_lanes);
   work.staged = carve(&memory, row_lanes).values;
