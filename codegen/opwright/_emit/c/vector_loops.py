@@ -31,6 +31,8 @@ from .statements import Lines, Statements, accumulate_lines, check_line
 from .vector_values import Vectors, lane_is_active, mover, vector_type, within_mask
 
 _SYMBOLS = {"add": "+", "mul": "*"}
+# How far ahead of its stores an output is fetched.
+_ELEMENTS_AHEAD = 512
 _LAST_LANE = Var("ow_last_lane", Kind.SIZE)
 
 
@@ -161,6 +163,8 @@ class VectorLoop(Statements):
             )
         else:
             self.out.add(f"{mover('vstore', target.buffer)}(&{c.place(target)}, {value}, ow_n);")
+            if target.buffer.storage == "element" and not stmt.adds:
+                self.out.add(f"ow_fetch_ahead(&{c.place(target)}, {_ELEMENTS_AHEAD}, sizeof(ow_element));")
 
     def _store_by_lane(self, stmt: Store) -> None:
         target, values = stmt.target, self.scope.fresh("stored")

@@ -130,6 +130,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel_v2_1_task))(const voi
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * x_size + (f * hop_length + k), hop_length, ow_n), ow_n);
+        ow_fetch_ahead(&out[(b * frame_length + k) * count + f], 512, sizeof(ow_element));
       });
     }
   }
@@ -225,6 +226,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v1_1_task))(const vo
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
         ow_vstore(&out[(f * frame_length + k) * B + b], ow_vload(&x[(f * hop_length + k) * B + b], ow_n), ow_n);
+        ow_fetch_ahead(&out[(f * frame_length + k) * B + b], 512, sizeof(ow_element));
       });
     }
   }
@@ -309,6 +311,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel1_v2_1_task))(const vo
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * L + (f * hop_length + k), hop_length, ow_n), ow_n);
+        ow_fetch_ahead(&out[(b * frame_length + k) * count + f], 512, sizeof(ow_element));
       });
     }
   }
@@ -404,6 +407,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v1_1_task))(const vo
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(b, b_first, b_count, {
         ow_vstore(&out[(f * frame_length + k) * B + b], ow_vload(&x[(f * hop_length + k) * B + b], ow_n), ow_n);
+        ow_fetch_ahead(&out[(f * frame_length + k) * B + b], 512, sizeof(ow_element));
       });
     }
   }
@@ -488,6 +492,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_frame_kernel2_v2_1_task))(const vo
     for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
       OW_VECTOR_LOOP(f, f_first, f_count, {
         ow_vstore(&out[(b * frame_length + k) * count + f], ow_vload_every(x, b * L + (f * hop_length + k), hop_length, ow_n), ow_n);
+        ow_fetch_ahead(&out[(b * frame_length + k) * count + f], 512, sizeof(ow_element));
       });
     }
   }

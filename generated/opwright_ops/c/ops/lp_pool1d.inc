@@ -71,6 +71,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v1_1_visit))(cons
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
         ow_vstore(&out[(plane * axes_6 + i) * C + c], value_13, ow_n);
+        ow_fetch_ahead(&out[(plane * axes_6 + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }
@@ -302,6 +303,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v4_1_visit))(cons
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
         ow_vstore(&out[(plane * axes_6 + i) * C + c], value_14, ow_n);
+        ow_fetch_ahead(&out[(plane * axes_6 + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }
@@ -414,6 +416,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v5_1_visit))(cons
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
         ow_vstore(&out[(plane * axes_6 + i) * C + c], value_14, ow_n);
+        ow_fetch_ahead(&out[(plane * axes_6 + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }
@@ -522,6 +525,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v6_1_visit))(cons
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_13 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2, ow_vsqrt(total_2));
       ow_vstore(&out[(fixed * C + fixed_2) * axes_6 + i], value_13, ow_n);
+      ow_fetch_ahead(&out[(fixed * C + fixed_2) * axes_6 + i], 512, sizeof(ow_element));
     });
   }
   return OW_OK;
@@ -753,6 +757,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v9_1_visit))(cons
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
       ow_vstore(&out[(fixed_3 * C + fixed_4) * axes_6 + i], value_14, ow_n);
+      ow_fetch_ahead(&out[(fixed_3 * C + fixed_4) * axes_6 + i], 512, sizeof(ow_element));
     });
   }
   return OW_OK;
@@ -865,6 +870,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool1d_kernel_v10_1_visit))(con
       const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first)], ow_n);
       const ow_vreal value_14 = ow_vselect((ow_vmask)(total_2 == ow_vsplat((ow_real)0.0)), total_2 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_2[ow_l], fixed_2)));
       ow_vstore(&out[(fixed_3 * C + fixed_4) * axes_6 + i], value_14, ow_n);
+      ow_fetch_ahead(&out[(fixed_3 * C + fixed_4) * axes_6 + i], 512, sizeof(ow_element));
     });
   }
   return OW_OK;

@@ -83,6 +83,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v1_1_visit))(cons
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           const ow_vreal value_21 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
           ow_vstore(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_21, ow_n);
+          ow_fetch_ahead(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }
@@ -357,6 +358,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v4_1_visit))(cons
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
           ow_vstore(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_22, ow_n);
+          ow_fetch_ahead(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }
@@ -488,6 +490,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v5_1_visit))(cons
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
           ow_vstore(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_22, ow_n);
+          ow_fetch_ahead(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }
@@ -615,6 +618,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v6_1_visit))(cons
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         const ow_vreal value_21 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3, ow_vsqrt(total_3));
         ow_vstore(&out[((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2], value_21, ow_n);
+        ow_fetch_ahead(&out[((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2], 512, sizeof(ow_element));
       });
     }
   }
@@ -889,6 +893,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v9_1_visit))(cons
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
         ow_vstore(&out[((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2], value_22, ow_n);
+        ow_fetch_ahead(&out[((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2], 512, sizeof(ow_element));
       });
     }
   }
@@ -1020,6 +1025,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool2d_kernel_v10_1_visit))(con
         const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first)], ow_n);
         const ow_vreal value_22 = ow_vselect((ow_vmask)(total_3 == ow_vsplat((ow_real)0.0)), total_3 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_3[ow_l], fixed_2)));
         ow_vstore(&out[((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2], value_22, ow_n);
+        ow_fetch_ahead(&out[((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2], 512, sizeof(ow_element));
       });
     }
   }

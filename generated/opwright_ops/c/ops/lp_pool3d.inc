@@ -95,6 +95,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v1_1_visit))(cons
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
             ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_29, ow_n);
+            ow_fetch_ahead(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], 512, sizeof(ow_element));
           });
         }
       }
@@ -412,6 +413,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v4_1_visit))(cons
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
             ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_30, ow_n);
+            ow_fetch_ahead(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], 512, sizeof(ow_element));
           });
         }
       }
@@ -562,6 +564,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v5_1_visit))(cons
             const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
             ow_vstore(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_30, ow_n);
+            ow_fetch_ahead(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], 512, sizeof(ow_element));
           });
         }
       }
@@ -708,6 +711,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v6_1_visit))(cons
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_29 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4, ow_vsqrt(total_4));
           ow_vstore(&out[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_29, ow_n);
+          ow_fetch_ahead(&out[(((fixed * C + fixed_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], 512, sizeof(ow_element));
         });
       }
     }
@@ -1025,6 +1029,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v9_1_visit))(cons
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
           ow_vstore(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_30, ow_n);
+          ow_fetch_ahead(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], 512, sizeof(ow_element));
         });
       }
     }
@@ -1175,6 +1180,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_lp_pool3d_kernel_v10_1_visit))(con
           const ow_vreal total_4 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], ow_n);
           const ow_vreal value_30 = ow_vselect((ow_vmask)(total_4 == ow_vsplat((ow_real)0.0)), total_4 + ow_vsplat(fixed), OW_BY_LANE(ow_vreal, ow_pow(total_4[ow_l], fixed_2)));
           ow_vstore(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_30, ow_n);
+          ow_fetch_ahead(&out[(((fixed_3 * C + fixed_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], 512, sizeof(ow_element));
         });
       }
     }

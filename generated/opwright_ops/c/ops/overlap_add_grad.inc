@@ -209,6 +209,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v1_1_task
       OW_VECTOR_LOOP(b, b_first, b_count, {
         const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * hop_length + k) * B + b], ow_n);
         ow_vstore(&x_grad[(f * K + k) * B + b], out_grad_2, ow_n);
+        ow_fetch_ahead(&x_grad[(f * K + k) * B + b], 512, sizeof(ow_element));
       });
     }
   }
@@ -287,6 +288,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel1_v2_1_task
       OW_VECTOR_LOOP(f, f_first, f_count, {
         const ow_vreal out_grad_2 = ow_vload_every(out_grad, b * L + (f * hop_length + k), hop_length, ow_n);
         ow_vstore(&x_grad[(b * K + k) * count + f], out_grad_2, ow_n);
+        ow_fetch_ahead(&x_grad[(b * K + k) * count + f], 512, sizeof(ow_element));
       });
     }
   }
@@ -376,6 +378,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v1_1_task
       OW_VECTOR_LOOP(b, b_first, b_count, {
         const ow_vreal out_grad_2 = ow_vload(&out_grad[(f * hop_length + k) * B + b], ow_n);
         ow_vstore(&x_grad[(f * K + k) * B + b], out_grad_2, ow_n);
+        ow_fetch_ahead(&x_grad[(f * K + k) * B + b], 512, sizeof(ow_element));
       });
     }
   }
@@ -454,6 +457,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_overlap_add_grad_kernel2_v2_1_task
       OW_VECTOR_LOOP(f, f_first, f_count, {
         const ow_vreal out_grad_2 = ow_vload_every(out_grad, b * L + (f * hop_length + k), hop_length, ow_n);
         ow_vstore(&x_grad[(b * K + k) * count + f], out_grad_2, ow_n);
+        ow_fetch_ahead(&x_grad[(b * K + k) * count + f], 512, sizeof(ow_element));
       });
     }
   }

@@ -119,6 +119,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v2_1_visit))(const v
         const ow_real count = fixed;
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         ow_vstore(&out[(plane * o + i) * C + c], total_2 / ow_vsplat((ow_real)scale * count), ow_n);
+        ow_fetch_ahead(&out[(plane * o + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }
@@ -266,6 +267,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_kernel_v4_1_visit))(const v
         const ow_real count = fixed;
         const ow_vreal total_2 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         ow_vstore(&out[(plane * o + i) * C + c], total_2 / ow_vsplat((ow_real)scale * count), ow_n);
+        ow_fetch_ahead(&out[(plane * o + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }

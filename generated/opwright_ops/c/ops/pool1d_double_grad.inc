@@ -162,6 +162,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v2_1_vis
         const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)scale * count);
         ow_vstore(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, ow_n);
+        ow_fetch_ahead(&grad_out_grad[(plane * o + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }
@@ -362,6 +363,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool1d_double_grad_kernel_v4_1_vis
         const ow_vreal total_3_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)], ow_n);
         const ow_vreal out_grad_2_grad = total_3_grad_grad / ow_vsplat((ow_real)scale * count);
         ow_vstore(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, ow_n);
+        ow_fetch_ahead(&grad_out_grad[(plane * o + i) * C + c], 512, sizeof(ow_element));
       });
     }
   }

@@ -158,6 +158,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v2_1_visit))(const v
           const ow_real count = fixed_2;
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           ow_vstore(&out[((plane * o + i) * o_2 + i_2) * C + c], total_3 / ow_vsplat((ow_real)scale * count), ow_n);
+          ow_fetch_ahead(&out[((plane * o + i) * o_2 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }
@@ -345,6 +346,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_kernel_v4_1_visit))(const v
           const ow_real count = fixed_2;
           const ow_vreal total_3 = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           ow_vstore(&out[((plane * o + i) * o_2 + i_2) * C + c], total_3 / ow_vsplat((ow_real)scale * count), ow_n);
+          ow_fetch_ahead(&out[((plane * o + i) * o_2 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }

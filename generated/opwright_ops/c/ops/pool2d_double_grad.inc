@@ -210,6 +210,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v2_1_vis
           const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)scale * count);
           ow_vstore(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], out_grad_2_grad, ow_n);
+          ow_fetch_ahead(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }
@@ -461,6 +462,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool2d_double_grad_kernel_v4_1_vis
           const ow_vreal total_4_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c)], ow_n);
           const ow_vreal out_grad_2_grad = total_4_grad_grad / ow_vsplat((ow_real)scale * count);
           ow_vstore(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], out_grad_2_grad, ow_n);
+          ow_fetch_ahead(&grad_out_grad[((plane * o + i) * o_2 + i_2) * C + c], 512, sizeof(ow_element));
         });
       }
     }

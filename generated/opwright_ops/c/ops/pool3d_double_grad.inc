@@ -254,6 +254,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v2_1_vis
             const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)scale * count);
             ow_vstore(&grad_out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], out_grad_2_grad, ow_n);
+            ow_fetch_ahead(&grad_out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], 512, sizeof(ow_element));
           });
         }
       }
@@ -556,6 +557,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_pool3d_double_grad_kernel_v4_1_vis
             const ow_vreal total_5_grad_grad = OW_FOR_REAL(ow_vload)(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], ow_n);
             const ow_vreal out_grad_2_grad = total_5_grad_grad / ow_vsplat((ow_real)scale * count);
             ow_vstore(&grad_out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], out_grad_2_grad, ow_n);
+            ow_fetch_ahead(&grad_out_grad[(((plane * o + i) * o_2 + i_2) * o_3 + i_3) * C + c], 512, sizeof(ow_element));
           });
         }
       }

@@ -75,6 +75,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel_v1_1_task))
         OW_VECTOR_LOOP(k, 0, K, {
           const ow_vreal value = ow_vload(&x[b * x_size + (f * hop_length + left - pad + k)], ow_n);
           ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value, ow_n);
+          ow_fetch_ahead(&out[(b * count + f) * n_fft + (left + k)], 512, sizeof(ow_element));
         });
       } else {
         if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
@@ -199,6 +200,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel1_v1_1_task)
         OW_VECTOR_LOOP(k, 0, K, {
           const ow_vreal value = ow_vload(&x[b * L + (f * hop_length + left - pad + k)], ow_n);
           ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value, ow_n);
+          ow_fetch_ahead(&out[(b * count + f) * n_fft + (left + k)], 512, sizeof(ow_element));
         });
       } else {
         if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
@@ -319,6 +321,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel2_v1_1_task)
         OW_VECTOR_LOOP(k, 0, weights_size, {
           const ow_vreal value = ow_vload(&x[b * x_size + (f * hop_length + left - pad + k)], ow_n);
           ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value * ow_vload(&weights[k], ow_n), ow_n);
+          ow_fetch_ahead(&out[(b * count + f) * n_fft + (left + k)], 512, sizeof(ow_element));
         });
       } else {
         if (0 < ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
@@ -446,6 +449,7 @@ int OW_FOR_ISA(OW_FOR_ELEMENT(ow_opwright_ops_windowed_frames_kernel3_v1_1_task)
         OW_VECTOR_LOOP(k, 0, weights_size, {
           const ow_vreal value = ow_vload(&x[b * L + (f * hop_length + left - pad + k)], ow_n);
           ow_vstore(&out[(b * count + f) * n_fft + (left + k)], value * ow_vload(&weights[k], ow_n), ow_n);
+          ow_fetch_ahead(&out[(b * count + f) * n_fft + (left + k)], 512, sizeof(ow_element));
         });
       } else {
         if (0 < ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) - ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) {
