@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import sys
+import importlib.util
 import time
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from ..._errors import UsageError
 from ..bundle import bundle
 from ..native import Options
 from ..pipeline import build
+from ..project import Project
 from . import add_project_arguments, project_of, say, shown
 
 
@@ -29,8 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", metavar="N", type=int, help="compilers at once (default: one a CPU)")
 
 
-def _resolved(entry: str) -> Path:
-    return Path(entry).resolve()
+def _is_importable(project: Project) -> bool:
+    found = importlib.util.find_spec(project.package)
+    return bool(found and found.origin and Path(found.origin).resolve().parent == project.destination)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,6 +45,6 @@ def run(args: argparse.Namespace) -> int:
     say(f"Built {where} in {time.perf_counter() - started:.1f} s" if changed else f"{where} is up to date")
     if args.bundle is not None:
         bundle(project, args.bundle)
-    elif changed and not args.static and project.destination.parent not in map(_resolved, sys.path):
-        say(f"To import it, put {shown(project.destination.parent)} on PYTHONPATH")
+    elif changed and not args.static and not _is_importable(project):
+        say(f"To import it, put {shown(project.root)} on PYTHONPATH")
     return 0
