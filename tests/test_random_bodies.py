@@ -4,7 +4,7 @@ import pytest
 from fuzz.bodies import build_random_pack, findings
 
 # After the first few come those that once failed.
-SEEDS = [*range(21), 1022, 1038, 2002]
+SEEDS = [*range(20), 1022, 1038, 2002, 5089]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ OW_INLINE M F(ow_vbelow)(int64_t first, int64_t slope, int64_t bound) {
   int64_t room;
   if (OW_UNLIKELY(__builtin_sub_overflow(bound, first, &room) || (uint64_t)(slope + (1 << 24)) >> 25)) {
     M mask = {0};
-    for (int lane = 0; lane < LANES; lane++) mask[lane] = -(first + lane * slope < bound);
+    for (int lane = 0; lane < LANES; lane++) mask[lane] = -(first + (__int128)lane * slope < bound);
     return mask;
   }
   return (M)(F(ow_vcounting)() * (BITS)slope < (BITS)ow_max_int64(ow_min_int64(room, INT32_MAX), INT32_MIN));
