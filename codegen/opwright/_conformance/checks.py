@@ -120,10 +120,22 @@ def _foretells(meta: Any, array: NDArray[Any] | None, *, may_be_unknown: bool) -
 def check_layouts(subject: Subject, call: Call) -> bool:
     """How an input lies in memory changes nothing, and no input is written."""
     wanted = subject.outcome(call.changing({name: array.copy() for name, array in call.tensors.items()}))
+    kernel = subject.target(call.entry).kernel
+    calls_library = bool(kernel and kernel.python)
     for layout, arrange in _LAYOUTS.items():
         arranged = {name: arrange(array) for name, array in call.tensors.items()}
         before = {name: array.tobytes() for name, array in arranged.items()}
-        if problem := unequal(call, subject.outcome(call.changing(arranged)), wanted):
+        actual = subject.outcome(call.changing(arranged))
+        problem = unequal(call, actual, wanted)
+        # A library gets the array as it lies, and may round differently for each layout.
+        if (
+            problem
+            and calls_library
+            and not isinstance(actual, Exception)
+            and not isinstance(wanted, Exception)
+        ):
+            problem = distant(call, actual, wanted, subject.outcome)
+        if problem:
             raise Mismatch(call, f"with {layout} inputs, {problem}")
         for name, array in arranged.items():
             if array.tobytes() != before[name]:
