@@ -14,7 +14,7 @@ from ..._compiler.program import Family, Program
 from .entries import EntryWriter, compiled_dtypes
 from .functions import Piece
 from .kernels import frame_fields, write_kernel
-from .names import dtype_code, dtype_token, identifier, string
+from .names import dtype_set, dtype_token, identifier, string
 from .signatures import Signature, signature
 from .slides import Slider
 
@@ -93,7 +93,7 @@ class _Package:
             self._entry(each)
         for (slider, lane), dtypes in self.sliders.items():
             stem = f"{slider.stem}_{lane}"
-            stored = " | ".join(f"OW_TYPES({dtype_code(dtype)})" for dtype in sorted(dtypes))
+            stored = dtype_set(sorted(dtypes))
             self._add(
                 f"support/{stem}",
                 _render(

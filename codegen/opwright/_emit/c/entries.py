@@ -8,7 +8,7 @@ from ..._compiler.ir.nodes import Buffer, Expr, Field, Var
 from ..._compiler.program import Case, Interface, Kernel, Program
 from ..._spec.model import HALF_DTYPES, Operator
 from .kernels import parameter_scope
-from .names import dtype_code, dtype_token, string
+from .names import dtype_code, dtype_set, dtype_token, string
 from .scalars import TYPES, Scalars
 from .signatures import Signature, argument_scope
 from .statements import Lines, Statements
@@ -20,10 +20,6 @@ def compiled_dtypes(interface: Interface, program: Program) -> tuple[str, ...]:
         ("float32" if program.revisits and dtype in HALF_DTYPES else dtype) for dtype in interface.dtypes
     )
     return tuple(dict.fromkeys(widened))
-
-
-def _dtype_set(dtypes: tuple[str, ...]) -> str:
-    return " | ".join(f"OW_TYPES({dtype_code(dtype)})" for dtype in dtypes)
 
 
 def _spelled_out(shape: tuple[Expr, ...] | None, c: Scalars) -> str:
@@ -70,15 +66,13 @@ class EntryWriter:
         for name in map(self.scope.of, reversed(interface.element)):
             out.add(f"if (ow_rank({name}) >= 0) ow_dtype_ = {name}->dtype;")
         if interface.element:
-            out.add(
-                f"const unsigned ow_dtypes = OW_TYPES(ow_dtype_ & 31) & ({_dtype_set(interface.dtypes)});"
-            )
+            out.add(f"const unsigned ow_dtypes = OW_TYPES(ow_dtype_ & 31) & ({dtype_set(interface.dtypes)});")
         for arg in self.entry.inputs:
             name, label = self.scope.of(arg.name), string(arg.name)
             dtypes = (
                 "ow_dtypes"
                 if arg.name in interface.element
-                else _dtype_set(("int32", "int64"))
+                else dtype_set(("int32", "int64"))
                 if arg.name in interface.index
                 else "~0u"
             )

@@ -89,3 +89,7 @@ def dtype_token(dtype: str) -> str:
 
 def dtype_code(dtype: str) -> str:
     return f"OW_{dtype.upper()}"
+
+
+def dtype_set(dtypes: Iterable[str]) -> str:
+    return " | ".join(f"OW_TYPES({dtype_code(dtype)})" for dtype in dtypes)
