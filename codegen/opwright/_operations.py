@@ -12,7 +12,7 @@ A derivative gives each operand's gradient, in the IR's text form: `x` and `y` a
 result and `g` its gradient. Complex gradients are conjugated, as in Paddle and PyTorch.
 
 A spelling in C is an operator or a function's name. There `{type}` is the type of the operands' class, `{f}`
-is the suffix that libm gives it, and `{lanes}` is the float type that is as wide as a lane. C has no
+is the suffix that libm gives it, and `{lanes}` is the type that fills a lane. C has no
 operators for vectors of two registers, so there an operator is spelled `ow_vNAME_{type}`.
 """
 
@@ -258,8 +258,7 @@ OPERATIONS: dict[str, Operation] = {
     "ramp": Operation("size size -> given", "ow_vramp_{type}"),  # x + lane * y
     "first_lanes": Operation("size -> given", "ow_vfirst_{lanes}"),  # lane < x
     "ramp_below": Operation("size size size -> given", "ow_vbelow_{lanes}"),  # x + lane * y < z
-    "lanes32": Operation("-> size"),  # how many lanes there are of that width
-    "lanes64": Operation("-> size"),
+    **{f"lanes{bits}": Operation("-> size") for bits in (8, 16, 32, 64)},  # how many lanes are that wide
     # x * y + z, rounded once or twice; and the same in a mask's lanes, with z in the others
     "fma": Operation("float float float -> float", vector="ow_vfma_{type}"),
     "fma_where": Operation("bool float float float -> float", vector="ow_vfma_where_{type}"),

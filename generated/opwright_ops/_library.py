@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="bd2d3c32177532d3",
+    fingerprint="31ad0614956bbab8",
     interface=3,
 )

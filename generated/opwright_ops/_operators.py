@@ -307,7 +307,7 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "windowed_overlap_add",
         args=[
-            Input("x", ranks=(2, 3), strided=True),
+            Input("x", ranks=(2, 3)),
             Input("weights", ranks=(1,), optional=True),
             Attribute("n_fft", "int"),
             Attribute("hop_length", "int"),
@@ -1029,9 +1029,9 @@ OPERATORS: list[Operator] = [
     CompiledOperator(
         "windowed_overlap_add_grad",
         args=[
-            Input("x", ranks=(2, 3), strided=True),
+            Input("x", ranks=(2, 3)),
             Input("weights", ranks=(1,), optional=True),
-            Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8), strided=True),
+            Input("out_grad", ranks=(0, 1, 2, 3, 4, 5, 6, 7, 8)),
             Attribute("n_fft", "int"),
             Attribute("hop_length", "int"),
             Attribute("win_length", "int", default=0),

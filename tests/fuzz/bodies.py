@@ -16,6 +16,7 @@ from .layouts import layout_operator
 from .loops import nest_operator, rows_operator
 from .recurrences import recurrence_operator, search_operator
 from .schedules import scheduled_operator
+from .tiles import byte_operator, tile_operator
 from .traps import tied_window_operator, trap_operator
 from .windows import window_operator
 
@@ -24,7 +25,7 @@ _REFUSED = re.compile(r"\w+: example \d+ raises")
 FAMILIES = (nest_operator, rows_operator, window_operator)
 # Tests name seeds below these for faults that they once found, so those keep their meaning.
 FIRST_TRAP, FIRST_EXIT, FIRST_RECURRENCE, FIRST_SCHEDULE = 10_000, 20_000, 30_000, 40_000
-FIRST_LAYOUT = 50_000
+FIRST_LAYOUT, FIRST_TILE = 50_000, 60_000
 _TRAPS = (trap_operator, trap_operator, trap_operator, tied_window_operator)
 
 
@@ -36,13 +37,19 @@ def random_operator(seed):
         + [["float64"]] * 3
         + [["float16"], ["bfloat16"], [rng.choice(["uint8", "int8"])], [rng.choice(["int32", "int64"])]]
     )
-    integral = "int" in dtypes[0]
     families = FAMILIES if seed < FIRST_TRAP else (*FAMILIES, *_TRAPS)
     families += (exit_operator,) * 3 if seed >= FIRST_EXIT else ()
     families += (recurrence_operator, search_operator) * 5 if seed >= FIRST_RECURRENCE else ()
     families += (scheduled_operator,) * 20 if seed >= FIRST_SCHEDULE else ()
     families += (layout_operator,) * 20 if seed >= FIRST_LAYOUT else ()
-    entry = {"op": f"body_{seed}", **families[seed % len(families)](rng, integral)}
+    families += (
+        (tile_operator, tile_operator, tile_operator, byte_operator) * 10 if seed >= FIRST_TILE else ()
+    )
+    family = families[seed % len(families)]
+    if family is byte_operator:
+        dtypes = rng.choice([["uint8"], ["uint8"], ["int8"], ["int16"], ["uint8", "int8"]])
+    integral = "int" in dtypes[0]
+    entry = {"op": f"body_{seed}", **family(rng, integral)}
     entry["kernel"]["dtypes"] = dtypes
     return entry if integral else {**entry, "backward": "auto"}
 

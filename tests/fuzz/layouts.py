@@ -18,7 +18,12 @@ def layout_operator(rng, integral):
             (_bits, [(3, 19), (2, 150)]) if integral else (_function_of_sums, [(9, 5), (10, 19)]),
         ]
     )
-    entry = entry_of(rng, body(scope, colours))
+    return with_pixels(rng, body(scope, colours), colours, sizes)
+
+
+def with_pixels(rng, lines, colours, sizes):
+    """An entry that also has an input `p` and an output `pixels`, with an example of each of the sizes."""
+    entry = entry_of(rng, lines)
     entry["args"] = entry["args"].replace("Tensor ids", "Tensor p, Tensor ids")
     entry["output"] += ", Tensor(pixels)"
     shape = f"(A, B, {colours})"

@@ -5,10 +5,12 @@ from __future__ import annotations
 from itertools import count, product
 from typing import TypeAlias
 
+from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Buffer, Const, Definition, Expr, Load, Op, Set, Stmt, Var
+from .._ir.nodes import Accumulate, Block, Buffer, Const, Definition, Expr, For, Load, Op, Set, Stmt, Var
 from .._ir.types import RANGES, Type
 from .._operations import OPERATIONS
+from .lengths import most_terms
 
 Interval: TypeAlias = tuple[int, int]
 
@@ -33,13 +35,26 @@ class Intervals:
 
     def __init__(self, block: Block, elements: tuple[str, ...]) -> None:
         self.elements, self.variables = elements, dict[Var, Interval]()
+        self._counters: dict[Var, Interval | None] = {}
         updates = [x for x in walk.find(block, Stmt) if isinstance(x, Definition | Set | Accumulate)]
         bounded = {stmt.var for stmt in walk.find(block, Definition) if stmt.var.type.scalar is Type.INT64}
-        bounded -= {stmt.var for stmt in walk.find(block, Accumulate) if stmt.fold in ("add", "mul")}
+        folds = [stmt for stmt in walk.find(block, Accumulate) if stmt.fold in ("add", "mul")]
+        self._terms = {
+            x.var: _terms_of(x.var, block) if x.fold == "add" else 0 for x in folds if x.var in bounded
+        }
+        bounded -= {x.var for x in folds if x.fold == "mul" or not self._terms.get(x.var)}
+        for loop in walk.find(block, For):
+            first, turns, step = map(a.as_int, (loop.range.start, loop.range.count, loop.range.step))
+            known = (
+                None
+                if first is None or turns is None or step is None
+                else hull(first, first + (turns - 1) * step)
+            )
+            self._counters[loop.var] = known if self._counters.get(loop.var, known) == known else None
         for turn in count():
             before = dict(self.variables), len(bounded)
             for stmt in (each for each in updates if each.var in bounded):
-                old, value = self.variables.get(stmt.var), self.of(stmt.value)
+                old, value = self.variables.get(stmt.var), self._after(stmt)
                 if (new := value and hull(*value, *(old or ()))) and (new == old or turn < _ROUNDS):
                     self.variables[stmt.var] = new
                 else:
@@ -48,23 +63,47 @@ class Intervals:
             if before == (self.variables, len(bounded)):
                 break
 
+    def _after(self, update: Definition | Set | Accumulate) -> Interval | None:
+        """A short sum lies between as many of its least and of its greatest term."""
+        value = self.of(update.value)
+        return (
+            value and hull(*(end * n for end in value for n in (0, self._terms[update.var])))
+            if update.var in self._terms
+            else value
+        )
+
     def of(self, expr: Expr) -> Interval | None:
         """One that holds its value, if that and each step towards it fit 32 bits."""
         match expr:
-            case _ if expr.type.scalar is not Type.INT64:
+            case _ if expr.type.scalar is not Type.INT64 and expr.type is not Type.SIZE:
                 return None
             case Const(value):
                 return hull(int(value))
             case Var():
-                return self.variables.get(expr)
+                return self.variables.get(expr) or self._counters.get(expr)
+            case Op("cast", (value,)) if not expr.type.lane_bits:
+                return (0, 1) if value.type is Type.BOOL else self.of(value)
             case Load(buffer):
                 return stored_range(buffer, self.elements)
+            case Op("max", (Op("min", (_, Const(high))), Const(low))) if not expr.type.lane_bits:
+                return hull(int(low), int(high))
             case Op("least" | "greatest"):
                 return stored_range(Buffer("", "element", Type.INT64), self.elements)
         assert isinstance(expr, Op)
         operands = expr.args[expr.name == "select" :]
         parts = [part for arg in operands if (part := self.of(arg))]
         return _result(expr.name, parts) if parts and len(parts) == len(operands) else None
+
+
+def _terms_of(total: Var, block: Block) -> int:
+    """The most values that a variable is the sum of, its first included, or 0 if that is not known."""
+    if any(stmt.var == total for stmt in walk.find(block, Set)) or any(
+        x.var == total and x.fold != "add" for x in walk.find(block, Accumulate)
+    ):
+        return 0
+    homes = (body for stmt in walk.statements(block) for body in walk.blocks(stmt))
+    most = max(most_terms(home, total) for home in (block, *homes) if any(total in x.defines() for x in home))
+    return int(most) + 1 if most < 2**31 else 0
 
 
 def _result(name: str, parts: list[Interval]) -> Interval | None:

@@ -32,8 +32,7 @@ _AXIOMS = {
     "mod": "0 < y and 0 <= r < y and r == x - x // y * y or y < 0 and y < r <= 0 and r == x - x // y * y"
     " or y == 0",
     "length": "0 <= r",
-    "lanes32": "1 <= r <= 16",
-    "lanes64": "1 <= r <= 8",
+    **{f"lanes{bits}": f"1 <= r <= {512 // bits}" for bits in (8, 16, 32, 64)},
     "range_count": "0 <= r and (r <= 0 or 0 < z and x + (r - 1) * z < y or z < 0 and y < x + (r - 1) * z)",
     "window_first": "0 <= r and x <= r and (x < 0 or r <= x)",
     "window_count": "0 <= r and (r <= 0 or r <= y and window_first(x, w) + (r - 1) * w < z"

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from .._ir import algebra as a
 from .._ir import walk
+from .._ir.lanes import one_lane
 from .._ir.nodes import (
     LANE,
     Accumulate,
@@ -54,6 +55,14 @@ class InvalidIR(Exception):
 def verify(function: Function) -> None:
     outside = {name.name: name for name in [LANE, *walk.free(function.body)]}
     _Scope(Facts.of(function.given), outside).block(function.body)
+
+
+def is_valid(block: Block, given: tuple[Expr, ...]) -> bool:
+    try:
+        verify(Function(block, given))
+    except InvalidIR:
+        return False
+    return True
 
 
 def _fail(what: str, where: Expr | Stmt) -> NoReturn:
@@ -161,6 +170,8 @@ class _Scope:
             _fail("a subscript or a length is not a size", load)
         if load.buffer in self.trusted:
             return
+        if _takes_every_lane(load):
+            load = Load(load.buffer, load.shape, (*load.indices[:-1], a.ZERO))
         is_shared = load.mask is None and not walk.mentions(load, [LANE])
         scope = self.assuming(self.witness if is_shared else load.mask or a.TRUE)
         for condition in in_bounds(load):
@@ -169,6 +180,13 @@ class _Scope:
     def require(self, condition: Expr, load: Load | Stmt) -> None:
         if not self.facts.proves(condition, THOROUGH):
             _fail(f"nothing ensures that {show(condition)}", load)
+
+
+def _takes_every_lane(load: Load) -> bool:
+    """Whether it is one whole row, of an array whose last axis is as long as a vector."""
+    if load.mask is None or load.shape[-1] != Op(f"lanes{load.type.lane_bits}", (), Type.SIZE):
+        return False
+    return one_lane(load.indices[-1]) == LANE and not any(x.type.lane_bits for x in load.indices[:-1])
 
 
 def _witness(condition: Expr, otherwise: Expr) -> Expr:

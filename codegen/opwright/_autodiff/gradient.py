@@ -8,13 +8,12 @@ from functools import partial
 
 from .._analysis.activity import Place
 from .._analysis.facts import Facts
-from .._analysis.verify import InvalidIR, verify
+from .._analysis.verify import is_valid
 from .._ir import walk
 from .._ir.nodes import (
     Block,
     Buffer,
     For,
-    Function,
     Journal,
     Set,
     Var,
@@ -101,11 +100,7 @@ def _prepared(forward: Block, derivation: Derivation, context: Context, names: w
 
 def _is_safe(block: Block, context: Context) -> bool:
     read = walk.transform(block, lambda stmt: (Set(stmt.var, stmt.slot),) if isinstance(stmt, Keep) else None)
-    try:
-        verify(Function(read, context.given))
-    except InvalidIR:
-        return False
-    return True
+    return is_valid(read, context.given)
 
 
 class _Preparation:

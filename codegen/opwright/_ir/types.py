@@ -13,12 +13,14 @@ RANGES = {
     "uint8": (0, 255),
     **{f"int{n}": (-(2 ** (n - 1)), 2 ** (n - 1) - 1) for n in (8, 16, 32, 64)},
 }
+_LANE_BITS = (0, 32, 64, 16, 8)
 
 
 class Type(IntEnum):
     """The type of a value. The numbers stand in the order in which they widen each other.
 
-    A vector has as many lanes as a register has words of 32 or 64 bits, whatever it holds in them.
+    A vector has as many lanes as a register has words of so many bits. In those of 32 or 64 it may hold
+    anything. Narrower lanes hold only integers that are known to fit: int16 in 16 bits, and uint8 in 8.
     """
 
     BOOL = 1
@@ -36,6 +38,8 @@ class Type(IntEnum):
 
     BOOL_X32, INT32_X32, SIZE_X32, INT64_X32, DOUBLE_X32, FLOAT32_X32, FLOAT64_X32 = range(33, 40)
     BOOL_X64, INT32_X64, SIZE_X64, INT64_X64, DOUBLE_X64, FLOAT32_X64, FLOAT64_X64 = range(65, 72)
+    BOOL_X16, SIZE_X16, INT64_X16 = 97, 99, 100
+    BOOL_X8, SIZE_X8, INT64_X8 = 129, 131, 132
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -50,8 +54,8 @@ class Type(IntEnum):
 
     @cached_property
     def lane_bits(self) -> int:
-        """32 or 64 for a vector, and 0 for any other."""
-        return self - self % 32
+        """0 for all but vectors."""
+        return _LANE_BITS[self // 32]
 
     @property
     def registers(self) -> int:
@@ -59,7 +63,7 @@ class Type(IntEnum):
         return 2 if self.lane_bits == 32 and self.dtype.endswith("64") else 1
 
     def vector(self, lane_bits: int) -> Type:
-        return Type(self.scalar + lane_bits)
+        return Type(self.scalar + 32 * _LANE_BITS.index(lane_bits))
 
     @property
     def is_integer(self) -> bool:

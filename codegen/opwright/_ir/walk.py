@@ -184,6 +184,19 @@ def redirect(block: Block, buffer: Buffer, place: Callable[[Load], Expr]) -> Blo
     return transform(rewrite(block, change), mended)
 
 
+def with_arrays(root: Node, arrays: Mapping[Buffer, Buffer]) -> Node:
+    """The node with other buffers in place of those."""
+    if isinstance(root, Buffer):
+        return arrays.get(root, root)  # type: ignore[return-value]
+    if arrays.keys().isdisjoint(find(root, Buffer)):
+        return root
+    new = tuple(with_arrays(child, arrays) for child in children(root))
+    if isinstance(root, Op):
+        return Op(root.name, new, root.type)  # type: ignore[return-value]
+    names = _FIELD_NAMES[type(root)]
+    return replace(root, **dict(zip(names, new, strict=True))) if names else new  # type: ignore[type-var, return-value]
+
+
 def _introduced(block: Block) -> Iterator[Var | Buffer]:
     return (name for stmt in statements(block) for name in (*stmt.defines(), *stmt.binds()))
 
@@ -247,6 +260,25 @@ def free(block: Block) -> list[Var | Buffer]:
     inside = {LANE, *_introduced(block)}
     used = dict.fromkeys(node for node in nodes(block) if isinstance(node, Var | Buffer))
     return [node for node in used if node not in inside]
+
+
+def depth(stmt: Stmt) -> int:
+    """How many loops stand one in another there."""
+    return isinstance(stmt, For) + max((depth(inner) for body in blocks(stmt) for inner in body), default=0)
+
+
+def perfect_nest(nest: For) -> list[For]:
+    """The nest, and each loop that is all that the one before holds."""
+    match nest.body:
+        case (For() as inner,):
+            return [nest, *perfect_nest(inner)]
+    return [nest]
+
+
+def nested(loops: list[For], body: Block) -> For:
+    """Those loops, one in the other, around that body."""
+    outer, *rest = loops
+    return replace(outer, body=(nested(rest, body),) if rest else body)
 
 
 def led_by(first: Block, body: Block, loop: For) -> Block:

@@ -11,9 +11,9 @@ from .._analysis.dependence import from_data
 from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Check, Definition, Expr, Let, Load, Op, Set, Stmt, Store, Var
+from .._ir.nodes import Accumulate, Block, Check, Definition, Expr, If, Let, Load, Op, Set, Stmt, Store, Var
 from .._ir.types import Type
-from .._operations import OPERATIONS
+from .._operations import FUNCTIONS, OPERATIONS
 from . import Context
 from .simplify import simplified
 
@@ -21,29 +21,30 @@ from .simplify import simplified
 def share_values(block: Block, context: Context) -> Block:
     """An element that is looked up by data is read, and checked, once. A costly function of one runs once.
 
-    The C compiler shares the rest, but cannot tell that a store leaves these as they were.
+    The C compiler shares the rest, but cannot tell that a store leaves these as they were. Nor can it spare
+    a narrow integer a second load under a mask, which is slow.
     """
     indices = {var for var in from_data(block) if var.type is Type.SIZE}
 
     def is_wanted(expr: Expr) -> bool:
         if isinstance(expr, Op):
             return expr.type.is_float and OPERATIONS[expr.name].costly and walk.contains(expr, Load)
-        return walk.mentions(expr, indices)
+        return expr.type is Type.INT64 or walk.mentions(expr, indices)
 
     repeats = (expr for expr, count in _uses(block).items() if count > 1)
     if not any(load.type.is_integer for load in walk.loads(block)) and not any(map(is_wanted, repeats)):
         return block
-    new = _shared(block, {}, is_wanted, context.names)
+    new = with_shared(block, is_wanted, context.names)
     return block if new == block else simplified(new)
 
 
-def _shared(
+def with_shared(
     block: Block,
-    known: Mapping[Expr | Check, Var | None],
     is_wanted: Callable[[Expr], bool],
     names: walk.Names,
+    known: Mapping[Expr | Check, Var | None] = {},
 ) -> Block:
-    """`known` has the variables that hold values, and the checks that have passed."""
+    """Names the wanted values that repeat. `known` has those with names, and the checks that have passed."""
     known, rest = dict(known), list(block)
     result: list[Stmt] = []
     counts = _uses(block)
@@ -72,7 +73,9 @@ def _shared(
             for key, var in known.items()
             if not walk.mentions(key, changed) and all(x.buffer not in written for x in walk.find(key, Load))
         }
-        result.append(walk.map_blocks(stmt, partial(_shared, known=known, is_wanted=is_wanted, names=names)))
+        result.append(
+            walk.map_blocks(stmt, partial(with_shared, known=known, is_wanted=is_wanted, names=names))
+        )
         if isinstance(stmt, Check):
             known[stmt] = None
     return tuple(result)
@@ -89,6 +92,23 @@ def _certainly_computed(expr: Expr) -> Iterator[Load | Op]:
             yield from _certainly_computed(arg)
     if isinstance(expr, Load | Op):
         yield expr
+
+
+def merge_stores(block: Block, context: Context) -> Block:
+    """Two sides of a branch that only store cheap values in one element store a choice of them."""
+
+    def merged(stmt: Stmt) -> Block | None:
+        match stmt:
+            case If(test, (Store(target, x, adds),), (Store(other, y, also),)) if (target, adds) == (
+                other,
+                also,
+            ):
+                is_cheap = not any(op.name in (*FUNCTIONS, "pow") for op in walk.find((x, y), Op))
+                is_plain = walk.is_invariant((target.shape, target.indices), from_data(block))
+                return (Store(target, a.select(test, x, y), adds),) if is_cheap and is_plain else None
+        return None
+
+    return walk.transform(block, merged)
 
 
 def speculate_loads(block: Block, context: Context) -> Block:

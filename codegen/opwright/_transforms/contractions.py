@@ -31,7 +31,7 @@ def reorder_contractions(block: Block, context: Context) -> Block:
     def visit(block: Block, facts: Facts, short: set[Var] | None) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            own = taps(stmt) if short is None and isinstance(stmt, For) else short
+            own = taps(stmt, known) if short is None and isinstance(stmt, For) else short
             if isinstance(stmt, For) and (nests := _reordered(stmt, known, own or set(), context)):
                 result += nests
             elif walk.contains(walk.blocks(stmt), For):
@@ -124,8 +124,8 @@ def _reordered(nest: For, facts: Facts, short: set[Var], context: Context) -> Bl
     return tuple(each.nest(facts) for each in sums)
 
 
-def would_reorder(nest: For, names: walk.Names) -> bool:
-    return bool(_ordered_sums(nest, taps(nest), names.copy()))
+def would_reorder(nest: For, context: Context) -> bool:
+    return bool(_ordered_sums(nest, taps(nest, context.facts), context.names.copy()))
 
 
 def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
@@ -140,7 +140,8 @@ def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
     new = [each.gathering(short, names).ordered(short) for each in sums]
     has_sum = any(not walk.mentions(each.place, [each.loops[-1].var]) for each in new)
     gains = (any(each.place for each in sums) and not is_sweep(nest)) or any(x.walks_columns for x in sums)
-    if not has_sum or new == sums[:1] or not (gains or all(x.conditions and not x.place for x in sums)):
+    is_same = new == sums[:1] and len(sums[0].conditions) < 2
+    if not has_sum or is_same or not (gains or all(x.conditions and not x.place for x in sums)):
         return []
     return new
 

@@ -6,7 +6,7 @@ products of it. The factors go in an array, which is no larger than one that the
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from .._analysis.dependence import is_only_added_to
 from .._analysis.lengths import taps
@@ -24,33 +24,36 @@ def distribute(block: Block, context: Context) -> Block:
     for stmt in block:
         if not walk.contains(walk.blocks(stmt), For):
             result.append(stmt)
-        elif isinstance(stmt, For) and (nests := _distributed(stmt, context.names)):
+        elif isinstance(stmt, For) and (nests := distributed(stmt, context)):
             result += nests
         else:
             result.append(walk.map_blocks(stmt, lambda body: distribute(body, context)))
     return tuple(result)
 
 
-def _distributed(nest: For, names: walk.Names) -> Block | None:
-    loops, varying = _outer_loops(nest), walk.varying((nest,))
+def distributed(nest: For, context: Context, around: Sequence[For] = ()) -> Block | None:
+    """The loops `around` it are about to be distributed too, and so count as part of each sum."""
+    names = context.names
+    loops, varying = walk.perfect_nest(nest), walk.varying((nest,))
     body, counters = loops[-1].body, tuple(loop.var for loop in loops)
     if not _spans_an_array(loops) or any(isinstance(stmt, Check | Assume) for stmt in body):
         return None
-    if len(walk.written(body)) == 1 and would_reorder(nest, names):
+    if len(walk.written(body)) == 1 and would_reorder(nest, context):
         return None  # one sum may as well work out its own factors
     shape = tuple(loop.range.count for loop in loops)
+    short = taps(nest, context.facts) if len(loops) > 1 else set()  # a window's sums are worth only a row
     kept: list[Stmt] = []
     arrays: list[Buffer] = []
     sums: list[Stmt] = []
     for stmt in body:
         factors = sorted(walk.variables(stmt) & varying - {*counters, *walk.declared((stmt,))}, key=str)
         is_wanted = len(arrays) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
-        if is_wanted and _can_leave(stmt, nest):
+        if is_wanted and _can_leave(stmt, nest, short):
             cells = {
                 x: Load(Buffer.of(names.fresh(f"{x.name}_each"), x.type), shape, counters) for x in factors
             }
-            own = _around(loops, (walk.substitute(stmt, cells),))
-            if would_reorder(own, names):
+            own = walk.nested(loops, (walk.substitute(stmt, cells),))
+            if would_reorder(walk.nested([*around, own], own.body), context):
                 kept += (Store(cell, factor) for factor, cell in cells.items())
                 arrays += (cell.buffer for cell in cells.values())
                 sums.append(own)
@@ -60,20 +63,7 @@ def _distributed(nest: For, names: walk.Names) -> Block | None:
         return None
     size = a.product(shape)
     fits = [Check(a.apply("fits", size), Fault.OVERFLOW)] if len(shape) > 1 else []
-    return *fits, *(Allocate(array, size) for array in arrays), _around(loops, tuple(kept)), *sums
-
-
-def _outer_loops(nest: For) -> list[For]:
-    """The nest, and each loop that is all that the one before holds."""
-    match nest.body:
-        case (For() as inner,):
-            return [nest, *_outer_loops(inner)]
-    return [nest]
-
-
-def _around(loops: list[For], body: Block) -> For:
-    outer, *rest = loops
-    return replace(outer, body=(_around(rest, body),) if rest else body)
+    return *fits, *(Allocate(array, size) for array in arrays), walk.nested(loops, tuple(kept)), *sums
 
 
 def _spans_an_array(loops: list[For]) -> bool:
@@ -90,9 +80,9 @@ def _are_computed(factors: list[Var], body: Block) -> bool:
     return all(var.type.is_float for var in factors) and not elements.issuperset(factors)
 
 
-def _can_leave(stmt: Stmt, nest: For) -> bool:
+def _can_leave(stmt: Stmt, nest: For, short: set[Var]) -> bool:
     """Whether it is a long loop that nothing in the nest waits for, and that waits only for its factors."""
-    own, written, short = walk.allocated((nest,)), walk.written((nest,)), taps(nest)
+    own, written = walk.allocated((nest,)), walk.written((nest,))
     return (
         any(x.var not in short and a.as_int(x.range.count) is None for x in walk.find(stmt, For))
         and not walk.changed((stmt,))

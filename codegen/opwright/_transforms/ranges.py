@@ -28,7 +28,7 @@ from .._ir.nodes import (
 )
 from .._ir.polynomial import Polynomial, slope
 from .._ir.types import Type
-from . import Context
+from . import Context, map_nests
 
 # No loop gets this far, and a few more can be added to it.
 _NEVER = a.size(2**62)
@@ -36,16 +36,18 @@ _NEVER = a.size(2**62)
 _SHORTEST_RUN = 8
 
 
-def find_windows(block: Block, context: Context, values: Mapping[Var, Expr] = {}) -> Block:
+def find_windows(block: Block, context: Context) -> Block:
     """A range from `max(i - r, 0)` to `min(i + r + 1, N)`, or the like, becomes a window."""
-    if not any(op.name == "min" for op in walk.find(block, Op)) and not values:
-        return block
+    return _with_windows(block, {}) if any(op.name == "min" for op in walk.find(block, Op)) else block
+
+
+def _with_windows(block: Block, values: Mapping[Var, Expr]) -> Block:
     result: list[Stmt] = []
     values, changing = dict(values), walk.assigned(block)
     for stmt in block:
         if isinstance(stmt, Let) and stmt.var.type is Type.SIZE and walk.is_invariant(stmt.value, changing):
             values[stmt.var] = walk.substitute(stmt.value, values)
-        stmt = walk.map_blocks(stmt, partial(find_windows, context=context, values=values))
+        stmt = walk.map_blocks(stmt, partial(_with_windows, values=values))
         if isinstance(stmt, For) and (window := _as_window(stmt, values)):
             check = Check(a.apply("fits", window.count), Fault.OVERFLOW, position=stmt.position)
             result += check, replace(stmt, range=window)
@@ -111,18 +113,30 @@ def _bounded(loop: For, flag: Var) -> For | None:
     return None
 
 
-def split_at_quotients(block: Block, context: Context, facts: Facts | None = None) -> Block:
+def split_at_quotients(block: Block, context: Context) -> Block:
     """A loop that uses `i // K` becomes one over that quotient, around one over the `i` that have it."""
+
+    def versions(nest: For, facts: Facts) -> Block:
+        tests: list[Expr] = []
+        new = _split_inside((nest,), facts, tests, context.names)
+        is_long = a.both(*(test for test in tests if walk.is_invariant(test, walk.varying((nest,)))))
+        return new if is_long == a.TRUE else (If(is_long, new, (nest,)),)
+
+    return map_nests(block, context.facts, versions)
+
+
+def _split_inside(block: Block, facts: Facts, tests: list[Expr], names: walk.Names) -> Block:
+    """Adds to `tests` the conditions on which the runs are long enough."""
     result: list[Stmt] = []
-    for stmt, known in (facts or context.facts).through(block):
+    for stmt, known in facts.through(block):
         new = stmt
         if walk.contains(walk.blocks(stmt), For) and any(x.name == "floordiv" for x in walk.find(stmt, Op)):
-            new = known.map_blocks(stmt, lambda body, inside: split_at_quotients(body, context, inside))
-        result.append((isinstance(stmt, For) and new is stmt and _split(stmt, known, context.names)) or new)
+            new = known.map_blocks(stmt, partial(_split_inside, tests=tests, names=names))
+        result.append((isinstance(stmt, For) and new is stmt and _split(stmt, known, tests, names)) or new)
     return tuple(result)
 
 
-def _split(loop: For, facts: Facts, names: walk.Names) -> For | None:
+def _split(loop: For, facts: Facts, tests: list[Expr], names: walk.Names) -> For | None:
     if (
         loop.range != a.upto(loop.range.count)
         or walk.exit_test(loop)
@@ -137,11 +151,12 @@ def _split(loop: For, facts: Facts, names: walk.Names) -> For | None:
         factor = a.as_int(slope(dividend, loop.var) or a.ZERO) or 0
         if not 0 < factor <= _SHORTEST_RUN or dividend != a.mul(a.size(factor), loop.var):
             continue
-        is_long = (a.as_int(divisor) or _SHORTEST_RUN * factor) >= _SHORTEST_RUN * factor
-        if not is_long or not walk.is_invariant((divisor, count), varying):
+        is_long = a.apply("le", a.size(_SHORTEST_RUN * factor), divisor)
+        if is_long == a.FALSE or not walk.is_invariant((divisor, count), varying):
             continue
         if not facts.assuming(a.runs(loop.range)).proves(a.apply("lt", a.ZERO, divisor)):
             continue
+        tests.append(is_long)
         run = names.var(f"{loop.var.name}_run")
         start, end = (_ceiling(a.mul(each, divisor), factor) for each in (run, a.add(run, a.ONE)))
         rest = {Op("mod", quotient.args, Type.SIZE): a.sub(dividend, a.mul(run, divisor))}

@@ -7,14 +7,13 @@ magnitudes.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from .._analysis.dependence import is_only_added_to, only_fold, shared_writes
 from .._analysis.facts import Facts
+from .._analysis.lengths import most_terms
 from .._analysis.solver import THOROUGH
 from .._ir import algebra as a
 from .._ir import walk
@@ -42,24 +41,35 @@ WIDER = {Type.FLOAT32: Type.FLOAT64, Type.COMPLEX64: Type.COMPLEX128, Type.FLOAT
 
 
 def merge_additions(block: Block, context: Context) -> Block:
-    """A block that adds to one element several times, as a gradient does for its uses, adds the sum."""
-    if sum(stmt.adds for stmt in walk.statements(block)) < 2:
+    """A block that stores to an element and then adds to it, as a gradient does for its uses, stores once."""
+    if not any(stmt.adds for stmt in walk.statements(block)):
         return block
     result: list[Stmt] = []
-    latest: dict[Load, int] = {}  # the places of the additions that a later one may still take over
+    latest: dict[Load, int] = {}  # the places of the stores that a later addition may still take over
     for stmt in (walk.map_blocks(each, partial(merge_additions, context=context)) for each in block):
         changed, spoilt = walk.changed((stmt,)), walk.find(stmt.operands() if stmt.adds else stmt, Buffer)
         latest = {
-            x: at for x, at in latest.items() if x.buffer not in spoilt and not walk.mentions(x, changed)
+            x: at
+            for x, at in latest.items()
+            if x.buffer not in spoilt
+            and not walk.mentions(x, changed)
+            and not _may_add_to(stmt, x, result[at])
         }
-        if isinstance(stmt, Store) and stmt.adds and not walk.contains(stmt.target.indices, Load):
+        if isinstance(stmt, Store) and not walk.contains(stmt.target.indices, Load):
             if (at := latest.get(stmt.target)) is not None and isinstance(earlier := result[at], Store):
                 result[at] = Let(term := context.names.var("term", earlier.value.type), earlier.value)
-                stmt = replace(stmt, value=a.add(term, stmt.value))
-            if stmt.target.type.is_differentiable:
+                is_spent = context.is_gradient and a.is_value(earlier.value, 0)
+                stmt = Store(stmt.target, stmt.value if is_spent else a.add(term, stmt.value), earlier.adds)
+            if stmt.target.type.is_differentiable and (stmt.adds or stmt.target.buffer.is_exact):
                 latest[stmt.target] = len(result)
         result.append(stmt)
     return tuple(result)
+
+
+def _may_add_to(stmt: Stmt, element: Load, waiting: Stmt) -> bool:
+    """Whether a plain store could wipe out the statement's term, if it came after it."""
+    is_other = isinstance(stmt, Store) and stmt.target != element and stmt.target.buffer == element.buffer
+    return is_other and not waiting.adds
 
 
 def promote_sums(block: Block, context: Context, facts: Facts | None = None) -> Block:
@@ -103,24 +113,13 @@ def block_sums(block: Block, context: Context, done: frozenset[Var] = frozenset(
         is_loop = bool(stmt.ranges()) or isinstance(stmt, While)
         totals = [var for var in walk.changed((stmt,)) if is_loop and var not in done and _is_sum(var, stmt)]
         nest: Block = (walk.map_blocks(stmt, partial(block_sums, context=context, done=done.union(totals))),)
-        long = [total for total in totals if _most_terms(nest, total) > BLOCK]
+        long = [total for total in totals if most_terms(nest, total) > BLOCK]
         result += _blocked(nest, long, context.names) if long else nest
     return tuple(result)
 
 
 def _is_sum(var: Var, loop: Stmt) -> bool:
     return var.type in WIDER and only_fold(var, (loop,)) == "add"
-
-
-def _most_terms(block: Block, total: Var) -> float:
-    def terms(stmt: Stmt) -> float:
-        inside = sum(_most_terms(body, total) for body in walk.blocks(stmt))
-        counts = [None] if isinstance(stmt, While) else [a.as_int(span.count) for _, span in stmt.ranges()]
-        return (total in stmt.assigns()) + (
-            inside and inside * math.prod(count or math.inf for count in counts)
-        )
-
-    return sum(map(terms, block))
 
 
 def _blocked(nest: Block, totals: list[Var], names: walk.Names) -> Block:
@@ -150,11 +149,13 @@ def in_blocks(nest: Block, totals: list[Var], spill: Block, names: walk.Names) -
         result: list[Stmt] = []
         added: set[Var] = set()
         for stmt in block:
-            if added and (walk.blocks(stmt) or added.intersection(stmt.assigns())):
+            is_long = any(most_terms((stmt,), total) > 1 for total in totals)
+            own = set(totals).intersection(walk.changed((stmt,)))
+            if added and (is_long or added & own):
                 result += count
                 added.clear()
-            result.append(walk.map_blocks(stmt, counted))
-            added.update(set(totals).intersection(stmt.assigns()))
+            result.append(walk.map_blocks(stmt, counted) if is_long else stmt)
+            added.update(() if is_long else own)
         return *result, *(count if added else ())
 
     return Declare(terms, a.ZERO), *counted(nest)

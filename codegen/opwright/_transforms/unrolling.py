@@ -27,29 +27,29 @@ from .._ir.polynomial import Polynomial, offset
 from . import Context
 from .simplify import simplified
 
-# The most iterations that are written out, and the most statements that they may come to.
-_SHORT, _MAX_UNROLLED = 4, 96
+# The most iterations that each pass writes out, and the most statements that they may come to.
+_AXIS, _LOOP, _MAX_UNROLLED = 4, 7, 96
 # The most elements that become variables.
 _MAX_SCALARS = 16
 
 
 def unroll_short_axes(block: Block, context: Context) -> Block:
     """Such as a loop over three colours, or over a tuple. A window's loops stay, for its own passes."""
-    nests = (stmt for stmt in block if any(map(_is_short, walk.find(stmt, For))))
+    nests = (stmt for stmt in block if any(_is_short(loop, _AXIS) for loop in walk.find(stmt, For)))
     choosers = walk.variables([op.args[0] for op in walk.find(block, Op) if op.name == "select"])
-    windows = (var for nest in nests for var in taps(nest) if var not in choosers)
-    return _unrolled(block, set(windows), context.names)
+    windows = (var for nest in nests for var in taps(nest, context.facts) if var not in choosers)
+    return _unrolled(block, _AXIS, set(windows), context.names)
 
 
 def unroll_short_loops(block: Block, context: Context) -> Block:
     """Innermost ones only, and with no branches: each copy may be copied again for borders and vectors."""
     large = (loop.var for loop in walk.find(block, For) if any(map(walk.blocks, loop.body)))
-    return _unrolled(block, set(large), context.names)
+    return _unrolled(block, _LOOP, set(large), context.names)
 
 
-def _unrolled(block: Block, spared: Collection[Var], names: walk.Names) -> Block:
+def _unrolled(block: Block, most: int, spared: Collection[Var], names: walk.Names) -> Block:
     def written_out(loop: Stmt) -> Block | None:
-        if not _is_short(loop) or not isinstance(loop, For) or loop.var in spared:
+        if not _is_short(loop, most) or not isinstance(loop, For) or loop.var in spared:
             return None
         span, own = loop.range, walk.declared(loop.body)
         values = (
@@ -62,10 +62,10 @@ def _unrolled(block: Block, spared: Collection[Var], names: walk.Names) -> Block
     return walk.transform(block, written_out)
 
 
-def _is_short(loop: Stmt) -> bool:
+def _is_short(loop: Stmt, most: int) -> bool:
     return (
         isinstance(loop, For)
-        and 0 < (a.as_int(loop.range.count) or 0) <= _SHORT
+        and 0 < (a.as_int(loop.range.count) or 0) <= most
         and not (loop.range.limit or walk.exit_test(loop))
         and not (walk.contains(loop.body, For, While) or walk.allocated(loop.body))
         and walk.is_invariant(loop.range, walk.changed(loop.body))

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
+from itertools import combinations
 
-from .._analysis.dependence import covers
+from .._analysis.dependence import covers, is_independent, is_sweep
+from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Buffer, Expr, Field, Fill, For, If, Let, Load, Range, Stmt, Store
-from .._ir.polynomial import same
+from .._ir.polynomial import offset, same
 from . import Context
+
+_MAX_STORES = 16
 
 
 def zero_outputs(block: Block, context: Context) -> Block:
@@ -23,12 +28,51 @@ def _zeroed(block: Block, buffer: Buffer, context: Context) -> Block:
     size = Field.of(buffer.name, "size")
     shapes = list({use.shape for use in walk.accesses(block, buffer)})
     # A view covers the output only once its check has passed, which may be later than the zeroing, or never.
-    before_use = (facts for stmt, facts in context.facts.through(block) if walk.accesses(stmt, buffer))
-    if len(shapes) == 1 and next(before_use).proves(a.apply("eq", a.product(shapes[0]), size)):
+    first, facts = next(
+        (x for x in context.facts.through(block) if walk.accesses(x[0], buffer)), (None, None)
+    )
+    if first and facts and len(shapes) == 1 and facts.proves(a.apply("eq", a.product(shapes[0]), size)):
         ones = {axis: a.ZERO for axis, length in enumerate(shapes[0]) if length == a.ONE}
-        if (zeroed := _Output(buffer, shapes[0], block).initialised(block, ones)) is not None:
+        zeroed = _Output(buffer, shapes[0], block).initialised(block, ones)
+        if zeroed is not None and not walk.accesses(walk.find(zeroed, Fill), buffer):
+            return zeroed
+        if isinstance(first, For) and (nest := _overwriting(first, buffer, facts)):
+            return tuple(nest if stmt is first else stmt for stmt in block)
+        if zeroed is not None:
             return zeroed
     return Fill(Load(buffer, (size,), (a.ZERO,)), size), *block
+
+
+def _overwriting(nest: For, buffer: Buffer, facts: Facts) -> For | None:
+    """The nest with plain stores, if it makes as many as there are elements, and none twice."""
+    loops = walk.perfect_nest(nest)
+    stores = [stmt for stmt in loops[-1].body if isinstance(stmt, Store) and stmt.target.buffer == buffer]
+    is_box = all(
+        x.range == a.upto(x.range.count) and walk.is_invariant(x.range, walk.varying((nest,))) for x in loops
+    )
+    if not is_box or len(stores) != len(walk.accesses(nest, buffer)) or len(stores) > _MAX_STORES:
+        return None
+    counts, places = [loop.range.count for loop in loops], [offset(store.target) for store in stores]
+    is_all = a.apply("eq", a.product((a.size(len(stores)), *counts)), Field.of(buffer.name, "size"))
+    if not facts.proves(a.both(is_all, *(a.apply("le", a.ZERO, count) for count in counts))):
+        return None
+    inside = reduce(lambda known, loop: known.inside(loop.var, loop.range), loops, facts)
+    apart = a.both(*(a.negate(a.apply("eq", *pair)) for pair in combinations(places, 2)))
+    if not walk.is_invariant(tuple(places), walk.varying(loops[-1].body)) or not inside.proves(apart):
+        return None
+    if not all(is_independent(loop.var, (nest,), buffer, facts) for loop in loops):
+        return None
+    return walk.nested(
+        loops,
+        tuple(replace(x, adds=False) if x in stores and isinstance(x, Store) else x for x in loops[-1].body),
+    )
+
+
+def _is_deep(stmt: Stmt) -> bool:
+    """Whether it takes far longer than zeroing, which had better not keep threads from sharing its loops."""
+    return (
+        walk.depth(stmt) > 2 and not is_sweep(stmt) and not any(x.range.limit for x in walk.find(stmt, For))
+    )
 
 
 class _Output:
@@ -47,6 +91,8 @@ class _Output:
             return (*block[:place], first, *block[place + 1 :])
         free = [axis for axis in range(len(self.shape)) if axis not in fixed]
         if free and any(self.shape[axis] != a.ONE for axis in fixed if axis > free[0]):
+            return None
+        if free and fixed and place is not None and _is_deep(block[place]):
             return None
         start = Load(
             self.buffer, self.shape, tuple(fixed.get(axis, a.ZERO) for axis in range(len(self.shape)))

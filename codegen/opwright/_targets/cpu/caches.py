@@ -13,7 +13,7 @@ from ..._transforms import Context
 from .nodes import Parallel
 
 # The elements of a strip's table: a part of any second-level cache.
-_TABLE = a.size(2**16)
+_TABLE = a.size(2**14)
 
 
 def block_tables(block: Block, context: Context) -> Block:

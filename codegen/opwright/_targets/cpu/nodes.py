@@ -94,7 +94,7 @@ class Transposed(For):
 
 @dataclass(frozen=True)
 class Unrolled(For):
-    """A loop of which `copies` iterations at a time are to share the loops inside it."""
+    """A loop of which `copies` iterations at a time, or as many vectors, are to share the loops inside it."""
 
     copies: int = 1
 

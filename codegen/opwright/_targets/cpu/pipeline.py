@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..._transforms import Pass
 from ..._transforms.coalesce import coalesce
-from ..._transforms.common import share_values, speculate_loads
+from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
 from ..._transforms.distribution import distribute
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
 from ..._transforms.ranges import split_at_quotients
+from ..._transforms.rows import promote_rows
 from ..._transforms.scatters import widen_scatters
 from ..._transforms.simplify import simplify
 from ..._transforms.sums import block_sums, merge_additions, promote_sums
@@ -16,32 +17,42 @@ from ..._transforms.unrolling import scalarise, unroll_short_axes, unroll_short_
 from ..._transforms.zeroing import zero_outputs
 from .blocks import split_sums
 from .caches import block_tables
+from .fission import split_bodies
 from .interchange import interchange
 from .interrupts import poll_interrupts
 from .items import bind_items
+from .jam import unroll_and_jam
 from .prefetch import prefetch, prefetch_rows
-from .registers import choose_register_tiles, fuse_products, unroll_and_jam
+from .registers import choose_register_tiles
+from .reordering import sink_lookups, sink_taps
 from .strips import strip_mine
 from .threads import parallelise
+from .vectors.chains import fuse_products, interleave_folds
 from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
 from .vectors.narrowing import narrow_integers
+from .vectors.packing import pack_integers
 from .vectors.tables import tabulate
 from .vectors.transposes import stage_rows, transpose_copies
 from .vectors.weaving import weave_stores
 from .windows import match_window_folds, match_window_scatters
 
 PASSES: tuple[Pass, ...] = (
-    split_at_quotients,
     distribute,
+    split_bodies,
     reorder_contractions,
+    sink_lookups,
     unroll_short_axes,
     merge_additions,
     promote_sums,
+    promote_rows,
     zero_outputs,
+    split_at_quotients,
+    promote_sums,
     scalarise,
     simplify,
     interchange,
+    sink_taps,
     match_window_scatters,  # before widen_scatters, since the library keeps its own sums accurate
     split_sums,
     widen_scatters,
@@ -52,6 +63,7 @@ PASSES: tuple[Pass, ...] = (
     share_values,
     hoist_lookups,
     hoist_values,
+    merge_stores,
     speculate_loads,
     choose_vector_loops,
     choose_register_tiles,
@@ -65,10 +77,12 @@ PASSES: tuple[Pass, ...] = (
     vectorise,
     transpose_copies,
     weave_stores,
+    pack_integers,
     narrow_integers,
+    prefetch,
+    interleave_folds,
     block_sums,
     fuse_products,
-    prefetch,
     unswitch,
     poll_interrupts,
     strip_mine,

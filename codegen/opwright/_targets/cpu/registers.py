@@ -1,4 +1,4 @@
-"""Register tiles: several iterations of an outer loop share the loop of a sum, and what it loads.
+"""Register tiles: chooses the loops whose iterations are to share the loop of a sum, and what it loads.
 
 Each has a total of its own, so that the additions need not wait for each other.
 """
@@ -17,8 +17,7 @@ from ..._ir.nodes import (
     Allocate,
     Assume,
     Block,
-    Declare,
-    Definition,
+    Check,
     Expr,
     For,
     If,
@@ -27,21 +26,23 @@ from ..._ir.nodes import (
     Let,
     Load,
     Op,
-    Range,
-    Set,
+    Sort,
     Stmt,
     Var,
     While,
 )
 from ..._ir.program import Note
-from ..._ir.types import Type
 from ..._operations import FUNCTIONS
 from ..._transforms import Context, map_nests
-from .nodes import InOrder, Tasks, Unrolled
+from .jam import Own, is_border
+from .nodes import MOST_LANES, InOrder, Tasks, Unrolled
 from .vectors.tables import reusing_loop
+from .vectors.varying import Varying
 
-# The copies of one loop, and of two. With what they load, their totals fill AVX2's sixteen registers.
-_TILES = {1: (8,), 2: (4, 3)}
+# The copies of each loop, by which of them is the vector loop. They fit AVX2's sixteen registers.
+_TILES = {(False,): (8,), (True,): (4,), (False, False): (4, 3), (False, True): (6, 2)}
+# The rows that share the work of finding their lanes' places.
+_ROWS = 4
 _MAX_STATEMENTS = 32
 
 
@@ -51,34 +52,56 @@ def choose_register_tiles(block: Block, context: Context) -> Block:
 
 def _marked(nest: For, facts: Facts, context: Context) -> Block:
     copies: dict[int, int] = {}
-    short = taps(nest)
+    short = taps(nest, facts)
     for path in _sums(nest, ()):
         summed = [loop.var for loop in path if isinstance(loop, For) and walk.changed((loop,))]
         is_brief = len(summed) == 1 and summed[0] in short
         if not is_brief and not any(id(stmt) in copies for stmt in path):
             loops = _sharing(path, short, facts)
-            copies |= dict(zip(map(id, loops), _TILES.get(len(loops), ()), strict=True))
+            copies |= dict(zip(map(id, loops), _TILES.get(tuple(x.vector for x in loops), ()), strict=True))
+    copies |= {id(loop): _ROWS for loop in walk.find(nest, For) if not copies and _shares_places(loop, facts)}
 
     def mark(stmt: Stmt) -> Stmt:
         new = walk.map_blocks(stmt, lambda body: tuple(map(mark, body)))
         if id(stmt) not in copies or not isinstance(new, For):
             return new
-        text = f"{copies[id(stmt)]} iterations of the loop over `{new.var.name}` at a time"
+        unit = "vectors" if new.vector else "iterations"
+        text = f"{copies[id(stmt)]} {unit} of the loop over `{new.var.name}` at a time"
         context.notes.append(Note("tiled", text, new.position))
-        return Unrolled(new.var, new.range, new.body, new.position, copies=copies[id(stmt)])
+        return Unrolled(
+            new.var, new.range, new.body, new.position, vector=new.vector, copies=copies[id(stmt)]
+        )
 
     return (mark(nest),) if copies else (nest,)
 
 
+def _shares_places(loop: For, facts: Facts) -> bool:
+    """Whether each row that it goes over is gathered from the same places, by a formula, as in resizing."""
+    match loop.body:
+        case (*_, For(vector=True) as row) if not walk.contains(row.body, For, If) and not any(
+            x.adds for x in row.body
+        ):
+            own, lanes = Own(loop), Varying(row)
+            places = (load.indices[-1] for load in walk.loads(row.body) if load.indices and own.differs(load))
+            is_shared = any(
+                lanes.varies(x) and not own.differs(x) and any(op.name == "cast" for op in walk.find(x, Op))
+                for x in places
+            )
+            return is_shared and _can_jam(loop, (row,), facts)
+    return False
+
+
 def _sums(stmt: Stmt, path: Block) -> Iterator[Block]:
-    """The way to each innermost loop that only adds up vectors, and would wait for its own additions."""
+    """The way to each innermost loop that only folds vectors, and would wait for its own results."""
     path = (*path, stmt)
     if isinstance(stmt, For) and not walk.contains(stmt.body, For):
-        kinds = all(isinstance(each, Let | If | Assume | Accumulate) for each in walk.statements(stmt.body))
-        folds = [each.fold for each in walk.find(stmt, Accumulate)]
+        inside, folds = walk.statements(stmt.body), walk.find(stmt, Accumulate)
+        is_plain = all(isinstance(each, Let | If | Assume | Check | Accumulate) for each in inside)
         is_cheap = all(reusing_loop(call, path) is not None for call in _calls(stmt))
         is_vector = any(isinstance(each, For) and each.vector for each in path)
-        yield from [path] * (kinds and folds == ["add"] and is_cheap and is_vector)
+        yield from [path] * (
+            is_plain and len(walk.changed(stmt.body)) == 1 and bool(folds) and is_cheap and is_vector
+        )
     for body in walk.blocks(stmt):
         for inner in body:
             yield from _sums(inner, path)
@@ -92,13 +115,14 @@ def _calls(stmt: Stmt) -> list[Op]:
 
 
 def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
-    """For each vector that the sum loads, a loop that does not move it; or else one for a scalar."""
+    """For each operand of the sum, vectors first, a loop that does not move it."""
     lane = next(stmt.var for stmt in path if isinstance(stmt, For) and stmt.vector)
     loops = [
         loop
         for place, loop in reversed(list(enumerate(path[:-1])))
         if isinstance(loop, For) and loop.var not in short and _can_jam(loop, path[place + 1 :], facts)
     ]
+    loops.sort(key=lambda loop: not loop.vector)
     operands: list[Expr] = [*walk.find(path[-1], Load), *_calls(path[-1])]
     loads = [load for load in operands if walk.mentions(load, walk.declared(path[-1:]))]
     sliding = walk.variables(
@@ -106,140 +130,35 @@ def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
     )
     chosen: list[For] = []
     for load in sorted(dict.fromkeys(loads), key=lambda load: not walk.mentions(load, [lane])):
-        is_shared = any(not walk.mentions(load, [loop.var]) for loop in chosen)
+        is_shared = any(not Own(loop).differs(load) for loop in chosen)
         # A second loop for a scalar's sake must be surely long, as one that a window slides along is.
-        long = [x for x in loops if not chosen or walk.mentions(load, [lane]) or x.var in sliding]
-        if not is_shared and len(chosen) < len(_TILES):
-            chosen += [loop for loop in long if not walk.mentions(load, [loop.var])][:1]
+        long = [x for x in loops if not chosen or walk.mentions(load, [lane]) or x.vector or x.var in sliding]
+        if not is_shared and len(chosen) < 2:
+            chosen += [loop for loop in long if not Own(loop).differs(load)][:1]
     return chosen
 
 
 def _can_jam(loop: For, inside: Block, facts: Facts) -> bool:
     """Whether its iterations can go in step through the statements `inside` it."""
-    body, span = loop.body, loop.range
+    body, span, own = loop.body, loop.range, Own(loop)
+    fewest = 2 * MOST_LANES if loop.vector else 8
     if (
-        loop.vector
-        or isinstance(loop, Tasks)
+        isinstance(loop, Tasks)
         or span.step != a.ONE
         or span.limit
-        or (a.as_int(span.count) or 8) < 8
+        or (a.as_int(span.count) or fewest) < fewest
     ):
         return False
-    if walk.changed(body) or walk.contains(body, Allocate, Item, Journal, While, InOrder):
+    if walk.changed(body) or walk.contains(body, Allocate, Item, Journal, While, InOrder, Sort):
         return False
-    own = _own_variables(loop)
+    # A spare copy stores nothing, so it might check what it reads back in vain.
+    if walk.contains(body, Check) and any(load.buffer in own.written for load in walk.loads(body)):
+        return False
+    controls = (
+        [*inside, *walk.find(inside[-1], If)] if loop.vector else [x for x in inside if not is_border(x)]
+    )
     return (
         len(list(walk.statements(body))) <= _MAX_STATEMENTS
-        and not any(_differs(stmt.operands(), own, loop) for stmt in inside if not _is_border(stmt))
+        and not any(own.differs(stmt.operands()) for stmt in controls)
         and all(is_independent(loop.var, (loop,), x, facts, sums_commute=True) for x in shared_writes(body))
     )
-
-
-def _is_border(stmt: Stmt) -> bool:
-    """Whether it is a test of sizes alone, which most often holds in all of a tile's iterations."""
-    if not isinstance(stmt, If) or stmt.otherwise or walk.contains(stmt.condition, Load):
-        return False
-    return all(var.type is Type.SIZE for var in walk.variables(stmt.condition))
-
-
-def _own_variables(loop: For) -> set[Var]:
-    """Those of which each iteration needs a copy."""
-    own = {loop.var}
-    for stmt in walk.find(loop.body, Definition):
-        if isinstance(stmt, Declare) or _differs(stmt.value, own, loop):
-            own.add(stmt.var)
-    return own
-
-
-def _differs(node: object, own: set[Var], loop: For) -> bool:
-    written = walk.written(loop.body)
-    return walk.mentions(node, own) or any(load.buffer in written for load in walk.find(node, Load))
-
-
-def unroll_and_jam(block: Block, context: Context) -> Block:
-    return walk.transform(
-        block, lambda stmt: _jammed(stmt, context.names) if isinstance(stmt, Unrolled) else None
-    )
-
-
-def _jammed(loop: Unrolled, names: walk.Names) -> Block:
-    """A loop over whole tiles, and one over what is left."""
-    assert not walk.allocated(loop.body), "the copies would share an array"
-    own, span, size = _own_variables(loop), loop.range, a.size(loop.copies)
-    tile = names.var(f"{loop.var.name}_tile")
-    first = a.add(span.start, a.mul(tile, size))
-    copies = [
-        names.copies(own - {loop.var}) | {loop.var: a.add(first, a.size(k))} for k in range(loop.copies)
-    ]
-
-    def jam(stmt: Stmt) -> Block:
-        is_shared = not _differs(stmt.operands(), own, loop)
-        if is_shared and walk.blocks(stmt):
-            return (walk.map_blocks(stmt, lambda body: tuple(new for each in body for new in jam(each))),)
-        if isinstance(stmt, If) and _is_border(stmt) and walk.contains(stmt, Accumulate):
-            return (across(stmt),)
-        if is_shared and not (stmt.writes() or own.intersection((*stmt.defines(), *stmt.assigns()))):
-            return (stmt,)
-        lets: dict[Expr, Var] = {}
-
-        def named(expr: Expr) -> Expr | None:
-            if a.is_op(expr, "select", "and", "or") or not walk.contains(expr, Load):
-                return expr
-            if _differs(expr, own, loop) or not expr.type.is_float:
-                return None
-            return lets.get(expr) or lets.setdefault(expr, names.var("shared", expr.type))
-
-        if isinstance(stmt, Accumulate | Let):
-            stmt = walk.rewrite(stmt, named)
-        return *(Let(var, value) for value, var in lets.items()), *(
-            walk.substitute(stmt, copy) for copy in copies
-        )
-
-    def across(border: If) -> If:
-        """The copies go in step where the test holds in all of them."""
-        tests = a.conjuncts(border.condition)
-        apart = If(a.both(*(test for test in tests if walk.mentions(test, own))), border.then)
-        each = tuple(walk.substitute(apart, copy) for copy in copies)
-        together = tuple(new for stmt in border.then for new in jam(stmt))
-        choice = If(a.both(*(branch.condition for branch in each)), together, each)
-        return If(a.both(*(test for test in tests if not walk.mentions(test, own))), (choice,))
-
-    tiles = a.apply("floordiv", span.count, size)
-    rest = Range(a.add(span.start, a.mul(tiles, size)), a.sub(span.count, a.mul(tiles, size)), a.ONE)
-    body = tuple(new for stmt in loop.body for new in jam(stmt))
-    last = Assume(loop.var, span), *loop.body
-    loops = For(tile, a.upto(tiles), body, loop.position), For(loop.var, rest, last, loop.position)
-    return (If(a.runs(span), loops),)
-
-
-def fuse_products(block: Block, context: Context) -> Block:
-    """Adds a product to a vector of totals in one step, which need not round the product."""
-
-    def fused(stmt: Stmt) -> Block | None:
-        if not isinstance(stmt, Accumulate) or stmt.fold != "add":
-            return None
-        total, term, mask = stmt.var, stmt.value, None
-        if total.type.dtype != f"float{total.type.lane_bits}":
-            return None
-        match term:
-            case Op("select", (lanes, inside, outside)) if lanes.type.lane_bits and outside == a.zero(
-                total.type
-            ):
-                term, mask = inside, lanes
-        match term:
-            case Op("mul", (x, y)):
-                factors = x, y
-            case Op("neg", (Op("mul", (x, y)),)):
-                factors = a.apply("neg", x), y
-            case Op("square", (Var() as x,)):
-                factors = x, x
-            case _:
-                return None
-        return (
-            Set(
-                total,
-                a.apply("fma_where", mask, *factors, total) if mask else a.apply("fma", *factors, total),
-            ),
-        )
-
-    return walk.transform(block, fused)

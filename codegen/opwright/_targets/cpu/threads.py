@@ -19,7 +19,7 @@ _MAX_TILED = 8
 # Tasks that split an innermost loop take this many iterations at a time, so as not to share cache lines.
 _INNERMOST_GRAIN = 64
 # What one iteration costs, roughly in nanoseconds, and how often a loop of unknown length is taken to run.
-_SCALAR_COST, _VECTOR_COST, _COSTLY_FACTOR, _GUESSED_COUNT = 0.75, 0.125, 4.0, 4.0
+_SCALAR_COST, _VECTOR_COST, _COSTLY_FACTOR, _GUESSED_COUNT = 0.75, 0.125, 4.0, 16.0
 
 
 def parallelise(block: Block, context: Context) -> Block:
@@ -80,7 +80,7 @@ def _tiled(nest: For, facts: Facts, context: Context) -> Stmt:
 def _grain(loop: For) -> int:
     if not walk.contains(loop.body, For):
         return _INNERMOST_GRAIN
-    return MOST_LANES if loop.vector else loop.copies if isinstance(loop, Unrolled) else 1
+    return (MOST_LANES if loop.vector else 1) * (loop.copies if isinstance(loop, Unrolled) else 1)
 
 
 def _work(loop: For, varying: set[Var], vector: bool = False) -> Expr:

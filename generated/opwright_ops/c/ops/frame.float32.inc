@@ -129,13 +129,12 @@ int OW_FOR_ISA(ow_opwright_ops_frame_kernel_float32_v2_1_task)(const void *ow_ca
 #ifndef OW_ISA
 static int ow_opwright_ops_frame_kernel_float32_v2(const ow_opwright_ops_frame_kernel_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
-  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
   const int64_t count OW_UNUSED = ow_frame->count;
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(out, 0, frame_length * count, sizeof *out);
   {
     const ow_opwright_ops_frame_kernel_float32_v2_1 ow_closure = {ow_call_, x, x_size, out, frame_length, count, hop_length};
     const ow_loop ow_loops[] = {{1, 1}, {frame_length, 1}, {count, 64}};

@@ -101,17 +101,17 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v1_1_task(const 
           }
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
           const float share_7 = gradient_6 * (total_2_grad + total_2_grad);
+          if (x_grad_is_long) {
+            x_grad_wide[(n * size + cell) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_7);
+          } else {
+            x_grad[(n * size + cell) * C + c] += share_grad == 0.0f ? 0.0f : share_7;
+          }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
             total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
             total_2_grad_grad = 0.0f;
             total_2_grad_grad_spilled = true;
             total_2_grad_grad_terms = 0;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * size + cell) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_7);
-          } else {
-            x_grad[(n * size + cell) * C + c] += share_grad == 0.0f ? 0.0f : share_7;
           }
         }
         if (total_2_grad_grad_spilled) {
@@ -531,13 +531,6 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
           const float gradient_7 = gradient_2_grad;
           const float share_4 = gradient_7 * part_2;
           total_2_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-          total_2_grad_grad_terms += 1;
-          if (total_2_grad_grad_terms == 128) {
-            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-            total_2_grad_grad = 0.0f;
-            total_2_grad_grad_spilled = true;
-            total_2_grad_grad_terms = 0;
-          }
           if (!((float)norm_type == 0.0f)) {
             const float gradient_8 = gradient_7 * total_2_grad;
             const float gradient_9 = gradient_8 * (float)norm_type;
@@ -550,6 +543,13 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
             x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
           } else {
             x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+          }
+          total_2_grad_grad_terms += 1;
+          if (total_2_grad_grad_terms == 128) {
+            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+            total_2_grad_grad = 0.0f;
+            total_2_grad_grad_spilled = true;
+            total_2_grad_grad_terms = 0;
           }
         }
         if (total_2_grad_grad_spilled) {
@@ -760,13 +760,6 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
           const float gradient_5 = share_grad;
           const float share_4 = gradient_5 * part_2;
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-          total_2_grad_grad_terms += 1;
-          if (total_2_grad_grad_terms == 128) {
-            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-            total_2_grad_grad = 0.0f;
-            total_2_grad_grad_spilled = true;
-            total_2_grad_grad_terms = 0;
-          }
           if (!((float)norm_type == 0.0f)) {
             const float gradient_6 = gradient_5 * total_2_grad;
             const float gradient_7 = gradient_6 * (float)norm_type;
@@ -778,6 +771,13 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
             x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
           } else {
             x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+          }
+          total_2_grad_grad_terms += 1;
+          if (total_2_grad_grad_terms == 128) {
+            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+            total_2_grad_grad = 0.0f;
+            total_2_grad_grad_spilled = true;
+            total_2_grad_grad_terms = 0;
           }
         }
         if (total_2_grad_grad_spilled) {
@@ -989,17 +989,17 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v6_1_task(const 
           }
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
           const float share_7 = gradient_6 * (total_2_grad + total_2_grad);
+          if (x_grad_is_long) {
+            x_grad_wide[(n * C + c) * size + cell] += (double)(share_grad == 0.0f ? 0.0f : share_7);
+          } else {
+            x_grad[(n * C + c) * size + cell] += share_grad == 0.0f ? 0.0f : share_7;
+          }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
             total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
             total_2_grad_grad = 0.0f;
             total_2_grad_grad_spilled = true;
             total_2_grad_grad_terms = 0;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * C + c) * size + cell] += (double)(share_grad == 0.0f ? 0.0f : share_7);
-          } else {
-            x_grad[(n * C + c) * size + cell] += share_grad == 0.0f ? 0.0f : share_7;
           }
         }
         if (total_2_grad_grad_spilled) {
@@ -1421,13 +1421,6 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
           const float gradient_7 = gradient_2_grad;
           const float share_4 = gradient_7 * part_2;
           total_2_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-          total_2_grad_grad_terms += 1;
-          if (total_2_grad_grad_terms == 128) {
-            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-            total_2_grad_grad = 0.0f;
-            total_2_grad_grad_spilled = true;
-            total_2_grad_grad_terms = 0;
-          }
           if (!((float)norm_type == 0.0f)) {
             const float gradient_8 = gradient_7 * total_2_grad;
             const float gradient_9 = gradient_8 * (float)norm_type;
@@ -1440,6 +1433,13 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
             x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
           } else {
             x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+          }
+          total_2_grad_grad_terms += 1;
+          if (total_2_grad_grad_terms == 128) {
+            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+            total_2_grad_grad = 0.0f;
+            total_2_grad_grad_spilled = true;
+            total_2_grad_grad_terms = 0;
           }
         }
         if (total_2_grad_grad_spilled) {
@@ -1652,13 +1652,6 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
           const float gradient_5 = share_grad;
           const float share_4 = gradient_5 * part_2;
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-          total_2_grad_grad_terms += 1;
-          if (total_2_grad_grad_terms == 128) {
-            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-            total_2_grad_grad = 0.0f;
-            total_2_grad_grad_spilled = true;
-            total_2_grad_grad_terms = 0;
-          }
           if (!((float)norm_type == 0.0f)) {
             const float gradient_6 = gradient_5 * total_2_grad;
             const float gradient_7 = gradient_6 * (float)norm_type;
@@ -1670,6 +1663,13 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
             x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
           } else {
             x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+          }
+          total_2_grad_grad_terms += 1;
+          if (total_2_grad_grad_terms == 128) {
+            total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+            total_2_grad_grad = 0.0f;
+            total_2_grad_grad_spilled = true;
+            total_2_grad_grad_terms = 0;
           }
         }
         if (total_2_grad_grad_spilled) {

@@ -206,8 +206,8 @@ typedef struct {
   int64_t N;
   int64_t x_size;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1;
 
@@ -224,18 +224,15 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_map)(const voi
   const int64_t map_first OW_UNUSED = ow_first;
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
-  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vabs_float32(ow_vload_float32(&x[map_first + index_3], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_3, lanes, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vabs_float32(ow_vload_float32(&x[map_first + index_3], lanes)), lanes);
   });
   return OW_OK;
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit, const void *ow_captured,
-    const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const ow_float32 *const x OW_UNUSED = ow_closure->x;
@@ -244,8 +241,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit)(const v
   const int64_t C OW_UNUSED = ow_closure->C;
   const int64_t N OW_UNUSED = ow_closure->N;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -253,70 +250,35 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit)(const v
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 90.0)) <= 4.0 +
-      (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)C * 12.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-              (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), 1, lanes);
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(plane * axes_6 + i) * C + c], lanes);
-          const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-          const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-          {
-            const ow_v_float32 value_17 = ow_vgather_float32(x, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane *
-                size * C), ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), active);
-            const ow_v_float32 share = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 <
-                ow_vsplat_float32(0.0f))), -out_grad_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 ==
-                ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), out_grad_2));
-            const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(out_grad_2 ==
-                ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), share);
-            if (x_grad_is_long) {
-              ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)),
-                  ow_vfloat64_x32_of_float32(value_17_grad), active);
-            } else {
-              ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), value_17_grad, active);
-            }
-          }
-        });
-      }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    if (at_first == 0) {
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-  } else {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (x_grad_is_long) {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
-            if (0 <= position) {
-              const float value_17 = x[(plane * size + position) * C + c];
-              const float share = value_17 < 0.0f ? -out_grad_2 : value_17 == 0.0f ? 0.0f : out_grad_2;
-              const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
-              {
-                x_grad_wide[(plane * size + position) * C + c] += (double)value_17_grad;
-              }
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      if (x_grad_is_long) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
+          if (0 <= position) {
+            const float value = x[(plane * size + position) * C + c];
+            const float share = value < 0.0f ? -out_grad_2 : value == 0.0f ? 0.0f : out_grad_2;
+            const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
+            {
+              x_grad_wide[(plane * size + position) * C + c] += (double)value_17_grad;
             }
           }
-        } else {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
-            if (0 <= position) {
-              const float value_17 = x[(plane * size + position) * C + c];
-              const float share = value_17 < 0.0f ? -out_grad_2 : value_17 == 0.0f ? 0.0f : out_grad_2;
-              const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
-              {
-                x_grad[(plane * size + position) * C + c] += value_17_grad;
-                ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
-              }
+        }
+      } else {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
+          if (0 <= position) {
+            const float value = x[(plane * size + position) * C + c];
+            const float share = value < 0.0f ? -out_grad_2 : value == 0.0f ? 0.0f : out_grad_2;
+            const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
+            {
+              x_grad[(plane * size + position) * C + c] += value_17_grad;
+              ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
             }
           }
         }
@@ -346,9 +308,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_2_task)(const vo
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -380,7 +342,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2(const ow_opwright_op
   }
   {
     const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, x, axes_6, size, C, N, x_size, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, x, axes_6, size, C, N, x_size, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -392,7 +354,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2(const ow_opwright_op
       .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_map),
-      .visit = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit),
+      .visit = ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -415,16 +377,13 @@ typedef struct {
   int64_t C;
   int64_t N;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit, const void *ow_captured,
-    const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t axes_6 OW_UNUSED = ow_closure->axes_6;
@@ -432,8 +391,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit)(const v
   const int64_t C OW_UNUSED = ow_closure->C;
   const int64_t N OW_UNUSED = ow_closure->N;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -441,57 +400,29 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit)(const v
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 62.0)) <= 4.0 +
-      (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)C * 8.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-              (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), 1, lanes);
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(plane * axes_6 + i) * C + c], lanes);
-          const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-          const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-          {
-            if (x_grad_is_long) {
-              ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)),
-                  ow_vfloat64_x32_of_float32(out_grad_2), active);
-            } else {
-              ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), out_grad_2, active);
-            }
-          }
-        });
-      }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    if (at_first == 0) {
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-  } else {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (x_grad_is_long) {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
-              }
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      if (x_grad_is_long) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
             }
           }
-        } else {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad[(plane * size + position) * C + c] += out_grad_2;
-                ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
-              }
+        }
+      } else {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * axes_6 + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad[(plane * size + position) * C + c] += out_grad_2;
+              ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
             }
           }
         }
@@ -521,9 +452,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_2_task)(const vo
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -554,7 +485,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3(const ow_opwright_op
   }
   {
     const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1 ow_closure =
-        {ow_call_, axes_6, size, C, N, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, axes_6, size, C, N, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -566,7 +497,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3(const ow_opwright_op
       .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit),
+      .visit = ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -1223,8 +1154,8 @@ typedef struct {
   int64_t C;
   int64_t x_size;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1;
 
@@ -1241,18 +1172,15 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_map)(const voi
   const int64_t map_first OW_UNUSED = ow_first;
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
-  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vabs_float32(ow_vload_float32(&x[map_first + index_3], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_3, lanes, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vabs_float32(ow_vload_float32(&x[map_first + index_3], lanes)), lanes);
   });
   return OW_OK;
 }
 #endif
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit, const void *ow_captured,
-    const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const ow_float32 *const x OW_UNUSED = ow_closure->x;
@@ -1261,8 +1189,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit)(const v
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t C OW_UNUSED = ow_closure->C;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -1276,29 +1204,34 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit)(const v
     }
     const int64_t invariant = ow_floordiv_int64(plane, C);
     const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
-      const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-          (plane - plane_first) * plane_pitch + (i - at_first), 1, lanes);
-      const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(invariant * C + invariant_2) * axes_6 + i], lanes);
-      const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-      const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-      {
-        const ow_v_float32 value_17 = ow_vgather_float32(x, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) *
-            size), position), active);
-        const ow_v_float32 share = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 < ow_vsplat_float32(0.0f))),
-            -out_grad_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 == ow_vsplat_float32(0.0f))),
-            ow_vsplat_float32(0.0f), out_grad_2));
-        const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(out_grad_2 ==
-            ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), share);
-        if (x_grad_is_long) {
-          ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size),
-              position), ow_vfloat64_x32_of_float32(value_17_grad), active);
-        } else {
-          ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position),
-              value_17_grad, active);
+    if (x_grad_is_long) {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * axes_6 + i];
+        if (0 <= position) {
+          const float value = x[(invariant * C + invariant_2) * size + position];
+          const float share = value < 0.0f ? -out_grad_2 : value == 0.0f ? 0.0f : out_grad_2;
+          const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
+          {
+            x_grad_wide[(invariant * C + invariant_2) * size + position] += (double)value_17_grad;
+          }
         }
       }
-    });
+    } else {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * axes_6 + i];
+        if (0 <= position) {
+          const float value = x[(invariant * C + invariant_2) * size + position];
+          const float share = value < 0.0f ? -out_grad_2 : value == 0.0f ? 0.0f : out_grad_2;
+          const float value_17_grad = out_grad_2 == 0.0f ? 0.0f : share;
+          {
+            x_grad[(invariant * C + invariant_2) * size + position] += value_17_grad;
+            ow_fetch_ahead(OW_LOOSE(x_grad, (invariant * C + invariant_2) * size + position), size, sizeof *x_grad);
+          }
+        }
+      }
+    }
   }
   return OW_OK;
 }
@@ -1323,9 +1256,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_2_task)(const vo
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -1357,7 +1290,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7(const ow_opwright_op
   }
   {
     const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1 ow_closure =
-        {ow_call_, x, axes_6, size, N, C, x_size, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, x, axes_6, size, N, C, x_size, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -1369,7 +1302,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7(const ow_opwright_op
       .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .map = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_map),
-      .visit = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit),
+      .visit = ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -1392,16 +1325,13 @@ typedef struct {
   int64_t N;
   int64_t C;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit, const void *ow_captured,
-    const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t axes_6 OW_UNUSED = ow_closure->axes_6;
@@ -1409,8 +1339,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit)(const v
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t C OW_UNUSED = ow_closure->C;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -1424,22 +1354,28 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit)(const v
     }
     const int64_t invariant = ow_floordiv_int64(plane, C);
     const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
-      const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-          (plane - plane_first) * plane_pitch + (i - at_first), 1, lanes);
-      const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(invariant * C + invariant_2) * axes_6 + i], lanes);
-      const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-      const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-      {
-        if (x_grad_is_long) {
-          ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size),
-              position), ow_vfloat64_x32_of_float32(out_grad_2), active);
-        } else {
-          ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position),
-              out_grad_2, active);
+    if (x_grad_is_long) {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * axes_6 + i];
+        if (0 <= position) {
+          {
+            x_grad_wide[(invariant * C + invariant_2) * size + position] += (double)out_grad_2;
+          }
         }
       }
-    });
+    } else {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * axes_6 + i];
+        if (0 <= position) {
+          {
+            x_grad[(invariant * C + invariant_2) * size + position] += out_grad_2;
+            ow_fetch_ahead(OW_LOOSE(x_grad, (invariant * C + invariant_2) * size + position), size, sizeof *x_grad);
+          }
+        }
+      }
+    }
   }
   return OW_OK;
 }
@@ -1464,9 +1400,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_2_task)(const vo
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -1497,7 +1433,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8(const ow_opwright_op
   }
   {
     const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1 ow_closure =
-        {ow_call_, axes_6, size, N, C, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, axes_6, size, N, C, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -1509,7 +1445,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8(const ow_opwright_op
       .axes[2] = {.length = size, .count = axes_6, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit),
+      .visit = ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }

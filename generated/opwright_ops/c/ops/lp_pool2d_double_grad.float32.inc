@@ -122,17 +122,17 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v1_1_task(const 
               }
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
               const float share_7 = gradient_6 * (total_3_grad + total_3_grad);
+              if (x_grad_is_long) {
+                x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_7);
+              } else {
+                x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += share_grad == 0.0f ? 0.0f : share_7;
+              }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
                 total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
                 total_3_grad_grad = 0.0f;
                 total_3_grad_grad_spilled = true;
                 total_3_grad_grad_terms = 0;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_7);
-              } else {
-                x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += share_grad == 0.0f ? 0.0f : share_7;
               }
             }
           }
@@ -652,13 +652,6 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
               const float gradient_7 = gradient_2_grad;
               const float share_4 = gradient_7 * part_2;
               total_3_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-              total_3_grad_grad_terms += 1;
-              if (total_3_grad_grad_terms == 128) {
-                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
-                total_3_grad_grad = 0.0f;
-                total_3_grad_grad_spilled = true;
-                total_3_grad_grad_terms = 0;
-              }
               if (!((float)norm_type == 0.0f)) {
                 const float gradient_8 = gradient_7 * total_3_grad;
                 const float gradient_9 = gradient_8 * (float)norm_type;
@@ -671,6 +664,13 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
                 x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
               } else {
                 x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+              }
+              total_3_grad_grad_terms += 1;
+              if (total_3_grad_grad_terms == 128) {
+                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
+                total_3_grad_grad = 0.0f;
+                total_3_grad_grad_spilled = true;
+                total_3_grad_grad_terms = 0;
               }
             }
           }
@@ -918,13 +918,6 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
               const float gradient_5 = share_grad;
               const float share_4 = gradient_5 * part_2;
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-              total_3_grad_grad_terms += 1;
-              if (total_3_grad_grad_terms == 128) {
-                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
-                total_3_grad_grad = 0.0f;
-                total_3_grad_grad_spilled = true;
-                total_3_grad_grad_terms = 0;
-              }
               if (!((float)norm_type == 0.0f)) {
                 const float gradient_6 = gradient_5 * total_3_grad;
                 const float gradient_7 = gradient_6 * (float)norm_type;
@@ -936,6 +929,13 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
                 x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
               } else {
                 x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+              }
+              total_3_grad_grad_terms += 1;
+              if (total_3_grad_grad_terms == 128) {
+                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
+                total_3_grad_grad = 0.0f;
+                total_3_grad_grad_spilled = true;
+                total_3_grad_grad_terms = 0;
               }
             }
           }
@@ -1184,17 +1184,17 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v6_1_task(const 
               }
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
               const float share_7 = gradient_6 * (total_3_grad + total_3_grad);
+              if (x_grad_is_long) {
+                x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)(share_grad == 0.0f ? 0.0f : share_7);
+              } else {
+                x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += share_grad == 0.0f ? 0.0f : share_7;
+              }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
                 total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
                 total_3_grad_grad = 0.0f;
                 total_3_grad_grad_spilled = true;
                 total_3_grad_grad_terms = 0;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)(share_grad == 0.0f ? 0.0f : share_7);
-              } else {
-                x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += share_grad == 0.0f ? 0.0f : share_7;
               }
             }
           }
@@ -1716,13 +1716,6 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
               const float gradient_7 = gradient_2_grad;
               const float share_4 = gradient_7 * part_2;
               total_3_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-              total_3_grad_grad_terms += 1;
-              if (total_3_grad_grad_terms == 128) {
-                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
-                total_3_grad_grad = 0.0f;
-                total_3_grad_grad_spilled = true;
-                total_3_grad_grad_terms = 0;
-              }
               if (!((float)norm_type == 0.0f)) {
                 const float gradient_8 = gradient_7 * total_3_grad;
                 const float gradient_9 = gradient_8 * (float)norm_type;
@@ -1735,6 +1728,13 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
                 x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
               } else {
                 x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+              }
+              total_3_grad_grad_terms += 1;
+              if (total_3_grad_grad_terms == 128) {
+                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
+                total_3_grad_grad = 0.0f;
+                total_3_grad_grad_spilled = true;
+                total_3_grad_grad_terms = 0;
               }
             }
           }
@@ -1984,13 +1984,6 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
               const float gradient_5 = share_grad;
               const float share_4 = gradient_5 * part_2;
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-              total_3_grad_grad_terms += 1;
-              if (total_3_grad_grad_terms == 128) {
-                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
-                total_3_grad_grad = 0.0f;
-                total_3_grad_grad_spilled = true;
-                total_3_grad_grad_terms = 0;
-              }
               if (!((float)norm_type == 0.0f)) {
                 const float gradient_6 = gradient_5 * total_3_grad;
                 const float gradient_7 = gradient_6 * (float)norm_type;
@@ -2002,6 +1995,13 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
                 x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
               } else {
                 x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+              }
+              total_3_grad_grad_terms += 1;
+              if (total_3_grad_grad_terms == 128) {
+                total_3_grad_grad_wide = total_3_grad_grad_wide + (double)total_3_grad_grad;
+                total_3_grad_grad = 0.0f;
+                total_3_grad_grad_spilled = true;
+                total_3_grad_grad_terms = 0;
               }
             }
           }

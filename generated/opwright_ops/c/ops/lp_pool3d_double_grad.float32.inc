@@ -145,19 +145,19 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v1_1_task(const 
                   }
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
                   const float share_7 = gradient_6 * (total_4_grad + total_4_grad);
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (x_grad_is_long) {
                     x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
                         (double)(share_grad == 0.0f ? 0.0f : share_7);
                   } else {
                     x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += share_grad == 0.0f ? 0.0f :
                         share_7;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }
@@ -780,13 +780,6 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                   const float gradient_7 = gradient_2_grad;
                   const float share_4 = gradient_7 * part_2;
                   total_4_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (!((float)norm_type == 0.0f)) {
                     const float gradient_8 = gradient_7 * total_4_grad;
                     const float gradient_9 = gradient_8 * (float)norm_type;
@@ -799,6 +792,13 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                     x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
                   } else {
                     x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }
@@ -1084,13 +1084,6 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                   const float gradient_5 = share_grad;
                   const float share_4 = gradient_5 * part_2;
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (!((float)norm_type == 0.0f)) {
                     const float gradient_6 = gradient_5 * total_4_grad;
                     const float gradient_7 = gradient_6 * (float)norm_type;
@@ -1102,6 +1095,13 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                     x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
                   } else {
                     x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }
@@ -1389,19 +1389,19 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v6_1_task(const 
                   }
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : gradient_7;
                   const float share_7 = gradient_6 * (total_4_grad + total_4_grad);
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (x_grad_is_long) {
                     x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
                         (double)(share_grad == 0.0f ? 0.0f : share_7);
                   } else {
                     x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += share_grad == 0.0f ? 0.0f :
                         share_7;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }
@@ -2026,13 +2026,6 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                   const float gradient_7 = gradient_2_grad;
                   const float share_4 = gradient_7 * part_2;
                   total_4_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (!((float)norm_type == 0.0f)) {
                     const float gradient_8 = gradient_7 * total_4_grad;
                     const float gradient_9 = gradient_8 * (float)norm_type;
@@ -2045,6 +2038,13 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                     x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
                   } else {
                     x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }
@@ -2332,13 +2332,6 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                   const float gradient_5 = share_grad;
                   const float share_4 = gradient_5 * part_2;
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
-                  total_4_grad_grad_terms += 1;
-                  if (total_4_grad_grad_terms == 128) {
-                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
-                    total_4_grad_grad = 0.0f;
-                    total_4_grad_grad_spilled = true;
-                    total_4_grad_grad_terms = 0;
-                  }
                   if (!((float)norm_type == 0.0f)) {
                     const float gradient_6 = gradient_5 * total_4_grad;
                     const float gradient_7 = gradient_6 * (float)norm_type;
@@ -2350,6 +2343,13 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                     x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
                   } else {
                     x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                  }
+                  total_4_grad_grad_terms += 1;
+                  if (total_4_grad_grad_terms == 128) {
+                    total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
+                    total_4_grad_grad = 0.0f;
+                    total_4_grad_grad_spilled = true;
+                    total_4_grad_grad_terms = 0;
                   }
                 }
               }

@@ -133,6 +133,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_ch
 }
 #endif
 
+#include "more/overlap_add_grad.float16.inc"
+#include "more/overlap_add_grad.bfloat16.inc"
 #include "overlap_add_grad.float32.inc"
 #include "more/overlap_add_grad.float64.inc"
 #include "more/overlap_add_grad.complex64.inc"
@@ -142,59 +144,35 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_grad_kernel2_ch
 
 static int ow_opwright_ops_overlap_add_grad_kernel(ow_opwright_ops_overlap_add_grad_kernel_frame frame, ow_dtype dtype,
     ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_grad_kernel_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_grad_kernel_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_grad_kernel_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_grad_kernel_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_grad_kernel_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_grad_kernel_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_grad_kernel_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[0]);
-  frame.out_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[1]);
-  frame.x_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_grad_kernel_float32(&frame, call);
-  ow_narrow(call, given.out_grad, &wide[0], false);
-  ow_narrow(call, given.x_grad, &wide[1], !code);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_overlap_add_grad_kernel1(ow_opwright_ops_overlap_add_grad_kernel1_frame frame, ow_dtype dtype,
     ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_grad_kernel1_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_grad_kernel1_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_grad_kernel1_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_grad_kernel1_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_grad_kernel1_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_grad_kernel1_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_grad_kernel1_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[0]);
-  frame.out_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[1]);
-  frame.x_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_grad_kernel1_float32(&frame, call);
-  ow_narrow(call, given.out_grad, &wide[0], false);
-  ow_narrow(call, given.x_grad, &wide[1], !code);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_overlap_add_grad_kernel2(ow_opwright_ops_overlap_add_grad_kernel2_frame frame, ow_dtype dtype,
     ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_grad_kernel2_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_grad_kernel2_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_grad_kernel2_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_grad_kernel2_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_grad_kernel2_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_grad_kernel2_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_grad_kernel2_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[0]);
-  frame.out_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[1]);
-  frame.x_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_grad_kernel2_float32(&frame, call);
-  ow_narrow(call, given.out_grad, &wide[0], false);
-  ow_narrow(call, given.x_grad, &wide[1], !code);
-  return code;
+  __builtin_unreachable();
 }
 
 int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x, const ow_descriptor *out_grad, int64_t hop_length,

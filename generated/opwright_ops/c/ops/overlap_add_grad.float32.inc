@@ -125,8 +125,8 @@ int OW_FOR_ISA(ow_opwright_ops_overlap_add_grad_kernel_float32_v2_1_task)(const 
         OW_PEELED_LOOP(float32, f, lanes, f_first, f_count, {
           const ow_v_float32 out_grad_2 = ow_vload_every_float32(out_grad_piece, b * out_grad_pitch + (f * hop_length + k),
               hop_length, lanes);
-          ow_vstore_float32(&x_grad[(b * K + k) * count + f], ow_vload_float32(&x_grad[(b * K + k) * count + f], lanes) +
-              out_grad_2, lanes);
+          ow_vstore_float32(&x_grad[(b * K + k) * count + f], out_grad_2, lanes);
+          ow_fetch_ahead(OW_LOOSE(x_grad, (b * K + k) * count + f), 512, sizeof *x_grad);
         });
       }
     }
@@ -138,14 +138,13 @@ int OW_FOR_ISA(ow_opwright_ops_overlap_add_grad_kernel_float32_v2_1_task)(const 
 #ifndef OW_ISA
 static int ow_opwright_ops_overlap_add_grad_kernel_float32_v2(const ow_opwright_ops_overlap_add_grad_kernel_frame *ow_frame
     OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t K OW_UNUSED = ow_frame->x_dim0;
   const int64_t count OW_UNUSED = ow_frame->x_dim1;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_zero(x_grad, 0, K * count, sizeof *x_grad);
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   {
     const ow_opwright_ops_overlap_add_grad_kernel_float32_v2_1 ow_closure =
         {ow_call_, out_grad, L, out_grad_size, hop_length, x_grad, K, count};

@@ -49,9 +49,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v1_1_visit)(con
         const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
         const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
         {
-          const ow_v_float32 grad_x_grad_2 = ow_vgather_float32(grad_x_grad,
-              ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-              ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), active);
+          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
+              ow_vint32_of_int64_x32(position) * ow_vsplat_int32((int32_t)C) + ow_vint32_of_int64_x32(ow_vramp_int64_x32(c, 1)),
+              ow_vadd_int64_x32(ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C)), ow_vramp_int64_x32(c, 1)), active);
           out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
         }
         ow_vstore_float32(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, lanes);
@@ -227,9 +227,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v3_1_visit)(con
         const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
         const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
         {
-          const ow_v_float32 grad_x_grad_2 = ow_vgather_float32(grad_x_grad,
-              ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-              ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), active);
+          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
+              ow_vint32_of_int64_x32(position) * ow_vsplat_int32((int32_t)C) + ow_vint32_of_int64_x32(ow_vramp_int64_x32(c, 1)),
+              ow_vadd_int64_x32(ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C)), ow_vramp_int64_x32(c, 1)), active);
           out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
         }
         ow_vstore_float32(&grad_out_grad[(plane * o + i) * C + c], out_grad_2_grad, lanes);
@@ -423,8 +423,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v5_1_visit)(con
       const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
       const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
       {
-        const ow_v_float32 grad_x_grad_2 = ow_vgather_float32(grad_x_grad,
-            ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position), active);
+        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
+            ow_vint32_of_int64_x32(position), position, active);
         out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
       }
       ow_vstore_float32(&grad_out_grad[(invariant * C + invariant_2) * o + i], out_grad_2_grad, lanes);
@@ -615,8 +615,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v7_1_visit)(con
       const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
       const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
       {
-        const ow_v_float32 grad_x_grad_2 = ow_vgather_float32(grad_x_grad,
-            ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position), active);
+        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
+            ow_vint32_of_int64_x32(position), position, active);
         out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
       }
       ow_vstore_float32(&grad_out_grad[(invariant * C + invariant_2) * o + i], out_grad_2_grad, lanes);
@@ -701,22 +701,35 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v8_1_visit)(con
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-    const int64_t invariant = ow_floordiv_int64(plane, C);
-    const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
-      const ow_v_float64_x32 count = ow_vfloat64_x32_of_int64_x32(OW_PER_LANE(ow_v_int64_x32, int64_t,
-          ow_window_count((i + ow_l) * s - lo_2, k_2, size_2, d)));
-      const ow_v_float32 total_3_grad_grad = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first)],
-          lanes);
-      const ow_v_float32 share = total_3_grad_grad / ow_vfloat32_of_float64_x32(ow_vmul_float64_x32(ow_vsplat_float64_x32(scale),
-          count));
-      const ow_v_float32 out_grad_2_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3_grad_grad ==
-          ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), share);
-      ow_vstore_float32(&grad_out_grad[(invariant * C + invariant_2) * o + i], out_grad_2_grad, lanes);
-      ow_fetch_ahead(OW_LOOSE(grad_out_grad, (invariant * C + invariant_2) * o + i), 512, sizeof *grad_out_grad);
-    });
-  }
+  const int64_t invariant = ow_floordiv_int64(at_count - 1, 64) + 1;
+  OW_PEELED_LOOP(float32, plane, lanes, plane_first, plane_count, {
+    if (0 < at_count) {
+      OW_SCRATCH(ow_float32, grad_out_grad_row, ow_min_int64(64, at_count) * OW_LANES_float32);
+      const ow_v_int64_x32 invariant_2 = ow_vfloordiv_int64_x32(ow_vramp_int64_x32(plane, 1), ow_vsplat_int64_x32(C));
+      const ow_v_int64_x32 invariant_3 = ow_vsub_int64_x32(ow_vramp_int64_x32(plane, 1),
+          ow_vmul_int64_x32(ow_vfloordiv_int64_x32(ow_vramp_int64_x32(plane, 1), ow_vsplat_int64_x32(C)),
+          ow_vsplat_int64_x32(C)));
+      for (int64_t at_stretch = 0; at_stretch < invariant; at_stretch++) {
+        const int64_t at_count_2 = ow_min_int64(64, at_count - at_stretch * 64);
+        const int64_t at_low = at_first + at_stretch * 64;
+        for (int64_t i = at_first + at_stretch * 64, ow_i_left = at_count_2; ow_i_left > 0; i++, ow_i_left--) {
+          const double count = (double)ow_window_count(i * s - lo_2, k_2, size_2, d);
+          const ow_v_float32 total_3_grad_grad = ow_vload_every_float32(values,
+              (plane - plane_first) * plane_pitch + (i - at_first), plane_pitch, lanes);
+          const ow_v_float32 share = total_3_grad_grad / ow_vsplat_float32((float)(scale * count));
+          const ow_v_float32 out_grad_2_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3_grad_grad ==
+              ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), share);
+          ow_vstore_float32(&grad_out_grad_row[(i - at_low) * OW_LANES_float32], out_grad_2_grad, OW_LANES_float32);
+        }
+        for (int64_t place_2 = 0; place_2 < at_count_2; place_2++) {
+          ow_vscatter_float32(grad_out_grad, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(at_low + place_2),
+              ow_vmul_int64_x32(invariant_2, ow_vsplat_int64_x32(C * o))),
+              ow_vmul_int64_x32(invariant_3, ow_vsplat_int64_x32(o))),
+              ow_vload_float32(&grad_out_grad_row[place_2 * OW_LANES_float32], OW_LANES_float32), ow_vfirst_float32(lanes));
+        }
+      }
+    }
+  });
   return OW_OK;
 }
 #endif

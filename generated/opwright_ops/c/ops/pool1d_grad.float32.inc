@@ -7,8 +7,8 @@ typedef struct {
   int64_t C;
   int64_t N;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_pool1d_grad_kernel_float32_v1_1;
 
@@ -21,12 +21,8 @@ static ow_span ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_at_at_window(cons
   return (ow_span){ow_floordiv_int64(at_at * size, o), -ow_floordiv_int64(-((at_at + 1) * size), o) -
       ow_floordiv_int64(at_at * size, o)};
 }
-#endif
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit, const void *ow_captured, const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+static int ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_pool1d_grad_kernel_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t o OW_UNUSED = ow_closure->o;
@@ -34,8 +30,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit)(const void
   const int64_t C OW_UNUSED = ow_closure->C;
   const int64_t N OW_UNUSED = ow_closure->N;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -43,57 +39,29 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit)(const void
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 62.0)) <= 4.0 +
-      (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)C * 8.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-              (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), 1, lanes);
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(plane * o + i) * C + c], lanes);
-          const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-          const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-          {
-            if (x_grad_is_long) {
-              ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)),
-                  ow_vfloat64_x32_of_float32(out_grad_2), active);
-            } else {
-              ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), out_grad_2, active);
-            }
-          }
-        });
-      }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    if (at_first == 0) {
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-  } else {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (x_grad_is_long) {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * o + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
-              }
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      if (x_grad_is_long) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * o + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
             }
           }
-        } else {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * o + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad[(plane * size + position) * C + c] += out_grad_2;
-                ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
-              }
+        }
+      } else {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * o + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad[(plane * size + position) * C + c] += out_grad_2;
+              ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
             }
           }
         }
@@ -122,9 +90,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v1_2_task)(const void 
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -151,7 +119,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v1(const ow_opwright_ops_p
   }
   {
     const ow_opwright_ops_pool1d_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, o, size, C, N, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, o, size, C, N, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -164,7 +132,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v1(const ow_opwright_ops_p
           .cells = ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_at_at_window},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit),
+      .visit = ow_opwright_ops_pool1d_grad_kernel_float32_v1_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -284,15 +252,13 @@ typedef struct {
   int64_t C;
   int64_t N;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_pool1d_grad_kernel_float32_v3_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit, const void *ow_captured, const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_pool1d_grad_kernel_float32_v3_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t o OW_UNUSED = ow_closure->o;
@@ -300,8 +266,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit)(const void
   const int64_t C OW_UNUSED = ow_closure->C;
   const int64_t N OW_UNUSED = ow_closure->N;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -309,57 +275,29 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit)(const void
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 62.0)) <= 4.0 +
-      (double)plane_count * (47.0 + (double)at_count * (5.0 + (double)C * 8.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-              (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), 1, lanes);
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(plane * o + i) * C + c], lanes);
-          const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-          const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-          {
-            if (x_grad_is_long) {
-              ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)),
-                  ow_vfloat64_x32_of_float32(out_grad_2), active);
-            } else {
-              ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(plane * size * C),
-                  ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C))), ow_vramp_int64_x32(c, 1)), out_grad_2, active);
-            }
-          }
-        });
-      }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    if (at_first == 0) {
+      ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
     }
-  } else {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      if (at_first == 0) {
-        ow_zero(x_grad, plane * size * C, size * C, sizeof *x_grad);
-      }
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (x_grad_is_long) {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * o + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
-              }
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      if (x_grad_is_long) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * o + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad_wide[(plane * size + position) * C + c] += (double)out_grad_2;
             }
           }
-        } else {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
-            const float out_grad_2 = out_grad[(plane * o + i) * C + c];
-            if (0 <= position) {
-              {
-                x_grad[(plane * size + position) * C + c] += out_grad_2;
-                ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
-              }
+        }
+      } else {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + ((i - at_first) * C + c));
+          const float out_grad_2 = out_grad[(plane * o + i) * C + c];
+          if (0 <= position) {
+            {
+              x_grad[(plane * size + position) * C + c] += out_grad_2;
+              ow_fetch_ahead(OW_LOOSE(x_grad, (plane * size + position) * C + c), size * C, sizeof *x_grad);
             }
           }
         }
@@ -388,9 +326,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v3_2_task)(const void 
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -421,7 +359,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v3(const ow_opwright_ops_p
   }
   {
     const ow_opwright_ops_pool1d_grad_kernel_float32_v3_1 ow_closure =
-        {ow_call_, o, size, C, N, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, o, size, C, N, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -433,7 +371,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v3(const ow_opwright_ops_p
       .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit),
+      .visit = ow_opwright_ops_pool1d_grad_kernel_float32_v3_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -558,8 +496,8 @@ typedef struct {
   int64_t N;
   int64_t C;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_pool1d_grad_kernel_float32_v5_1;
 
@@ -572,12 +510,8 @@ static ow_span ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_at_at_window(cons
   return (ow_span){ow_floordiv_int64(at_at * size, o), -ow_floordiv_int64(-((at_at + 1) * size), o) -
       ow_floordiv_int64(at_at * size, o)};
 }
-#endif
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit, const void *ow_captured, const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+static int ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_pool1d_grad_kernel_float32_v5_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t o OW_UNUSED = ow_closure->o;
@@ -585,8 +519,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit)(const void
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t C OW_UNUSED = ow_closure->C;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -600,22 +534,28 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit)(const void
     }
     const int64_t invariant = ow_floordiv_int64(plane, C);
     const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
-      const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-          (plane - plane_first) * plane_pitch + (i - at_first), 1, lanes);
-      const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(invariant * C + invariant_2) * o + i], lanes);
-      const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-      const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-      {
-        if (x_grad_is_long) {
-          ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size),
-              position), ow_vfloat64_x32_of_float32(out_grad_2), active);
-        } else {
-          ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position),
-              out_grad_2, active);
+    if (x_grad_is_long) {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * o + i];
+        if (0 <= position) {
+          {
+            x_grad_wide[(invariant * C + invariant_2) * size + position] += (double)out_grad_2;
+          }
         }
       }
-    });
+    } else {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * o + i];
+        if (0 <= position) {
+          {
+            x_grad[(invariant * C + invariant_2) * size + position] += out_grad_2;
+            ow_fetch_ahead(OW_LOOSE(x_grad, (invariant * C + invariant_2) * size + position), size, sizeof *x_grad);
+          }
+        }
+      }
+    }
   }
   return OW_OK;
 }
@@ -639,9 +579,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v5_2_task)(const void 
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -668,7 +608,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v5(const ow_opwright_ops_p
   }
   {
     const ow_opwright_ops_pool1d_grad_kernel_float32_v5_1 ow_closure =
-        {ow_call_, o, size, N, C, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, o, size, N, C, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -681,7 +621,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v5(const ow_opwright_ops_p
           .cells = ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_at_at_window},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit),
+      .visit = ow_opwright_ops_pool1d_grad_kernel_float32_v5_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }
@@ -798,15 +738,13 @@ typedef struct {
   int64_t N;
   int64_t C;
   ow_float32 *x_grad;
-  const ow_float32 *out_grad;
   bool x_grad_is_long;
+  const ow_float32 *out_grad;
   ow_float64 *x_grad_wide;
 } ow_opwright_ops_pool1d_grad_kernel_float32_v7_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit, const void *ow_captured, const ow_box *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit)(const void *ow_captured, const ow_box *ow_box_) {
+#ifndef OW_ISA
+static int ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit(const void *ow_captured, const ow_box *ow_box_) {
   const ow_opwright_ops_pool1d_grad_kernel_float32_v7_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   const int64_t o OW_UNUSED = ow_closure->o;
@@ -814,8 +752,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit)(const void
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t C OW_UNUSED = ow_closure->C;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const ow_index positions OW_UNUSED = ow_box_->positions;
   const int64_t plane_first OW_UNUSED = ow_box_->along[0].first;
@@ -829,22 +767,28 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit)(const void
     }
     const int64_t invariant = ow_floordiv_int64(plane, C);
     const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
-      const ow_v_int64_x32 position = OW_INDEX_MOVE(ow_vload_every, x32, positions,
-          (plane - plane_first) * plane_pitch + (i - at_first), 1, lanes);
-      const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad[(invariant * C + invariant_2) * o + i], lanes);
-      const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
-      const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
-      {
-        if (x_grad_is_long) {
-          ow_vscatter_add_float64_x32(x_grad_wide, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size),
-              position), ow_vfloat64_x32_of_float32(out_grad_2), active);
-        } else {
-          ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32((invariant * C + invariant_2) * size), position),
-              out_grad_2, active);
+    if (x_grad_is_long) {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * o + i];
+        if (0 <= position) {
+          {
+            x_grad_wide[(invariant * C + invariant_2) * size + position] += (double)out_grad_2;
+          }
         }
       }
-    });
+    } else {
+      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+        const int64_t position = ow_index_get(positions, (plane - plane_first) * plane_pitch + (i - at_first));
+        const float out_grad_2 = out_grad[(invariant * C + invariant_2) * o + i];
+        if (0 <= position) {
+          {
+            x_grad[(invariant * C + invariant_2) * size + position] += out_grad_2;
+            ow_fetch_ahead(OW_LOOSE(x_grad, (invariant * C + invariant_2) * size + position), size, sizeof *x_grad);
+          }
+        }
+      }
+    }
   }
   return OW_OK;
 }
@@ -868,9 +812,9 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v7_2_task)(const void 
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
+    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -901,7 +845,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v7(const ow_opwright_ops_p
   }
   {
     const ow_opwright_ops_pool1d_grad_kernel_float32_v7_1 ow_closure =
-        {ow_call_, o, size, N, C, x_grad, out_grad, x_grad_is_long, x_grad_wide};
+        {ow_call_, o, size, N, C, x_grad, x_grad_is_long, out_grad, x_grad_wide};
     const ow_slide ow_slide_ = {
       .call = ow_call_,
       .dtype = OW_FLOAT32,
@@ -913,7 +857,7 @@ static int ow_opwright_ops_pool1d_grad_kernel_float32_v7(const ow_opwright_ops_p
       .axes[2] = {.length = size, .count = o, .limit = size, .step = d, .offset = (-1) * lo, .stride = s, .size = k},
       .split = OW_SPLIT_PLANES,
       .tensor = x,
-      .visit = OW_BEST(ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit),
+      .visit = ow_opwright_ops_pool1d_grad_kernel_float32_v7_1_visit,
     };
     OW_TRY(OW_BEST(ow_slide_argmax_float32)(&ow_slide_));
   }

@@ -441,18 +441,19 @@ int OW_FOR_ISA(ow_opwright_ops_pool2d_kernel_float32_v6_1_divisors)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  OW_PEELED_LOOP(float32, plane, lanes, plane_first, plane_count, {
-    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-      const double invariant = (double)ow_window_count(ow_floordiv_int64(i * size, o),
-          -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
+      const ow_v_float64_x32 invariant = ow_vfloat64_x32_of_int64_x32(OW_PER_LANE(ow_v_int64_x32, int64_t,
+          ow_window_count(ow_floordiv_int64((i + ow_l) * size, o),
+          -ow_floordiv_int64(-((i + ow_l + 1) * size), o) - ow_floordiv_int64((i + ow_l) * size, o), size, 1)));
       for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
         ow_vstore_every_float32(values, (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first),
-            plane_pitch, ow_vsplat_float32((float)(scale * (invariant *
-            (double)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2),
-            -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1)))), lanes);
+            at_pitch, ow_vfloat32_of_float64_x32(ow_vmul_float64_x32(ow_vsplat_float64_x32(scale),
+            ow_vmul_float64_x32(invariant, ow_vsplat_float64_x32((double)ow_window_count(ow_floordiv_int64(i_2 * size_2, o_2),
+            -ow_floordiv_int64(-((i_2 + 1) * size_2), o_2) - ow_floordiv_int64(i_2 * size_2, o_2), size_2, 1))))), lanes);
       }
-    }
-  });
+    });
+  }
   return OW_OK;
 }
 #endif

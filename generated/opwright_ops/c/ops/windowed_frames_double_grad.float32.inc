@@ -79,7 +79,7 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel_float32_v1(const
         {ow_call_, hop_length, left, pad, K, x_size, grad_x_grad, grad_out_grad, count, n_fft, mirrored};
     const ow_loop ow_loops[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_double_grad_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0)));
+        0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0)));
   }
   return OW_OK;
 }
@@ -175,7 +175,7 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel1_float32_v1(const
         {ow_call_, hop_length, left, pad, K, L, grad_out_grad, B, count, n_fft, grad_x_grad, mirrored};
     const ow_loop ow_loops[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_double_grad_kernel1_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0))));
+        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0))));
   }
   return OW_OK;
 }
@@ -321,7 +321,7 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel2_float32_v1(const
         weights_grad_wide, weights_grad, grad_out_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_double_grad_kernel2_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0)));
+        0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0)));
   }
   if (weights_grad_is_long) {
     {
@@ -616,7 +616,7 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1(const
         weights_grad_is_long, weights_grad_wide, weights_grad, grad_out_grad, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0) + (double)x_size * 0.75));
+        0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0) + (double)x_size * 0.75));
   }
   if (weights_grad_is_long) {
     {

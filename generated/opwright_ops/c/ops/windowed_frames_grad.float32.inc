@@ -143,7 +143,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwri
         {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0) + (double)x_size * 0.125));
+        0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0) + (double)x_size * 0.125));
   }
   return OW_OK;
 }
@@ -301,7 +301,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwr
         {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.75 + 3.0) + (double)L * 0.125)));
+        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0) + (double)L * 0.125)));
   }
   return OW_OK;
 }
@@ -538,7 +538,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
         weights_grad_is_long, out_grad_size, weights, weights_grad_wide, x_grad, weights_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 3.0) + (double)x_size * 0.125));
+        0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 12.0) + (double)x_size * 0.125));
   }
   if (weights_grad_is_long) {
     {
@@ -792,23 +792,46 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task)(c
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
   OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    OW_POLL(4096);
     ow_v_float32 total = ow_vsplat_float32(0.0f);
-    ow_v_float64_x32 total_wide = ow_vsplat_float64_x32(0.0);
-    bool total_spilled = false;
-    int64_t total_terms = 0;
-    for (int64_t b_block = 0; b_block < b_blocks; b_block++) {
-      total += ow_vload_float32(&weights_grad_parts[b_block * weights_grad_size + index], lanes_3);
-      total_terms += 1;
-      if (total_terms == 128) {
-        total_wide = ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total));
-        total = ow_vsplat_float32(0.0f);
-        total_spilled = true;
-        total_terms = 0;
+    const int64_t b_block_rounds = 16 <= b_blocks ? ow_floordiv_int64(b_blocks, 4) : 0;
+    if (0 < b_block_rounds) {
+      ow_v_float64_x32 total_wide = ow_vsplat_float64_x32(0.0);
+      bool total_spilled = false;
+      int64_t total_terms = 0;
+      for (int64_t b_block_run = 0, ow_b_block_run_left = ow_floordiv_int64(b_block_rounds - 1, 16) + 1; ow_b_block_run_left > 0;
+          b_block_run++, ow_b_block_run_left--) {
+        OW_POLL(ow_max_int64(ow_min_int64(16, b_block_rounds - b_block_run * 16), 1));
+        ow_v_float32 total_2 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_4 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_5 = ow_vsplat_float32(0.0f);
+        for (int64_t b_block_round = b_block_run * 16, ow_b_block_round_left =
+            ow_min_int64(16, b_block_rounds - b_block_run * 16); ow_b_block_round_left > 0; b_block_round++,
+            ow_b_block_round_left--) {
+          total_2 += ow_vload_float32(&weights_grad_parts[b_block_round * 4 * weights_grad_size + index], lanes_3);
+          total_3 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 1) * weights_grad_size + index], lanes_3);
+          total_4 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 2) * weights_grad_size + index], lanes_3);
+          total_5 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 3) * weights_grad_size + index], lanes_3);
+        }
+        total += total_2 + total_3 + (total_4 + total_5);
+        total_terms += 1;
+        if (total_terms == 128) {
+          total_wide = ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total));
+          total = ow_vsplat_float32(0.0f);
+          total_spilled = true;
+          total_terms = 0;
+        }
+      }
+      if (total_spilled) {
+        total = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total)));
       }
     }
-    if (total_spilled) {
-      total = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total)));
+    for (int64_t b_block = b_block_rounds * 4, ow_b_block_left = ow_min_int64(16, b_blocks - b_block_rounds * 4);
+        ow_b_block_left > 0; b_block++, ow_b_block_left--) {
+      total += ow_vload_float32(&weights_grad_parts[b_block * weights_grad_size + index], lanes_3);
     }
     ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_3) + total, lanes_3);
   });
@@ -851,7 +874,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
         out_grad_size, weights, x_grad_is_long, x_grad_wide, weights_grad_parts, b_blocks, mirrored};
     const ow_loop ow_loops[] = {{b_blocks, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)b_blocks * (0.75 + 4.0 * (0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 3.0)) +
+        (double)b_blocks * (0.75 + 16.0 * (0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 12.0)) +
         (double)weights_grad_size * 0.125)));
   }
   if (x_grad_is_long) {

@@ -7,6 +7,8 @@
 #endif
 
 typedef struct {
+  const ow_descriptor *out;
+  int64_t out_size;
   int64_t n_fft;
   int64_t count;
   int64_t L;
@@ -15,7 +17,6 @@ typedef struct {
   int64_t left;
   int64_t K;
   int64_t hop_length;
-  const ow_descriptor *out;
   const ow_descriptor *x;
   int64_t x_size;
 } ow_opwright_ops_windowed_overlap_add_kernel_frame;
@@ -164,6 +165,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
 #endif
 
 typedef struct {
+  const ow_descriptor *out;
+  int64_t out_size;
   int64_t n_fft;
   int64_t count;
   int64_t L;
@@ -172,7 +175,6 @@ typedef struct {
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
-  const ow_descriptor *out;
   const ow_descriptor *x;
   const ow_descriptor *weights;
   int64_t x_size;
@@ -251,9 +253,9 @@ typedef struct {
   int64_t left;
   int64_t weights_size;
   int64_t hop_length;
-  const ow_descriptor *x;
   const ow_descriptor *out;
   const ow_descriptor *weights;
+  const ow_descriptor *x;
   int64_t x_size;
 } ow_opwright_ops_windowed_overlap_add_kernel3_frame;
 
@@ -379,7 +381,7 @@ int ow_opwright_ops_windowed_overlap_add_launch(const ow_descriptor *x OW_UNUSED
   const unsigned ow_dtypes = OW_TYPES(ow_dtype_ & 31) & (OW_TYPES(OW_FLOAT32) | OW_TYPES(OW_FLOAT64) | OW_TYPES(OW_COMPLEX64) |
       OW_TYPES(OW_COMPLEX128));
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
-  if (!ow_describing) OW_TRY(ow_check_strided(ow_call_, "x", x, ow_size_x));
+  if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(weights) >= 0) OW_TRY(ow_check_tensor(ow_call_, "weights", weights, ow_dtypes, &ow_size_weights));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "weights", weights, ow_size_weights));
   if (ow_rank(weights) < 0 && ow_rank(x) == 2) {
@@ -418,8 +420,8 @@ int ow_opwright_ops_windowed_overlap_add_launch(const ow_descriptor *x OW_UNUSED
     OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)L);
     OW_TRY(ow_check_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel((ow_opwright_ops_windowed_overlap_add_kernel_frame){n_fft, count, L,
-        available, pad, left, K, hop_length, out, x, x_size}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel((ow_opwright_ops_windowed_overlap_add_kernel_frame){out, ow_size_out,
+        n_fft, count, L, available, pad, left, K, hop_length, x, x_size}, ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(x) == 3) {
     const int64_t x_dim1 = x->shape[1];
@@ -501,8 +503,8 @@ int ow_opwright_ops_windowed_overlap_add_launch(const ow_descriptor *x OW_UNUSED
     OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)L);
     OW_TRY(ow_check_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_kernel2((ow_opwright_ops_windowed_overlap_add_kernel2_frame){n_fft, count, L,
-        available, pad, left, weights_size, hop_length, out, x, weights, x_size}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_kernel2((ow_opwright_ops_windowed_overlap_add_kernel2_frame){out, ow_size_out,
+        n_fft, count, L, available, pad, left, weights_size, hop_length, x, weights, x_size}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];
@@ -546,7 +548,7 @@ int ow_opwright_ops_windowed_overlap_add_launch(const ow_descriptor *x OW_UNUSED
     OW_TRY(ow_check_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){x_dim0, L}, 2}, &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_overlap_add_kernel3((ow_opwright_ops_windowed_overlap_add_kernel3_frame){x_dim0, n_fft, count,
-        L, available, pad, left, weights_size, hop_length, x, out, weights, x_size}, ow_dtype_, ow_call_);
+        L, available, pad, left, weights_size, hop_length, out, weights, x, x_size}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,
@@ -568,8 +570,8 @@ int opwright_ops_windowed_overlap_add_infer_meta(const ow_tensor *x, const ow_te
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const ow_tensor *weights, int64_t n_fft,
     int64_t hop_length, int64_t win_length, bool center, int64_t length, ow_tensor *out, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_windowed_overlap_add_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
-      ow_describe(&ow_views[1], weights), n_fft, hop_length, win_length, center, length, ow_describe(&ow_views[2], out), false,
+  return ow_opwright_ops_windowed_overlap_add_launch(ow_describe(&ow_views[0], x), ow_describe(&ow_views[1], weights), n_fft,
+      hop_length, win_length, center, length, ow_describe(&ow_views[2], out), false,
       &(ow_context){.name = "windowed_overlap_add", .error = ow_error_});
 }
 

@@ -58,13 +58,40 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1_task)(co
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
       OW_POLL(1);
       for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
-        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), 1));
+        OW_POLL(4096);
         double total = 0.0;
         ow_v_float64 total_lanes = ow_vsplat_float64(0.0);
-        OW_PEELED_LOOP(float64, f, lanes, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
+        const int64_t f_rounds = 4 * (4 * OW_LANES_float64) <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1,
+            count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) ?
+            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), 4 * OW_LANES_float64) : 0;
+        if (0 < f_rounds) {
+          for (int64_t f_run = 0, ow_f_run_left = ow_floordiv_int64(f_rounds - 1, 16) + 1; ow_f_run_left > 0; f_run++,
+              ow_f_run_left--) {
+            OW_POLL(1);
+            ow_v_float64 total_lanes_2 = ow_vsplat_float64(0.0);
+            ow_v_float64 total_lanes_3 = ow_vsplat_float64(0.0);
+            ow_v_float64 total_lanes_4 = ow_vsplat_float64(0.0);
+            ow_v_float64 total_lanes_5 = ow_vsplat_float64(0.0);
+            for (int64_t f_round OW_UNUSED = f_run * 16, ow_f_round_left = ow_min_int64(16, f_rounds - f_run * 16);
+                ow_f_round_left > 0; f_round++, ow_f_round_left--) {
+              OW_POLL(1);
+              total_lanes_2 += ow_vselect_float64(ow_vfirst_float64(OW_LANES_float64), ow_vsplat_float64(1.0),
+                  ow_vsplat_float64(0.0));
+              total_lanes_3 += ow_vselect_float64(ow_vfirst_float64(OW_LANES_float64), ow_vsplat_float64(1.0),
+                  ow_vsplat_float64(0.0));
+              total_lanes_4 += ow_vselect_float64(ow_vfirst_float64(OW_LANES_float64), ow_vsplat_float64(1.0),
+                  ow_vsplat_float64(0.0));
+              total_lanes_5 += ow_vselect_float64(ow_vfirst_float64(OW_LANES_float64), ow_vsplat_float64(1.0),
+                  ow_vsplat_float64(0.0));
+            }
+            total_lanes += total_lanes_2 + total_lanes_3 + (total_lanes_4 + total_lanes_5);
+          }
+        }
+        OW_PEELED_LOOP(float64, f, lanes, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_rounds *
+            (4 * OW_LANES_float64), ow_min_int64(4 * (4 * OW_LANES_float64),
             ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), {
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - f_rounds * (4 * OW_LANES_float64)), {
           OW_POLL(1);
           total_lanes += ow_vselect_float64(ow_vfirst_float64(lanes), ow_vsplat_float64(1.0), ow_vsplat_float64(0.0));
         });
@@ -88,26 +115,83 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1_task)(co
               ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length), (long long)n_fft);
         }
         ow_v_float32 total_3_lanes = ow_vsplat_float32(0.0f);
-        ow_v_float64_x32 total_3_lanes_wide = ow_vsplat_float64_x32(0.0);
-        bool total_3_lanes_spilled = false;
-        int64_t total_3_lanes_terms = 0;
-        OW_PEELED_LOOP(float32, f_2, lanes_2, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
+        const int64_t f_2_rounds = 4 * (4 * OW_LANES_float32) <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1,
+            count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) ?
+            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), 4 * OW_LANES_float32) : 0;
+        if (0 < f_2_rounds) {
+          ow_v_float64_x32 total_3_lanes_wide = ow_vsplat_float64_x32(0.0);
+          bool total_3_lanes_spilled = false;
+          int64_t total_3_lanes_terms = 0;
+          for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
+              ow_f_2_run_left--) {
+            OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+            ow_v_float32 total_3_lanes_2 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_lanes_3 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_lanes_4 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_lanes_5 = ow_vsplat_float32(0.0f);
+            for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+                ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+              const ow_v_float32 value_6_2 = ow_vload_every_float32(x_piece,
+                  b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                  hop_length), 0) + f_2_round * (4 * OW_LANES_float32)) * hop_length) * x_pitch_2 +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round *
+                  (4 * OW_LANES_float32)), (-1) * hop_length * x_pitch_2 + 1, OW_LANES_float32);
+              total_3_lanes_2 += ow_vselect_float32(ow_vfirst_float32(OW_LANES_float32), value_6_2, ow_vsplat_float32(0.0f));
+              const ow_v_float32 value_6_3 = ow_vload_every_float32(x_piece,
+                  b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                  hop_length), 0) + f_2_round * (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length) * x_pitch_2 +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * (4 * OW_LANES_float32)
+                  + OW_LANES_float32), (-1) * hop_length * x_pitch_2 + 1, OW_LANES_float32);
+              total_3_lanes_3 += ow_vselect_float32(ow_vfirst_float32(OW_LANES_float32), value_6_3, ow_vsplat_float32(0.0f));
+              const ow_v_float32 value_6_4 = ow_vload_every_float32(x_piece,
+                  b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                  hop_length), 0) + f_2_round * (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length) * x_pitch_2 +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * (4 * OW_LANES_float32)
+                  + 2 * OW_LANES_float32), (-1) * hop_length * x_pitch_2 + 1, OW_LANES_float32);
+              total_3_lanes_4 += ow_vselect_float32(ow_vfirst_float32(OW_LANES_float32), value_6_4, ow_vsplat_float32(0.0f));
+              const ow_v_float32 value_6_5 = ow_vload_every_float32(x_piece,
+                  b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                  hop_length), 0) + f_2_round * (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length) * x_pitch_2 +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * (4 * OW_LANES_float32)
+                  + 3 * OW_LANES_float32), (-1) * hop_length * x_pitch_2 + 1, OW_LANES_float32);
+              total_3_lanes_5 += ow_vselect_float32(ow_vfirst_float32(OW_LANES_float32), value_6_5, ow_vsplat_float32(0.0f));
+            }
+            total_3_lanes += total_3_lanes_2 + total_3_lanes_3 + (total_3_lanes_4 + total_3_lanes_5);
+            total_3_lanes_terms += 1;
+            if (total_3_lanes_terms == 128) {
+              total_3_lanes_wide = ow_vadd_float64_x32(total_3_lanes_wide, ow_vfloat64_x32_of_float32(total_3_lanes));
+              total_3_lanes = ow_vsplat_float32(0.0f);
+              total_3_lanes_spilled = true;
+              total_3_lanes_terms = 0;
+            }
+          }
+          if (total_3_lanes_spilled) {
+            total_3_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_lanes_wide,
+                ow_vfloat64_x32_of_float32(total_3_lanes)));
+          }
+        }
+        ow_v_float64_x32 total_3_lanes_wide_2 = ow_vsplat_float64_x32(0.0);
+        bool total_3_lanes_spilled_2 = false;
+        int64_t total_3_lanes_terms_2 = 0;
+        OW_PEELED_LOOP(float32, f_2, lanes_2, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) +
+            f_2_rounds * (4 * OW_LANES_float32), ow_min_int64(4 * (4 * OW_LANES_float32),
             ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), {
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - f_2_rounds * (4 * OW_LANES_float32)), {
           const ow_v_float32 value_6 = ow_vload_every_float32(x_piece,
               b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2, (-1) * hop_length * x_pitch_2 + 1,
               lanes_2);
           total_3_lanes += ow_vselect_float32(ow_vfirst_float32(lanes_2), value_6, ow_vsplat_float32(0.0f));
-          total_3_lanes_terms += 1;
-          if (total_3_lanes_terms == 128) {
-            total_3_lanes_wide = ow_vadd_float64_x32(total_3_lanes_wide, ow_vfloat64_x32_of_float32(total_3_lanes));
+          total_3_lanes_terms_2 += 1;
+          if (total_3_lanes_terms_2 == 128) {
+            total_3_lanes_wide_2 = ow_vadd_float64_x32(total_3_lanes_wide_2, ow_vfloat64_x32_of_float32(total_3_lanes));
             total_3_lanes = ow_vsplat_float32(0.0f);
-            total_3_lanes_spilled = true;
-            total_3_lanes_terms = 0;
+            total_3_lanes_spilled_2 = true;
+            total_3_lanes_terms_2 = 0;
           }
         });
-        if (total_3_lanes_spilled) {
-          total_3_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_lanes_wide,
+        if (total_3_lanes_spilled_2) {
+          total_3_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_lanes_wide_2,
               ow_vfloat64_x32_of_float32(total_3_lanes)));
         }
         total_3 += ow_vfold_add_float32(total_3_lanes);
@@ -123,9 +207,10 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1_task)(co
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_overlap_add_kernel_float32_v1(const ow_opwright_ops_windowed_overlap_add_kernel_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -135,14 +220,14 @@ static int ow_opwright_ops_windowed_overlap_add_kernel_float32_v1(const ow_opwri
   const int64_t K OW_UNUSED = ow_frame->K;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   OW_POLLS;
+  ow_zero(out, 0, out_size, sizeof *out);
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(out, 0, L, sizeof *out);
   {
     const ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1 ow_closure =
         {ow_call_, x, n_fft, count, pad, left, hop_length, K, x_size, out, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 1.75));
+        0.75 + (double)count_2 * 4.75));
   }
   return OW_OK;
 }
@@ -165,8 +250,8 @@ typedef struct {
   int64_t L;
   int64_t pad;
   int64_t left;
-  int64_t hop_length;
   int64_t K;
+  int64_t hop_length;
   int64_t x_size;
 } ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1;
 
@@ -186,8 +271,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1_task)(c
   const int64_t L OW_UNUSED = ow_closure->L;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t left OW_UNUSED = ow_closure->left;
-  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t K OW_UNUSED = ow_closure->K;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -228,8 +313,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1_task)(c
           const int64_t t_count = ow_min_int64(64, count_2 - t_stretch * 64);
           const int64_t t_low = t_stretch * 64;
           for (int64_t t = t_stretch * 64, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
-            OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), 1));
+            OW_POLL(4096);
             double total = 0.0;
             for (int64_t f OW_UNUSED = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
                 ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
@@ -256,26 +340,68 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1_task)(c
                   ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - 1)) * hop_length),
                   (long long)n_fft);
             }
-            ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
-            bool total_3_spilled = false;
-            int64_t total_3_terms = 0;
-            for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
-                ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--)
-                {
+            const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) ?
+                ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0), 4) : 0;
+            if (0 < f_2_rounds) {
+              ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
+              bool total_3_spilled = false;
+              int64_t total_3_terms = 0;
+              for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0;
+                  f_2_run++, ow_f_2_run_left--) {
+                OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+                ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
+                ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
+                ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
+                ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
+                for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+                    ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+                  const ow_v_float32 value_6_2 = ow_vload_every_float32(x_piece,
+                      b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                      hop_length), 0) + f_2_round * 4) * hop_length) * x_pitch_2 +
+                      (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * 4) * x_pitch_3,
+                      x_pitch, lanes);
+                  total_3_2 += value_6_2;
+                  const ow_v_float32 value_6_3 = ow_vload_every_float32(x_piece,
+                      b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                      hop_length), 0) + f_2_round * 4 + 1) * hop_length) * x_pitch_2 +
+                      (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * 4 + 1) *
+                      x_pitch_3, x_pitch, lanes);
+                  total_3_3 += value_6_3;
+                  const ow_v_float32 value_6_4 = ow_vload_every_float32(x_piece,
+                      b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                      hop_length), 0) + f_2_round * 4 + 2) * hop_length) * x_pitch_2 +
+                      (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * 4 + 2) *
+                      x_pitch_3, x_pitch, lanes);
+                  total_3_4 += value_6_4;
+                  const ow_v_float32 value_6_5 = ow_vload_every_float32(x_piece,
+                      b * x_pitch + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1),
+                      hop_length), 0) + f_2_round * 4 + 3) * hop_length) * x_pitch_2 +
+                      (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_round * 4 + 3) *
+                      x_pitch_3, x_pitch, lanes);
+                  total_3_5 += value_6_5;
+                }
+                total_3 += total_3_2 + total_3_3 + (total_3_4 + total_3_5);
+                total_3_terms += 1;
+                if (total_3_terms == 128) {
+                  total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
+                  total_3 = ow_vsplat_float32(0.0f);
+                  total_3_spilled = true;
+                  total_3_terms = 0;
+                }
+              }
+              if (total_3_spilled) {
+                total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
+              }
+            }
+            for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) + f_2_rounds * 4,
+                ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) - f_2_rounds * 4); ow_f_2_left > 0;
+                f_2++, ow_f_2_left--) {
               const ow_v_float32 value_6 = ow_vload_every_float32(x_piece,
                   b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2 * x_pitch_3, x_pitch, lanes);
               total_3 += value_6;
-              total_3_terms += 1;
-              if (total_3_terms == 128) {
-                total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
-                total_3 = ow_vsplat_float32(0.0f);
-                total_3_spilled = true;
-                total_3_terms = 0;
-              }
-            }
-            if (total_3_spilled) {
-              total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
             }
             const ow_v_float32 total_4 = total_3;
             ow_vstore_float32(&out_row[(t - t_low) * OW_LANES_float32], total_4 / ow_vsplat_float32((float)overlap),
@@ -302,17 +428,17 @@ static int ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1(const ow_opwr
   ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   OW_POLLS;
   const int64_t count_2 = ow_min_int64(L, available);
   {
     const ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1 ow_closure =
-        {ow_call_, count_2, x, B, n_fft, count, out, L, pad, left, hop_length, K, x_size};
+        {ow_call_, count_2, x, B, n_fft, count, out, L, pad, left, K, hop_length, x_size};
     const ow_loop ow_loops[] = {{B, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.125 + (double)(ow_floordiv_int64(count_2 - 1, 64) + 1) * 5.125)));
+        (double)B * (0.125 + (double)(ow_floordiv_int64(count_2 - 1, 64) + 1) * 68.125)));
   }
   return OW_OK;
 }
@@ -369,10 +495,11 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
   ow_room_x_piece.data = x->data;
   ow_room_x_piece.pitches[0] = n_fft * count;
   ow_room_x_piece.pitches[1] = count;
+  ow_room_x_piece.pitches[2] = 1;
   do {
     if (OW_UNLIKELY(x->strided)) {
       const ow_loop ow_cut[] = {{b_count, 1}};
-      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 3, 2, (const ow_reach[]){{1, b_first, 1, 1, 0}, {n_fft, 0, n_fft, 0, 0},
+      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 3, 3, (const ow_reach[]){{1, b_first, 1, 1, 0}, {n_fft, 0, n_fft, 0, 0},
           {count, 0, count, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_x_piece, 1, ow_cut, 1, ow_pieces));
     }
@@ -381,12 +508,11 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
     const ow_float32 *const x_piece OW_UNUSED = ow_room_x_piece.data;
     const int64_t x_pitch OW_UNUSED = ow_room_x_piece.pitches[0];
     const int64_t x_pitch_2 OW_UNUSED = ow_room_x_piece.pitches[1];
+    const int64_t x_pitch_3 OW_UNUSED = ow_room_x_piece.pitches[2];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
       OW_POLL(1);
       for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
-        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+        OW_POLL(ow_max_int64(4096 + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)), 1));
         float total = 0.0f;
         if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
@@ -396,25 +522,89 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
             (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
             hop_length), (long long)weights_size);
         ow_v_float32 total_lanes = ow_vsplat_float32(0.0f);
-        ow_v_float64_x32 total_lanes_wide = ow_vsplat_float64_x32(0.0);
-        bool total_lanes_spilled = false;
-        int64_t total_lanes_terms = 0;
-        OW_PEELED_LOOP(float32, f, lanes, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+        const int64_t f_rounds = 4 * (4 * OW_LANES_float32) <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1,
+            count) - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) ?
+            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), 4 * OW_LANES_float32) : 0;
+        if (0 < f_rounds) {
+          ow_v_float64_x32 total_lanes_wide = ow_vsplat_float64_x32(0.0);
+          bool total_lanes_spilled = false;
+          int64_t total_lanes_terms = 0;
+          for (int64_t f_run = 0, ow_f_run_left = ow_floordiv_int64(f_rounds - 1, 16) + 1; ow_f_run_left > 0; f_run++,
+              ow_f_run_left--) {
+            OW_POLL(ow_max_int64(ow_min_int64(16, f_rounds - f_run * 16), 1));
+            ow_v_float32 total_lanes_2 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_lanes_3 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_lanes_4 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_lanes_5 = ow_vsplat_float32(0.0f);
+            for (int64_t f_round = f_run * 16, ow_f_round_left = ow_min_int64(16, f_rounds - f_run * 16); ow_f_round_left > 0;
+                f_round++, ow_f_round_left--) {
+              const ow_v_float32 value_6_2 = ow_vload_every_float32(weights,
+                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+                  f_round * (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32);
+              total_lanes_2 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_2,
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_2);
+              const ow_v_float32 value_6_3 = ow_vload_every_float32(weights,
+                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+                  f_round * (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
+              total_lanes_3 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_3,
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_3);
+              const ow_v_float32 value_6_4 = ow_vload_every_float32(weights,
+                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+                  f_round * (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
+              total_lanes_4 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_4,
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  total_lanes_4);
+              const ow_v_float32 value_6_5 = ow_vload_every_float32(weights,
+                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+                  f_round * (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
+              total_lanes_5 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_5,
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  total_lanes_5);
+            }
+            total_lanes += total_lanes_2 + total_lanes_3 + (total_lanes_4 + total_lanes_5);
+            total_lanes_terms += 1;
+            if (total_lanes_terms == 128) {
+              total_lanes_wide = ow_vadd_float64_x32(total_lanes_wide, ow_vfloat64_x32_of_float32(total_lanes));
+              total_lanes = ow_vsplat_float32(0.0f);
+              total_lanes_spilled = true;
+              total_lanes_terms = 0;
+            }
+          }
+          if (total_lanes_spilled) {
+            total_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_lanes_wide,
+                ow_vfloat64_x32_of_float32(total_lanes)));
+          }
+        }
+        ow_v_float64_x32 total_lanes_wide_2 = ow_vsplat_float64_x32(0.0);
+        bool total_lanes_spilled_2 = false;
+        int64_t total_lanes_terms_2 = 0;
+        OW_PEELED_LOOP(float32, f, lanes, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+            f_rounds * (4 * OW_LANES_float32), ow_min_int64(4 * (4 * OW_LANES_float32),
             ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), {
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - f_rounds *
+            (4 * OW_LANES_float32)), {
           const ow_v_float32 value_6 = ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes);
           total_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes), value_6,
               ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes), total_lanes);
-          total_lanes_terms += 1;
-          if (total_lanes_terms == 128) {
-            total_lanes_wide = ow_vadd_float64_x32(total_lanes_wide, ow_vfloat64_x32_of_float32(total_lanes));
+          total_lanes_terms_2 += 1;
+          if (total_lanes_terms_2 == 128) {
+            total_lanes_wide_2 = ow_vadd_float64_x32(total_lanes_wide_2, ow_vfloat64_x32_of_float32(total_lanes));
             total_lanes = ow_vsplat_float32(0.0f);
-            total_lanes_spilled = true;
-            total_lanes_terms = 0;
+            total_lanes_spilled_2 = true;
+            total_lanes_terms_2 = 0;
           }
         });
-        if (total_lanes_spilled) {
-          total_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_lanes_wide,
+        if (total_lanes_spilled_2) {
+          total_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_lanes_wide_2,
               ow_vfloat64_x32_of_float32(total_lanes)));
         }
         total += ow_vfold_add_float32(total_lanes);
@@ -422,31 +612,26 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
         OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
             "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
         float total_3 = 0.0f;
-        ow_v_float32 total_3_lanes = ow_vsplat_float32(0.0f);
-        ow_v_float64_x32 total_3_lanes_wide = ow_vsplat_float64_x32(0.0);
-        bool total_3_lanes_spilled = false;
-        int64_t total_3_lanes_terms = 0;
-        OW_PEELED_LOOP(float32, f_2, lanes_2, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length),
-            0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), {
-          const ow_v_float32 value_7 = ow_vload_every_float32(x_piece,
-              b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2, (-1) * hop_length * x_pitch_2 + 1,
-              lanes_2);
-          total_3_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes_2), value_7,
-              ow_vload_every_float32(weights, t + pad - left - f_2 * hop_length, (-1) * hop_length, lanes_2), total_3_lanes);
-          total_3_lanes_terms += 1;
-          if (total_3_lanes_terms == 128) {
-            total_3_lanes_wide = ow_vadd_float64_x32(total_3_lanes_wide, ow_vfloat64_x32_of_float32(total_3_lanes));
-            total_3_lanes = ow_vsplat_float32(0.0f);
-            total_3_lanes_spilled = true;
-            total_3_lanes_terms = 0;
+        double total_3_wide = 0.0;
+        bool total_3_spilled = false;
+        int64_t total_3_terms = 0;
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+            ow_f_2_left--) {
+          const float value = x_piece[b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2 * x_pitch_3];
+          total_3 += value * weights[t + pad - left - f_2 * hop_length];
+          total_3_terms += 1;
+          if (total_3_terms == 128) {
+            total_3_wide = total_3_wide + (double)total_3;
+            total_3 = 0.0f;
+            total_3_spilled = true;
+            total_3_terms = 0;
           }
-        });
-        if (total_3_lanes_spilled) {
-          total_3_lanes = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_lanes_wide,
-              ow_vfloat64_x32_of_float32(total_3_lanes)));
         }
-        total_3 += ow_vfold_add_float32(total_3_lanes);
+        if (total_3_spilled) {
+          total_3 = (float)(total_3_wide + (double)total_3);
+        }
         const float total_2 = total_3;
         out[b * L + t] = total_2 / overlap;
       }
@@ -459,9 +644,10 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1(const ow_opwright_ops_windowed_overlap_add_kernel2_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
+  const int64_t out_size OW_UNUSED = ow_frame->out_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -472,14 +658,14 @@ static int ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1(const ow_opwr
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   OW_POLLS;
+  ow_zero(out, 0, out_size, sizeof *out);
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(out, 0, L, sizeof *out);
   {
     const ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1 ow_closure =
         {ow_call_, x, n_fft, count, pad, left, hop_length, weights_size, weights, x_size, out, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 1.75));
+        0.75 + (double)count_2 * 14.75));
   }
   return OW_OK;
 }
@@ -493,19 +679,18 @@ static int ow_opwright_ops_windowed_overlap_add_kernel2_float32(const ow_opwrigh
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t count_2;
-  const ow_descriptor *x;
-  int64_t B;
-  int64_t n_fft;
-  int64_t count;
   ow_float32 *out;
+  int64_t B;
   int64_t L;
+  int64_t count_2;
   int64_t pad;
   int64_t left;
   int64_t hop_length;
+  int64_t count;
   int64_t weights_size;
   const ow_float32 *weights;
-  int64_t x_size;
+  const ow_float32 *x;
+  int64_t n_fft;
 } ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task, const void *ow_captured,
@@ -515,123 +700,290 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_kernel3_float32_v
 int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
-  const ow_descriptor *const x OW_UNUSED = ow_closure->x;
-  const int64_t B OW_UNUSED = ow_closure->B;
-  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
-  const int64_t count OW_UNUSED = ow_closure->count;
   ow_float32 *const out OW_UNUSED = ow_closure->out;
+  const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t L OW_UNUSED = ow_closure->L;
+  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t weights_size OW_UNUSED = ow_closure->weights_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
-  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const ow_float32 *const x OW_UNUSED = ow_closure->x;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
-  OW_ROOM(ow_room_x_piece);
-  const int64_t invariant = ow_floordiv_int64(count_2 - 1, 64) + 1;
-  ow_strips ow_strips_x_piece;
-  ow_strips_x_piece.more = false;
-  ow_strips_x_piece.strip[0] = (ow_span){0, b_count};
-  ow_room_x_piece.data = x->data;
-  ow_room_x_piece.pitches[0] = n_fft * count;
-  ow_room_x_piece.pitches[1] = count;
-  ow_room_x_piece.pitches[2] = 1;
-  do {
-    if (OW_UNLIKELY(x->strided)) {
-      const ow_loop ow_cut[] = {{b_count, OW_LANES_float32}};
-      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 3, 3, (const ow_reach[]){{B, b_first, 1, 1, 0}, {n_fft, 0, n_fft, 0, 0},
-          {count, 0, count, 0, 0}}}};
-      OW_TRY(ow_take_strip(&ow_strips_x_piece, 1, ow_cut, 1, ow_pieces));
+  if (0 < b_count) {
+    for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
+        ow_b_tile_left--) {
+      OW_POLL(1);
+      OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
+        OW_POLL(1);
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(out, (b + ow_l) * L, L, sizeof *out);
+          }
+        }
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(out, (b + ow_l + OW_LANES_float32) * L, L, sizeof *out);
+          }
+        }
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(out, (b + ow_l + 2 * OW_LANES_float32) * L, L, sizeof *out);
+          }
+        }
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(out, (b + ow_l + 3 * OW_LANES_float32) * L, L, sizeof *out);
+          }
+        }
+        for (int64_t t = 0; t < count_2; t++) {
+          OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)), 1));
+          float total_5 = 0.0f;
+          float total_6 = 0.0f;
+          float total_7 = 0.0f;
+          float total_8 = 0.0f;
+          if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
+              OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+              hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR,
+              "index %lld is out of range for axis 0 of weights, of size %lld",
+              (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
+              hop_length), (long long)weights_size);
+          double total_5_wide = 0.0;
+          double total_6_wide = 0.0;
+          double total_7_wide = 0.0;
+          double total_8_wide = 0.0;
+          bool total_5_spilled = false;
+          int64_t total_5_terms = 0;
+          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
+              ow_f_left--) {
+            const float value = weights[t + pad - left - f * hop_length];
+            const float common = value * value;
+            total_5 += common;
+            total_6 += common;
+            total_7 += common;
+            total_8 += common;
+            total_5_terms += 1;
+            if (total_5_terms == 128) {
+              total_5_wide = total_5_wide + (double)total_5;
+              total_5 = 0.0f;
+              total_6_wide = total_6_wide + (double)total_6;
+              total_6 = 0.0f;
+              total_7_wide = total_7_wide + (double)total_7;
+              total_7 = 0.0f;
+              total_8_wide = total_8_wide + (double)total_8;
+              total_8 = 0.0f;
+              total_5_spilled = true;
+              total_5_terms = 0;
+            }
+          }
+          if (total_5_spilled) {
+            total_5 = (float)(total_5_wide + (double)total_5);
+            total_6 = (float)(total_6_wide + (double)total_6);
+            total_7 = (float)(total_7_wide + (double)total_7);
+            total_8 = (float)(total_8_wide + (double)total_8);
+          }
+          const float total_2_2 = total_5;
+          const float total_2_3 = total_6;
+          const float total_2_4 = total_7;
+          const float total_2_5 = total_8;
+          OW_CHECK(!(ow_abs_float32(total_2_2) < 1e-11f), OW_VALUE_ERROR,
+              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+          OW_CHECK(!(ow_abs_float32(total_2_3) < 1e-11f), OW_VALUE_ERROR,
+              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+          OW_CHECK(!(ow_abs_float32(total_2_4) < 1e-11f), OW_VALUE_ERROR,
+              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+          OW_CHECK(!(ow_abs_float32(total_2_5) < 1e-11f), OW_VALUE_ERROR,
+              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+          ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
+          ow_v_float64_x32 total_3_2_wide = ow_vsplat_float64_x32(0.0);
+          ow_v_float64_x32 total_3_3_wide = ow_vsplat_float64_x32(0.0);
+          ow_v_float64_x32 total_3_4_wide = ow_vsplat_float64_x32(0.0);
+          ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
+          bool total_3_2_spilled = false;
+          int64_t total_3_2_terms = 0;
+          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+              ow_f_2_left--) {
+            const ow_v_float32 value_7_2 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const float weights_2 = weights[t + pad - left - f_2 * hop_length];
+            total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_2), total_3_2);
+            total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_3);
+            total_3_4 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_4);
+            total_3_5 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_5);
+            total_3_2_terms += 1;
+            if (total_3_2_terms == 128) {
+              total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
+              total_3_2 = ow_vsplat_float32(0.0f);
+              total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
+              total_3_3 = ow_vsplat_float32(0.0f);
+              total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
+              total_3_4 = ow_vsplat_float32(0.0f);
+              total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
+              total_3_5 = ow_vsplat_float32(0.0f);
+              total_3_2_spilled = true;
+              total_3_2_terms = 0;
+            }
+          }
+          if (total_3_2_spilled) {
+            total_3_2 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2)));
+            total_3_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3)));
+            total_3_4 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4)));
+            total_3_5 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5)));
+          }
+          const ow_v_float32 total_4_2 = total_3_2;
+          const ow_v_float32 total_4_3 = total_3_3;
+          const ow_v_float32 total_4_4 = total_3_4;
+          const ow_v_float32 total_4_5 = total_3_5;
+          ow_vstore_every_float32(out, b * L + t, L, total_4_2 / ow_vsplat_float32(total_2_2), lanes);
+          ow_vstore_every_float32(out, (b + OW_LANES_float32) * L + t, L, total_4_3 / ow_vsplat_float32(total_2_3), lanes);
+          ow_vstore_every_float32(out, (b + 2 * OW_LANES_float32) * L + t, L, total_4_4 / ow_vsplat_float32(total_2_4), lanes);
+          ow_vstore_every_float32(out, (b + 3 * OW_LANES_float32) * L + t, L, total_4_5 / ow_vsplat_float32(total_2_5), lanes);
+        }
+      });
     }
-    const int64_t b_skipped OW_UNUSED = ow_strips_x_piece.strip[0].first;
-    const int64_t b_taken OW_UNUSED = ow_strips_x_piece.strip[0].count;
-    const ow_float32 *const x_piece OW_UNUSED = ow_room_x_piece.data;
-    const int64_t x_pitch OW_UNUSED = ow_room_x_piece.pitches[0];
-    const int64_t x_pitch_2 OW_UNUSED = ow_room_x_piece.pitches[1];
-    const int64_t x_pitch_3 OW_UNUSED = ow_room_x_piece.pitches[2];
-    OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
-      OW_POLL(ow_max_int64(ow_min_int64(64, count_2) * OW_LANES_float32, 1));
+    OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
+        ow_mod_int64(b_count, 4 * OW_LANES_float32), {
+      OW_POLL(1);
       OW_EACH_LANE(float32) {
-        if (ow_l < lanes) {
+        if (ow_l < lanes_2) {
           ow_zero(out, (b + ow_l) * L, L, sizeof *out);
         }
       }
-      if (0 < count_2) {
-        OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, count_2) * OW_LANES_float32);
-        for (int64_t t_stretch = 0; t_stretch < invariant; t_stretch++) {
-          OW_POLL(4096);
-          const int64_t t_count = ow_min_int64(64, count_2 - t_stretch * 64);
-          const int64_t t_low = t_stretch * 64;
-          for (int64_t t = t_stretch * 64, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
-            OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-                (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)), 1));
-            float total = 0.0f;
-            if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
-                OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-                hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR,
-                "index %lld is out of range for axis 0 of weights, of size %lld",
-                (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)
-                * hop_length), (long long)weights_size);
-            double total_wide = 0.0;
-            bool total_spilled = false;
-            int64_t total_terms = 0;
-            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
-                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
-                ow_f_left--) {
-              const float value = weights[t + pad - left - f * hop_length];
-              total += value * weights[t + pad - left - f * hop_length];
-              total_terms += 1;
-              if (total_terms == 128) {
-                total_wide = total_wide + (double)total;
-                total = 0.0f;
-                total_spilled = true;
-                total_terms = 0;
-              }
-            }
-            if (total_spilled) {
-              total = (float)(total_wide + (double)total);
-            }
-            const float overlap = total;
-            OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
-                "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-            ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
-            ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
-            bool total_3_spilled = false;
-            int64_t total_3_terms = 0;
-            for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
-                ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-                ow_f_2_left--) {
-              const ow_v_float32 value_7 = ow_vload_every_float32(x_piece,
-                  b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2 * x_pitch_3, x_pitch, lanes);
-              total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
-              total_3_terms += 1;
-              if (total_3_terms == 128) {
-                total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
-                total_3 = ow_vsplat_float32(0.0f);
-                total_3_spilled = true;
-                total_3_terms = 0;
-              }
-            }
-            if (total_3_spilled) {
-              total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
-            }
-            const ow_v_float32 total_4 = total_3;
-            ow_vstore_float32(&out_row[(t - t_low) * OW_LANES_float32], total_4 / ow_vsplat_float32(overlap), OW_LANES_float32);
+      for (int64_t t = 0; t < count_2; t++) {
+        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + 4096, 1));
+        float total = 0.0f;
+        if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
+            OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length),
+            0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld",
+            (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
+            hop_length), (long long)weights_size);
+        double total_wide = 0.0;
+        bool total_spilled = false;
+        int64_t total_terms = 0;
+        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
+            ow_f_left--) {
+          const float value = weights[t + pad - left - f * hop_length];
+          total += value * value;
+          total_terms += 1;
+          if (total_terms == 128) {
+            total_wide = total_wide + (double)total;
+            total = 0.0f;
+            total_spilled = true;
+            total_terms = 0;
           }
-          ow_vput_rows_float32(OW_LOOSE(out, b * L + t_low), OW_LOOSE(out_row, 0), L, OW_LANES_float32, lanes, t_count, false);
         }
+        if (total_spilled) {
+          total = (float)(total_wide + (double)total);
+        }
+        const float overlap = total;
+        OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
+        const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) ?
+            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), 4) : 0;
+        if (0 < f_2_rounds) {
+          ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
+          bool total_3_spilled = false;
+          int64_t total_3_terms = 0;
+          for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
+              ow_f_2_run_left--) {
+            OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+            ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
+            for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+                ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+              const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                  hop_length), 0) + f_2_round * 4) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4),
+                  n_fft * count, lanes_2);
+              total_3_6 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4) *
+                  hop_length]), total_3_6);
+              const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                  hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1),
+                  n_fft * count, lanes_2);
+              total_3_7 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1) *
+                  hop_length]), total_3_7);
+              const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                  hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2),
+                  n_fft * count, lanes_2);
+              total_3_8 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2) *
+                  hop_length]), total_3_8);
+              const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                  hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3),
+                  n_fft * count, lanes_2);
+              total_3_9 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3) *
+                  hop_length]), total_3_9);
+            }
+            total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
+            total_3_terms += 1;
+            if (total_3_terms == 128) {
+              total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
+              total_3 = ow_vsplat_float32(0.0f);
+              total_3_spilled = true;
+              total_3_terms = 0;
+            }
+          }
+          if (total_3_spilled) {
+            total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
+          }
+        }
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_rounds * 4,
+            ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - f_2_rounds * 4);
+            ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+              count + f_2, n_fft * count, lanes_2);
+          total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
+        }
+        const ow_v_float32 total_4 = total_3;
+        ow_vstore_every_float32(out, b * L + t, L, total_4 / ow_vsplat_float32(overlap), lanes_2);
       }
     });
-  } while (OW_UNLIKELY(ow_strips_x_piece.more));
+  }
   return OW_OK;
 }
 #endif
@@ -642,24 +994,23 @@ static int ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1(const ow_opwr
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const ow_descriptor *const x OW_UNUSED = ow_frame->x;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
   ow_float32 *const out OW_UNUSED = ow_frame->out->data;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const int64_t weights_size OW_UNUSED = ow_frame->weights_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   OW_POLLS;
   const int64_t count_2 = ow_min_int64(L, available);
   {
     const ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, count_2, x, B, n_fft, count, out, L, pad, left, hop_length, weights_size, weights, x_size};
-    const ow_loop ow_loops[] = {{B, 16}};
+        {ow_call_, out, B, L, count_2, pad, left, hop_length, count, weights_size, weights, x, n_fft};
+    const ow_loop ow_loops[] = {{B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.125 + (double)(ow_floordiv_int64(count_2 - 1, 64) + 1) * 5.125)));
+        (double)B * (0.125 + (double)count_2 * 4.125)));
   }
   return OW_OK;
 }

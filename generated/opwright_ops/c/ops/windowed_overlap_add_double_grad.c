@@ -7,6 +7,8 @@
 #endif
 
 typedef struct {
+  const ow_descriptor *grad_out_grad;
+  int64_t grad_out_grad_size;
   const ow_descriptor *x_grad;
   int64_t x_grad_size;
   int64_t n_fft;
@@ -17,7 +19,6 @@ typedef struct {
   int64_t left;
   int64_t K;
   int64_t hop_length;
-  const ow_descriptor *grad_out_grad;
   const ow_descriptor *grad_x_grad;
 } ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame;
 
@@ -166,6 +167,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_double
 #endif
 
 typedef struct {
+  const ow_descriptor *grad_out_grad;
+  int64_t grad_out_grad_size;
   const ow_descriptor *x_grad;
   int64_t x_grad_size;
   int64_t n_fft;
@@ -177,7 +180,6 @@ typedef struct {
   int64_t K;
   int64_t hop_length;
   const ow_descriptor *weights_grad;
-  const ow_descriptor *grad_out_grad;
   int64_t weights_grad_size;
   const ow_descriptor *weights;
   const ow_descriptor *grad_out;
@@ -333,6 +335,10 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_double
 #endif
 
 typedef struct {
+  const ow_descriptor *grad_out_grad;
+  int64_t grad_out_grad_size;
+  const ow_descriptor *x_grad;
+  int64_t x_grad_size;
   int64_t n_fft;
   int64_t count;
   int64_t L;
@@ -341,9 +347,7 @@ typedef struct {
   int64_t left;
   int64_t K;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
   const ow_descriptor *weights_grad;
-  const ow_descriptor *grad_out_grad;
   int64_t weights_grad_size;
   const ow_descriptor *weights;
   const ow_descriptor *x;
@@ -651,8 +655,9 @@ int ow_opwright_ops_windowed_overlap_add_double_grad_launch(const ow_descriptor 
         &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
     return
-        ow_opwright_ops_windowed_overlap_add_double_grad_kernel((ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame){x_grad,
-        ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, grad_out_grad, grad_x_grad}, ow_dtype_, ow_call_);
+        ow_opwright_ops_windowed_overlap_add_double_grad_kernel((ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame){grad_out_grad,
+        ow_size_grad_out_grad, x_grad, ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, grad_x_grad},
+        ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(grad_weights_grad) < 0 && ow_rank(x) == 3) {
     const int64_t x_dim1 = x->shape[1];
@@ -779,8 +784,9 @@ int ow_opwright_ops_windowed_overlap_add_double_grad_launch(const ow_descriptor 
         &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
     return
-        ow_opwright_ops_windowed_overlap_add_double_grad_kernel((ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame){x_grad,
-        ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, grad_out_grad, grad_x_grad}, ow_dtype_, ow_call_);
+        ow_opwright_ops_windowed_overlap_add_double_grad_kernel((ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame){grad_out_grad,
+        ow_size_grad_out_grad, x_grad, ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, grad_x_grad},
+        ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && !(ow_rank(grad_weights_grad) < 0) && ow_rank(x) == 3) {
     const int64_t x_dim1 = x->shape[1];
@@ -910,9 +916,9 @@ int ow_opwright_ops_windowed_overlap_add_double_grad_launch(const ow_descriptor 
         &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
     return
-        ow_opwright_ops_windowed_overlap_add_double_grad_kernel2((ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_frame){x_grad,
-        ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, weights_grad, grad_out_grad, ow_size_weights_grad,
-        weights, grad_out, grad_x_grad}, ow_dtype_, ow_call_);
+        ow_opwright_ops_windowed_overlap_add_double_grad_kernel2((ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_frame){grad_out_grad,
+        ow_size_grad_out_grad, x_grad, ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, weights_grad,
+        ow_size_weights_grad, weights, grad_out, grad_x_grad}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(grad_weights_grad) < 0 && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];
@@ -1052,9 +1058,9 @@ int ow_opwright_ops_windowed_overlap_add_double_grad_launch(const ow_descriptor 
         &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
     return
-        ow_opwright_ops_windowed_overlap_add_double_grad_kernel4((ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_frame){n_fft,
-        count, L, available, pad, left, K, hop_length, x_grad, weights_grad, grad_out_grad, ow_size_weights_grad, weights, x,
-        grad_out, grad_weights_grad, grad_x_grad}, ow_dtype_, ow_call_);
+        ow_opwright_ops_windowed_overlap_add_double_grad_kernel4((ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_frame){grad_out_grad,
+        ow_size_grad_out_grad, x_grad, ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, weights_grad,
+        ow_size_weights_grad, weights, x, grad_out, grad_weights_grad, grad_x_grad}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && !(ow_rank(grad_weights_grad) < 0) && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];

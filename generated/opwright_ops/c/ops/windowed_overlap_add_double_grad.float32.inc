@@ -92,11 +92,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1_1_
 
 static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1(const
     ow_opwright_ops_windowed_overlap_add_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
@@ -105,15 +106,15 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1(co
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   OW_POLLS;
+  ow_zero(grad_out_grad, 0, grad_out_grad_size, sizeof *grad_out_grad);
   ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(grad_out_grad, 0, L, sizeof *grad_out_grad);
   {
     const ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1_1 ow_closure =
         {ow_call_, pad, left, hop_length, count, K, n_fft, grad_x_grad, grad_out_grad, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 6.75));
+        0.75 + (double)count_2 * 24.75));
   }
   return OW_OK;
 }
@@ -241,7 +242,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel1_float32_v1(c
         {ow_call_, L, grad_out_grad, B, count_2, pad, left, hop_length, count, K, n_fft, grad_x_grad};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel1_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)count_2 * 6.75)));
+        (double)B * (0.75 + (double)count_2 * 24.75)));
   }
   return OW_OK;
 }
@@ -344,17 +345,17 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
         const float grad_x_grad_2 = grad_x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         total_4_grad_grad += grad_x_grad_2 * weights[t + pad - left - f_2 * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
+        } else {
+          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
+        }
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
           total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
           total_4_grad_grad = 0.0f;
           total_4_grad_grad_spilled = true;
           total_4_grad_grad_terms = 0;
-        }
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
-        } else {
-          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
         }
       }
       if (total_4_grad_grad_spilled) {
@@ -415,13 +416,14 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_2
 
 static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(const
     ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t K OW_UNUSED = ow_frame->K;
-  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t pad OW_UNUSED = ow_frame->pad;
@@ -432,10 +434,10 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   OW_POLLS;
+  ow_zero(grad_out_grad, 0, grad_out_grad_size, sizeof *grad_out_grad);
   ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
   const int64_t count_2 = ow_min_int64(L, available);
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
-  ow_zero(grad_out_grad, 0, L, sizeof *grad_out_grad);
   const bool weights_grad_is_long = 128.0 < (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
@@ -447,7 +449,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
         weights_grad_wide, weights_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count_2 * 9.75));
+        0.75 + (double)count_2 * 36.75));
   }
   if (weights_grad_is_long) {
     {
@@ -569,17 +571,17 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(c
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
         const float grad_x_grad_2 = grad_x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         total_4_grad_grad += grad_x_grad_2 * weights[t + pad - left - f_2 * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
+        } else {
+          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
+        }
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
           total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
           total_4_grad_grad = 0.0f;
           total_4_grad_grad_spilled = true;
           total_4_grad_grad_terms = 0;
-        }
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
-        } else {
-          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
         }
       }
       if (total_4_grad_grad_spilled) {
@@ -767,13 +769,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           total_2_grad_grad_terms = 0;
         }
         total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
-        total_2_grad_grad_terms += 1;
-        if (total_2_grad_grad_terms == 128) {
-          total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-          total_2_grad_grad = 0.0f;
-          total_2_grad_grad_spilled = true;
-          total_2_grad_grad_terms = 0;
-        }
         if (weights_grad_is_long) {
           weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
         } else {
@@ -783,6 +778,13 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
         } else {
           weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+        }
+        total_2_grad_grad_terms += 1;
+        if (total_2_grad_grad_terms == 128) {
+          total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+          total_2_grad_grad = 0.0f;
+          total_2_grad_grad_spilled = true;
+          total_2_grad_grad_terms = 0;
         }
       }
       if (total_2_grad_grad_spilled) {
@@ -807,6 +809,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           total_4_grad_grad_terms = 0;
         }
         total_4_grad_grad += grad_x_grad_2 * weights[t + pad - left - f_2 * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
+        } else {
+          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
+        }
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
           total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
@@ -814,12 +822,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           total_4_grad_grad_spilled = true;
           total_4_grad_grad_terms = 0;
         }
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
-        } else {
-          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
-        }
-        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
       }
       if (total_4_grad_grad_spilled) {
         total_4_grad_grad = (float)(total_4_grad_grad_wide + (double)total_4_grad_grad);
@@ -906,28 +908,30 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_2
 
 static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(const
     ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t grad_out_grad_size OW_UNUSED = ow_frame->grad_out_grad_size;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t K OW_UNUSED = ow_frame->K;
-  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t count OW_UNUSED = ow_frame->count;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_frame->grad_weights_grad->data;
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   OW_POLLS;
+  ow_zero(grad_out_grad, 0, grad_out_grad_size, sizeof *grad_out_grad);
+  ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(x_grad, 0, n_fft * count, sizeof *x_grad);
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
-  ow_zero(grad_out_grad, 0, L, sizeof *grad_out_grad);
   const bool weights_grad_is_long = 128.0 < (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
@@ -942,7 +946,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
         weights_grad_is_long, weights_grad_wide, weights_grad, grad_x_grad, x_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count_2 * 18.75));
+        0.75 + (double)count_2 * 72.75));
   }
   if (weights_grad_is_long) {
     {
@@ -1108,13 +1112,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
           total_2_grad_grad_terms = 0;
         }
         total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
-        total_2_grad_grad_terms += 1;
-        if (total_2_grad_grad_terms == 128) {
-          total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
-          total_2_grad_grad = 0.0f;
-          total_2_grad_grad_spilled = true;
-          total_2_grad_grad_terms = 0;
-        }
         if (weights_grad_is_long) {
           weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
         } else {
@@ -1124,6 +1121,13 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
           weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
         } else {
           weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+        }
+        total_2_grad_grad_terms += 1;
+        if (total_2_grad_grad_terms == 128) {
+          total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
+          total_2_grad_grad = 0.0f;
+          total_2_grad_grad_spilled = true;
+          total_2_grad_grad_terms = 0;
         }
       }
       if (total_2_grad_grad_spilled) {
@@ -1148,6 +1152,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
           total_4_grad_grad_terms = 0;
         }
         total_4_grad_grad += grad_x_grad_2 * weights[t + pad - left - f_2 * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
+        } else {
+          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
+        }
+        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
           total_4_grad_grad_wide = total_4_grad_grad_wide + (double)total_4_grad_grad;
@@ -1155,12 +1165,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
           total_4_grad_grad_spilled = true;
           total_4_grad_grad_terms = 0;
         }
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(grad_x_grad_2 * total_4_grad);
-        } else {
-          weights_grad[t + pad - left - f_2 * hop_length] += grad_x_grad_2 * total_4_grad;
-        }
-        x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
       }
       if (total_4_grad_grad_spilled) {
         total_4_grad_grad = (float)(total_4_grad_grad_wide + (double)total_4_grad_grad);

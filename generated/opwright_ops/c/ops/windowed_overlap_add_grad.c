@@ -7,6 +7,8 @@
 #endif
 
 typedef struct {
+  const ow_descriptor *x_grad;
+  int64_t x_grad_size;
   int64_t n_fft;
   int64_t count;
   int64_t L;
@@ -15,7 +17,6 @@ typedef struct {
   int64_t left;
   int64_t K;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
   const ow_descriptor *out_grad;
   int64_t out_grad_size;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel_frame;
@@ -164,6 +165,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 #endif
 
 typedef struct {
+  const ow_descriptor *x_grad;
+  int64_t x_grad_size;
   int64_t n_fft;
   int64_t count;
   int64_t L;
@@ -172,7 +175,6 @@ typedef struct {
   int64_t left;
   int64_t weights_grad_size;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
   const ow_descriptor *weights_grad;
   const ow_descriptor *x;
   const ow_descriptor *out_grad;
@@ -255,12 +257,12 @@ typedef struct {
   int64_t weights_grad_size;
   int64_t hop_length;
   const ow_descriptor *weights_grad;
-  const ow_descriptor *out_grad;
-  const ow_descriptor *x;
   const ow_descriptor *x_grad;
-  int64_t out_grad_size;
   const ow_descriptor *weights;
+  const ow_descriptor *x;
+  const ow_descriptor *out_grad;
   int64_t x_size;
+  int64_t out_grad_size;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame;
 
 #ifndef OW_ISA
@@ -387,11 +389,11 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
   const unsigned ow_dtypes = OW_TYPES(ow_dtype_ & 31) & (OW_TYPES(OW_FLOAT32) | OW_TYPES(OW_FLOAT64) | OW_TYPES(OW_COMPLEX64) |
       OW_TYPES(OW_COMPLEX128));
   OW_TRY(ow_check_tensor(ow_call_, "x", x, ow_dtypes, &ow_size_x));
-  if (!ow_describing) OW_TRY(ow_check_strided(ow_call_, "x", x, ow_size_x));
+  if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "x", x, ow_size_x));
   if (ow_rank(weights) >= 0) OW_TRY(ow_check_tensor(ow_call_, "weights", weights, ow_dtypes, &ow_size_weights));
   if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "weights", weights, ow_size_weights));
   OW_TRY(ow_check_tensor(ow_call_, "out_grad", out_grad, ow_dtypes, &ow_size_out_grad));
-  if (!ow_describing) OW_TRY(ow_check_strided(ow_call_, "out_grad", out_grad, ow_size_out_grad));
+  if (!ow_describing) OW_TRY(ow_check_data(ow_call_, "out_grad", out_grad, ow_size_out_grad));
   if (ow_rank(weights) < 0 && ow_rank(x) == 2) {
     const int64_t x_dim0 = x->shape[0];
     const int64_t count = x->shape[1];
@@ -438,8 +440,8 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
     OW_TRY(ow_check_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){NULL, -1},
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_grad_kernel((ow_opwright_ops_windowed_overlap_add_grad_kernel_frame){n_fft, count,
-        L, available, pad, left, K, hop_length, x_grad, out_grad, out_grad_size}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_grad_kernel((ow_opwright_ops_windowed_overlap_add_grad_kernel_frame){x_grad,
+        ow_size_x_grad, n_fft, count, L, available, pad, left, K, hop_length, out_grad, out_grad_size}, ow_dtype_, ow_call_);
   }
   if (ow_rank(weights) < 0 && ow_rank(x) == 3) {
     const int64_t x_dim1 = x->shape[1];
@@ -544,9 +546,9 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
     OW_TRY(ow_check_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){K}, 1},
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_grad_kernel2((ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame){n_fft,
-        count, L, available, pad, left, ow_size_weights_grad, hop_length, x_grad, weights_grad, x, out_grad, weights, x_size,
-        out_grad_size}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_windowed_overlap_add_grad_kernel2((ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame){x_grad,
+        ow_size_x_grad, n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, weights_grad, x, out_grad,
+        weights, x_size, out_grad_size}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];
@@ -558,8 +560,8 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
     const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t out_grad_dim1 = out_grad->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
-    const int64_t out_grad_size = ow_size_out_grad;
     const int64_t x_size = ow_size_x;
+    const int64_t out_grad_size = ow_size_out_grad;
     OW_CHECK(x_dim1 == n_fft, OW_VALUE_ERROR, "x must have frames of n_fft, %lld, samples, got shape (%lld, %lld, %lld)",
         (long long)n_fft, (long long)x_dim0, (long long)x_dim1, (long long)count);
     OW_CHECK(-1 <= length, OW_VALUE_ERROR, "length must be at least -1, got %lld", (long long)length);
@@ -603,8 +605,8 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_overlap_add_grad_kernel3((ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame){x_dim0,
-        n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, weights_grad, out_grad, x, x_grad, out_grad_size,
-        weights, x_size}, ow_dtype_, ow_call_);
+        n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, weights_grad, x_grad, weights, x, out_grad,
+        x_size, out_grad_size}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s, out_grad " "%s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,
@@ -630,10 +632,9 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     int64_t n_fft, int64_t hop_length, int64_t win_length, bool center, int64_t length, ow_tensor *x_grad,
     ow_tensor *weights_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[5];
-  return ow_opwright_ops_windowed_overlap_add_grad_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
-      ow_describe(&ow_views[1], weights), ow_slot_strides(ow_describe(&ow_views[2], out_grad), ow_slots, 2), n_fft, hop_length,
-      win_length, center, length, ow_describe(&ow_views[3], x_grad), ow_describe(&ow_views[4], weights_grad), false,
-      &(ow_context){.name = "windowed_overlap_add_grad", .error = ow_error_});
+  return ow_opwright_ops_windowed_overlap_add_grad_launch(ow_describe(&ow_views[0], x), ow_describe(&ow_views[1], weights),
+      ow_describe(&ow_views[2], out_grad), n_fft, hop_length, win_length, center, length, ow_describe(&ow_views[3], x_grad),
+      ow_describe(&ow_views[4], weights_grad), false, &(ow_context){.name = "windowed_overlap_add_grad", .error = ow_error_});
 }
 
 int opwright_ops_windowed_overlap_add_grad(const ow_tensor *x, const ow_tensor *weights, const ow_tensor *out_grad, int64_t n_fft,

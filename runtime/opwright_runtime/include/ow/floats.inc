@@ -93,55 +93,63 @@ OW_INLINE V F(ow_vceil)(V x) { return -F(ow_vfloor)(-x); }
 /* log 2 in two parts, of which the first has few enough bits for its multiples to be exact. */
 #define LOG2_HIGH PICK(0x1.62e4p-1, 0x1.62e42feep-1)
 #define LOG2_LOW PICK(0x1.7f7d1cp-20, 0x1.a39ef35793c76p-33)
-/* Adding this rounds to an integer, and leaves that integer in the low bits. */
-#define ROUNDER PICK(0x1.8p23, 0x1.8p52)
+/* Adding this rounds to an integer, and leaves in the low bits that integer and two exponents' biases. */
+#define ROUNDER (PICK(0x1.8p23, 0x1.8p52) + 2 * BIAS)
 
-/* Splits x into `n` log 2 + r, and gives exp(r) - 1 by its Taylor series. */
+/* Splits x into n log 2 + r, and gives exp(r) - 1, by a fitted polynomial or in float64 by its Taylor series.
+ * `n` has the bits of n + ROUNDER. Terms go in pairs, which need not wait for each other. */
 OW_INLINE V F(ow_vexp_parts)(V x, M *n) {
-  static const double terms[] = {1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
-                                 1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-  const int count = (int)PICK(6, 12);
+#if OW_LANE_BITS == 32
+  static const T terms[] = {0.5f, 0.16666543f, 0.041666366f, 0.008366577f, 0.0013940346f};
+#else
+  static const T terms[] = {1. / 2,     1. / 6,      1. / 24,      1. / 120,      1. / 720,       1. / 5040,
+                            1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
+#endif
+  const int count = sizeof terms / sizeof *terms;
   const V shifted = F(ow_vfma)(x, SPLAT((T)1.4426950408889634), SPLAT(ROUNDER)), whole = shifted - ROUNDER;
-  const V r = F(ow_vfma)(whole, SPLAT(-LOG2_LOW), F(ow_vfma)(whole, SPLAT(-LOG2_HIGH), x));
-  V sum = SPLAT((T)terms[count - 1]);
-#pragma GCC unroll 16
-  for (int term = count - 2; term >= 0; term--) sum = F(ow_vfma)(sum, r, SPLAT((T)terms[term]));
-  *n = (M)shifted - (M)SPLAT(ROUNDER);
-  return F(ow_vfma)(sum, r * r, r);
+  const V r = F(ow_vfma)(whole, SPLAT(-LOG2_LOW), F(ow_vfma)(whole, SPLAT(-LOG2_HIGH), x)), squared = r * r;
+  V sum = count % 2 ? SPLAT(terms[count - 1]) : F(ow_vfma)(SPLAT(terms[count - 1]), r, SPLAT(terms[count - 2]));
+#pragma GCC unroll 8
+  for (int term = (count - 3) / 2 * 2; term >= 0; term -= 2)
+    sum = F(ow_vfma)(sum, squared, F(ow_vfma)(SPLAT(terms[term + 1]), r, SPLAT(terms[term])));
+  *n = (M)shifted;
+  return F(ow_vfma)(sum, squared, r);
 }
 
-OW_INLINE V F(ow_vpower_of_two)(M n) { return (V)((n + BIAS) << FRACTION); }
+OW_INLINE V F(ow_vpower_of_two)(M n) { return (V)((n - BIAS) << FRACTION); }
 
 /* x within the range in which exp is neither 0 nor infinite, or just outside it. x86's max passes on a NaN that comes second. */
 OW_INLINE V F(ow_vexp_domain)(V x) {
   return F(ow_vhasty)(false, SPLAT(PICK(89, 710)), F(ow_vhasty)(true, SPLAT(PICK(-104, -746)), x));
 }
 
-/* a 2^n, for an n whose own power may be out of range. */
+/* (1 + a) 2^n, for an n whose own power may be out of range. */
 OW_INLINE V F(ow_vscaled)(V a, M n) {
 #if OW_VECTOR_BYTES == 64
-  return X86(scalef)(a, __builtin_convertvector(n, V));
+  return X86(scalef)(a + 1, (V)n - ROUNDER);
 #else
-  return a * F(ow_vpower_of_two)(n >> 1) * F(ow_vpower_of_two)(n - (n >> 1));
+  const M half = (M)((OW_VECTOR(OW_JOIN(OW_JOIN(uint, OW_LANE_BITS), _t), LANES))n >> 1);
+  const V first = (V)(half << FRACTION);
+  return F(ow_vfma)(a, first, first) * (V)((n - half) << FRACTION);
 #endif
 }
 
 OW_INLINE V F(ow_vexp)(V x) {
   M n;
-  const V near = F(ow_vexp_parts)(F(ow_vexp_domain)(x), &n) + 1;
+  const V near = F(ow_vexp_parts)(F(ow_vexp_domain)(x), &n);
   return F(ow_vscaled)(near, n);
 }
 
 OW_INLINE V F(ow_vexpm1)(V x) {
   M n;
   const V near = F(ow_vexp_parts)(F(ow_vexp_domain)(x), &n);
-  return F(ow_vselect)((M)(F(ow_vabs)(x) < (T)0.34), F(ow_vcopysign)(near, x), F(ow_vscaled)(near + 1, n) - 1);
+  return F(ow_vselect)((M)(F(ow_vabs)(x) < (T)0.34), F(ow_vcopysign)(near, x), F(ow_vscaled)(near, n) - 1);
 }
 
 OW_INLINE V F(ow_vexp2)(V x) {
   M n;
   const V inside = F(ow_vhasty)(false, SPLAT(PICK(129, 1025)), F(ow_vhasty)(true, SPLAT(PICK(-151, -1076)), x));
-  const V shifted = inside + ROUNDER, near = F(ow_vexp_parts)((inside - (shifted - ROUNDER)) * (T)0.6931471805599453, &n) + 1;
+  const V shifted = inside + ROUNDER, near = F(ow_vexp_parts)((inside - (shifted - ROUNDER)) * (T)0.6931471805599453, &n);
   return F(ow_vscaled)(near, n + (M)shifted - (M)SPLAT(ROUNDER));
 }
 
@@ -208,15 +216,18 @@ OW_INLINE V F(ow_vsigmoid)(V x) {
   return F(ow_vselect)((M)(x < 0), small, SPLAT(1)) / (small + 1);
 }
 
-OW_INLINE V F(ow_vlogaddexp)(V a, V b) {
-  const V small = F(ow_vexp)(F(ow_vselect)((M)(a == b), SPLAT(0), -F(ow_vabs)(a - b))), s = small / (small + 2);
-  V sum = SPLAT(0); /* log(1 + small) is 2 atanh s, and s is at most a third. */
+/* log(1 + exp(-size)), which is 2 atanh s for an s of at most a third. */
+OW_INLINE V F(ow_vsoft_part)(V size) {
+  const V small = F(ow_vexp)(-size), s = small / (small + 2);
+  V sum = SPLAT(0);
 #pragma GCC unroll 16
   for (int odd = (int)PICK(13, 31); odd > 1; odd -= 2) sum = F(ow_vfma)(sum, s * s, SPLAT((T)2 / (T)odd));
-  return F(ow_vmax)(a, b) + F(ow_vfma)(sum * s, s * s, small - small * s);
+  return F(ow_vfma)(sum * s, s * s, small - small * s);
 }
 
-OW_INLINE V F(ow_vsoftplus)(V x) { return F(ow_vlogaddexp)(x, SPLAT(0)); }
+OW_INLINE V F(ow_vlogaddexp)(V a, V b) { return F(ow_vmax)(a, b) + F(ow_vsoft_part)(F(ow_vselect)((M)(a == b), SPLAT(0), F(ow_vabs)(a - b))); }
+/* Its exp is the sigmoid's too, so the compiler can share it. */
+OW_INLINE V F(ow_vsoftplus)(V x) { return F(ow_vhasty)(true, SPLAT(0), x) + F(ow_vsoft_part)(F(ow_vabs)(x)); }
 
 #undef FRACTION
 #undef BIAS

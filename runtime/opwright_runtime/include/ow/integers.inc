@@ -2,14 +2,16 @@
 
 typedef OW_VECTOR(uint64_t, OW_LANES_int64) ow_v_words;
 
-#define OW_DEFINE_INTEGER(type) \
-  OW_INLINE ow_v_##type ow_vabs_##type(ow_v_##type a) { return ow_vmax_##type(a, -a); } \
+#define OW_DEFINE_BITS(type) \
   OW_INLINE ow_v_##type ow_vbitand_##type(ow_v_##type a, ow_v_##type b) { return a & b; } \
   OW_INLINE ow_v_##type ow_vbitor_##type(ow_v_##type a, ow_v_##type b) { return a | b; } \
   OW_INLINE ow_v_##type ow_vbitxor_##type(ow_v_##type a, ow_v_##type b) { return a ^ b; }
 
-OW_DEFINE_INTEGER(int32)
-OW_DEFINE_INTEGER(int64)
+OW_DEFINE_BITS(int32)
+OW_DEFINE_BITS(int64)
+
+OW_INLINE ow_v_int32 ow_vabs_int32(ow_v_int32 a) { return ow_vmax_int32(a, -a); }
+OW_INLINE ow_v_int64 ow_vabs_int64(ow_v_int64 a) { return ow_vmax_int64(a, -a); }
 
 OW_INLINE ow_v_int64 ow_vramp_int64(int64_t first, int64_t slope) { return first + slope * ow_vcounting_int64(); }
 
@@ -57,9 +59,19 @@ OW_INLINE ow_vmask_float64 ow_vconvertible_float64(ow_v_float64 a) {
 
 OW_INLINE ow_vmask_float32 ow_vconvertible_float32(ow_v_float32 a) { return (a >= -0x1p63f) & (a < 0x1p63f); }
 OW_INLINE ow_v_float32 ow_vfloat32_of_int32(ow_v_int32 a) { return __builtin_convertvector(a, ow_v_float32); }
-OW_INLINE ow_v_float64 ow_vfloat64_of_int64(ow_v_int64 a) { return __builtin_convertvector(a, ow_v_float64); }
+
+/* Before AVX-512, x86 has neither of these. Each half of an integer is exact in the low bits of a float. */
+OW_INLINE ow_v_float64 ow_vfloat64_of_int64(ow_v_int64 a) {
+  if (OW_VECTOR_BYTES != 32) return __builtin_convertvector(a, ow_v_float64);
+  const ow_v_words low = ((ow_v_words)a & UINT32_MAX) | (ow_v_words)ow_vsplat_float64(0x1p52);
+  const ow_v_words high = (ow_v_words)a >> 32 ^ (ow_v_words)ow_vsplat_float64(0x1p84 + 0x1p63);
+  return (ow_v_float64)high - (0x1p84 + 0x1p63 + 0x1p52) + (ow_v_float64)low;
+}
 
 OW_INLINE ow_v_int64 ow_vint64_of_float64(ow_v_float64 a) {
+#if OW_VECTOR_BYTES == 32
+  if (OW_LIKELY(ow_vall(ow_vabs_float64(a) < 0x1p31))) return (ow_v_int64)_mm256_cvtepi32_epi64(_mm256_cvttpd_epi32(a));
+#endif
   return __builtin_convertvector((ow_v_float64)((ow_v_int64)a & ow_vconvertible_float64(a)), ow_v_int64);
 }
 

@@ -76,7 +76,7 @@ extern const ow_error *ow_stopped_call __attribute__((visibility("hidden"))); /*
 /* `listener` runs the handlers on `thread`, and returns whether one raised. ow_listen calls it when that is due. */
 void ow_set_listener(int (*listener)(void), unsigned long thread);
 void ow_listen(void);
-__attribute__((cold)) bool ow_attend(const ow_context *call);
+bool ow_attend(const ow_context *call); /* not `cold`, or gcc would take all that follows a certain poll for cold too */
 __attribute__((cold)) int ow_acknowledge(int code);
 
 /* A function attends once for each OW_PATIENCE iterations of its loops. `work` counts those up to the next poll. */
@@ -185,7 +185,7 @@ void ow_zero(void *data, int64_t first, int64_t count, int64_t item_size);
 
 /* Fetches the first lines of a row. The hardware sees the rest coming. */
 OW_INLINE void ow_fetch_row(const void *row, int64_t count, size_t item_size) {
-  for (size_t at = 0; at < (size_t)ow_min_int64(count, 512 / (int64_t)item_size) * item_size + 48; at += 64)
+  for (size_t at = 0; at < (size_t)ow_min_int64(count, 2048 / (int64_t)item_size) * item_size + 48; at += 64)
     __builtin_prefetch((const void *)((uintptr_t)row + at));
 }
 

@@ -1,4 +1,4 @@
-/* What a kernel's vector loops are made of. `width` is the float type that is as wide as a lane. */
+/* What a kernel's vector loops are made of. `width` is a type that fills a lane. */
 #ifndef OW_LOOPS_H
 #define OW_LOOPS_H
 
@@ -23,6 +23,7 @@
   })
 
 #include "integers.inc"
+#include "packed.inc"
 #include "wide.inc"
 #include "functions.inc"
 #include "moves.inc"

@@ -3,6 +3,7 @@
  *   ow_vload_every, ow_vstore_every   the first n lanes, `stride` apart from `at`
  *   ow_vload_where, ow_vstore_where   the same for the lanes of a mask
  *   ow_vgather, ow_vscatter           the lanes of a mask, each at a place of its own
+ *   ow_vgather_close                  the same for places that are no wider than the lanes
  *   ow_vadd_where, ow_vscatter_add    stores that add, and whose lanes may meet
  *
  *   ow_vstore_woven                   several vectors' first n lanes, taking turns
@@ -11,12 +12,6 @@
  * lanes' width. A load may also read what lies between its lanes' elements. */
 
 OW_INLINE int64_t ow_vlane_int64(ow_v_int64 a, int64_t lane) { return a[lane]; }
-OW_INLINE ow_v_int64 ow_vfrom_first_int64(ow_v_int64 a) { return a - a[0]; }
-OW_INLINE ow_v_int32 ow_vfrom_first_int64_x32(ow_v_int64_x32 a) { return ow_vjoined(a.low - a.low[0], a.high - a.low[0]); }
-OW_INLINE bool ow_vis_between_int64(ow_v_int64 a, int64_t first, int64_t last) { return !ow_vany(((a - first) | (last - a)) >> 63); }
-OW_INLINE bool ow_vis_between_int64_x32(ow_v_int64_x32 a, int64_t first, int64_t last) {
-  return !ow_vany(((a.low - first) | (last - a.low) | (a.high - first) | (last - a.high)) >> 63);
-}
 OW_INLINE bool ow_vis_uniform_int64(ow_v_int64 a) { return ow_vis_zero(a ^ a[0]); }
 OW_INLINE bool ow_vis_uniform_int64_x32(ow_v_int64_x32 a) { return ow_vis_zero((a.low ^ a.low[0]) | (a.high ^ a.low[0])); }
 
@@ -27,13 +22,13 @@ OW_INLINE bool ow_vis_uniform_int64_x32(ow_v_int64_x32 a) { return ow_vis_zero((
 #define OW_MASKED_STORE(to, a, mask) _mm512_mask_storeu_epi32(to, ow_k32((ow_v_int32)(mask)), (ow_v_raw)(a))
 #define OW_NARROW_LOAD(from, mask) \
   (sizeof *(from) == 1 ? _mm512_maskz_loadu_epi8(ow_k32(mask), from) : _mm512_maskz_loadu_epi16(ow_k32(mask), from))
-#define OW_GATHER_HALF(array, at, mask) (ow_v_float32_x64) _mm512_mask_i64gather_ps((__m256){0}, ow_k64(mask), (ow_v_raw)(at), array, 4)
 #define OW_GATHER_64(array, at, mask) _mm512_mask_i64gather_epi64((ow_v_raw){0}, ow_k64(mask), (ow_v_raw)(at), array, 8)
-#define OW_GATHER_32(array, at, mask) \
-  OW_WHOLE(OW_GATHER_HALF(array, (at).low, ow_vlow_mask(mask)), OW_GATHER_HALF(array, (at).high, ow_vhigh_mask(mask)))
+#define OW_GATHER_32(array, at, mask) _mm512_mask_i32gather_epi32((ow_v_raw){0}, ow_k32((ow_v_int32)(mask)), (ow_v_raw)(at), array, 4)
 #elif OW_VECTOR_BYTES == 32
 #define OW_MASKED_LOAD(from, mask) _mm256_maskload_epi32((const int *)(from), (ow_v_raw)(mask))
 #define OW_MASKED_STORE(to, a, mask) _mm256_maskstore_epi32((int *)(to), (ow_v_raw)(mask), (ow_v_raw)(a))
+#define OW_GATHER_64(array, at, mask) _mm256_mask_i64gather_epi64((ow_v_raw){0}, (const long long *)(array), (ow_v_raw)(at), (ow_v_raw)(mask), 8)
+#define OW_GATHER_32(array, at, mask) _mm256_mask_i32gather_epi32((ow_v_raw){0}, (const int *)(array), (ow_v_raw)(at), (ow_v_raw)(mask), 4)
 #endif
 
 /* ---- Integers in 64-bit lanes */
@@ -94,6 +89,11 @@ OW_DEFINE_WHOLE(float64, float64, float64)
 #define OW_GATHER_64(array, at, mask) (mask)
 #endif
 
+#define OW_WIDENED_32 ow_vint64_x32_of_int32
+#define OW_WIDENED_64
+#define OW_FAR_32(name) ow_vgather_each_##name
+#define OW_FAR_64(name) ow_vgather_close_##name
+
 #define OW_STRIDED(l) (first[l * stride])
 /* Up to this stride, it is quicker to load whole vectors and pick lanes from them. */
 #define OW_NEAR (OW_VECTOR_BYTES > 16 ? OW_VECTOR_BYTES / 8 : 0)
@@ -112,19 +112,24 @@ OW_DEFINE_WHOLE(float64, float64, float64)
     } \
     return lanes; \
   } \
+  OW_INLINE ow_v_##lane ow_vgather_close_##name(const ow_##type *array, ow_vmask_##lane at, ow_vmask_##lane mask) { \
+    const ow_vmask_##lane beyond = at - at[0]; \
+    const ow_int##bits span = beyond[OW_LANES_##lane - 1]; \
+    if (OW_NEAR && ow_within(span, OW_LANES_##lane) && !ow_vany(~mask | (beyond | (span - beyond)) >> (bits - 1))) \
+      return ow_vpicked_##name(array + at[0], span + 1, 1, beyond); \
+    if (OW_GATHERS(type, lane)) return (ow_v_##lane)OW_GATHER_##bits(array, at, mask); \
+    return ow_vgather_each_##name(array, OW_WIDENED_##bits(at), mask); \
+  } \
   OW_INLINE ow_v_##lane ow_vgather_##name(const ow_##type *array, ow_v_##places at, ow_vmask_##lane mask) { \
-    const int64_t first = ow_vlane_##places(at, 0), last = ow_vlane_##places(at, OW_LANES_##lane - 1); \
-    if ((uint64_t)(last - first) < (OW_NEAR ? OW_LANES_##lane : 1) && ow_vis_between_##places(at, first, last)) { \
-      if (first == last) return ow_vsplat_##lane(ow_vany(mask) ? ow_get_##type(array[first]) : 0); \
-      if (ow_vall(mask)) return ow_vpicked_##name(array + first, last - first + 1, 1, ow_vfrom_first_##places(at)); \
-    } \
-    return OW_GATHERS(type, lane) ? (ow_v_##lane)OW_GATHER_##bits(array, at, mask) : ow_vgather_each_##name(array, at, mask); \
+    return OW_FAR_##bits(name)(array, at, mask); \
   } \
   OW_INLINE ow_v_##lane ow_vload_near_##name(const ow_##type *first, int64_t stride, int64_t n) { \
     return ow_vpicked_##name(first, (n - 1) * stride + 1, OW_NEAR, ow_vcounting_##lane() * (ow_int##bits)stride); \
   } \
   OW_APART ow_v_##lane ow_vload_apart_##name(const ow_##type *array, int64_t at, int64_t stride, ow_vmask_##lane mask) { \
-    if (!ow_vall(mask)) return ow_vgather_##name(array, ow_vramp_##places(at, stride), mask); \
+    if (!ow_vall(mask) && OW_GATHERS(type, lane) && ow_within(stride, 1 << 24)) \
+      return (ow_v_##lane)OW_GATHER_##bits(OW_LOOSE(array, at), ow_vcounting_##lane() * (ow_int##bits)stride, mask); \
+    if (!ow_vall(mask)) return ow_vgather_each_##name(array, ow_vramp_##places(at, stride), mask); \
     const ow_##type *const first = array + at; \
     if (stride == -1) return ow_vreversed_##lane(ow_vload_##name(first - (OW_LANES_##lane - 1), OW_LANES_##lane)); \
     if (0 < stride && stride <= OW_NEAR) return ow_vload_near_##name(first, stride, OW_LANES_##lane); \
@@ -265,3 +270,7 @@ OW_DEFINE_WIDE_SPARSE(int64, int64_x64, int64)
 /* An index tensor is int32 or int64, as its caller likes. */
 #define OW_INDEX_MOVE(move, width, array, ...) \
   ((array).wide ? move##_int64_##width((array).data, __VA_ARGS__) : move##_int32_##width((array).data, __VA_ARGS__))
+
+/* A gather from `extent` elements, whose places are given in two widths. Only those that it uses are worked out. */
+#define OW_GATHER(type, array, extent, close, far, mask) \
+  (OW_LIKELY((extent) <= INT32_MAX) ? ow_vgather_close_##type(array, close, mask) : ow_vgather_##type(array, far, mask))

@@ -70,6 +70,9 @@ OW_INLINE void ow_vstore_int16(ow_int16 *to, ow_v_int32 a, int64_t n) {
 OW_INLINE void ow_vstore_uint8(ow_uint8 *to, ow_v_int32 a, int64_t n) {
 #if OW_VECTOR_BYTES == 64
   ow_store_octets(to, (ow_v_octets)_mm512_cvtepi32_epi8((ow_v_raw)a), n);
+#elif OW_VECTOR_BYTES == 32
+  const ow_v_raw low = _mm256_shuffle_epi8((ow_v_raw)a, _mm256_set1_epi32(0x0c080400));
+  ow_store_octets(to, (ow_v_octets)_mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1))[0], n);
 #else
   ow_store_octets(to, __builtin_convertvector(__builtin_convertvector(a, ow_v_halves), ow_v_octets), n);
 #endif

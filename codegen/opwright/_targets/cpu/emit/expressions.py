@@ -6,6 +6,7 @@ import ctypes
 import math
 import re
 from dataclasses import replace
+from functools import reduce
 
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -34,6 +35,8 @@ _TYPES = {
 _LEVELS = {"*": 5, "/": 5, "+": 4, "-": 4, "==": 3, "<": 3, "<=": 3, "&&": 2, "||": 2, "&": 2, "|": 2}
 TIGHT = 6
 _NARROW = ("boolean", "uint8", "int8", "int16", "int32")
+# The type that fills a lane of so many bits.
+LANE_TYPES = {8: "uint8", 16: "int16", 32: "float32", 64: "float64"}
 _EXACT = ("add", "sub", "mul", "neg", "abs", "floordiv", "pow", "shl", "range_count")
 _PRINTF_SPEC = re.compile(r"([+ ]?0?\d{0,2}(?:\.\d{1,2})?)([deEfFgG]?)")
 
@@ -42,12 +45,14 @@ def c_type(type_: Type) -> str:
     if not type_.lane_bits:
         return _TYPES[type_]
     if type_.scalar is Type.BOOL:
-        return f"ow_vmask_float{type_.lane_bits}"
+        return f"ow_vmask_{LANE_TYPES[type_.lane_bits]}"
     return f"ow_v_{_kind(type_)}"
 
 
 def _kind(type_: Type) -> str:
     """The type's part in functions' names. A vector that is not one register has its lanes' width too."""
+    if type_.lane_bits in (8, 16):
+        return LANE_TYPES[type_.lane_bits]
     is_plain = not type_.lane_bits or type_.dtype.endswith(str(type_.lane_bits))
     return type_.dtype if is_plain else f"{type_.dtype}_x{type_.lane_bits}"
 
@@ -107,9 +112,9 @@ class Expressions:
             case "least" | "greatest", _:
                 return self(a.size(RANGES.get(self.element, RANGES["int64"])[op.name == "greatest"]), context)
             case "splat", (value,) if value.type is Type.BOOL:
-                return self.call(f"ow_vtruth_float{op.type.lane_bits}", value)
-            case "lanes32" | "lanes64", _:
-                return f"OW_LANES_float{op.name.removeprefix('lanes')}"
+                return self.call(f"ow_vtruth_{LANE_TYPES[op.type.lane_bits]}", value)
+            case "lanes8" | "lanes16" | "lanes32" | "lanes64", _:
+                return f"OW_LANES_{LANE_TYPES[int(op.name.removeprefix('lanes'))]}"
             case "per_lane", (value,) if value.type is Type.BOOL:
                 return f"OW_PER_LANE({c_type(op.type)}, int{op.type.lane_bits}_t, -(int){self(value, TIGHT)})"
             case "per_lane", (value,):
@@ -135,7 +140,7 @@ class Expressions:
             spelling = f"ow_v{op.name}_{{type}}"
         if spelling.startswith(("ow_", "OW_", "__")):
             suffix = "f" * (typed.part is Type.FLOAT32)
-            return self.call(spelling.format(type=_kind(typed), f=suffix, lanes=f"float{bits}"), *args)
+            return self.call(spelling.format(type=_kind(typed), f=suffix, lanes=LANE_TYPES.get(bits)), *args)
         if len(args) == 1:
             return _enclosed(f"{spelling}{self(args[0], TIGHT)}", 4 if spelling == "-" else 3, context)
         level = _LEVELS[spelling]
@@ -144,7 +149,7 @@ class Expressions:
             return _enclosed(f" {spelling} ".join(sides), level, context)
         text = f"{self(args[0], max(level, 4))} {spelling} {self(args[1], level + 1)}"
         if bits and level == 3:
-            return f"ow_vholds_float{bits}(({c_type(op.type)})({text}))"
+            return f"ow_vholds_{LANE_TYPES[bits]}(({c_type(op.type)})({text}))"
         return _enclosed(text, level, context)
 
     def _cast(self, operand: Expr, type_: Type, context: int) -> str:
@@ -265,6 +270,8 @@ class Expressions:
         count = mask.args[0] if isinstance(mask, Op) and mask.name == "first_lanes" else None
         kind = dtype if lanes.type.dtype == f"float{bits}" or self._is_narrow(lanes) else f"{dtype}_x{bits}"
         values = [self._stored(lanes, each) for each in value]
+        if stride is None and action == "load" and kind == dtype != "index" and bits == 32:
+            return self._gather(lanes, mask)
         if stride is None:
             name = {"load": "gather", "store": "scatter", "add": "scatter_add"}[action]
             args = [self(_places(lanes)), *values, self(mask)]
@@ -278,6 +285,16 @@ class Expressions:
         if dtype == "index":
             return f"OW_INDEX_MOVE(ow_v{name}, x{bits}, {operands})"
         return f"ow_v{name}_{kind}({operands})"
+
+    def _gather(self, lanes: Load, mask: Expr) -> str:
+        """Within less than 2**31 elements, the offsets come out right in 32 bits, even if steps wrap."""
+        dtype, array = self.dtype(lanes.buffer), self.scope.of(lanes.buffer)
+        axis = next(axis for axis, index in enumerate(lanes.indices) if index.type.lane_bits)
+        first = replace(lanes, indices=(*lanes.indices[:axis], *(a.ZERO for _ in lanes.indices[axis:])))
+        rest = replace(lanes, shape=lanes.shape[axis:], indices=lanes.indices[axis:])
+        start, extent = f"OW_LOOSE({array}, {self(offset(first))})", self(a.product(rest.shape))
+        close, far = self(_places(rest, Type.INT32)), self(_places(rest))
+        return f"OW_GATHER({dtype}, {start}, {extent}, {close}, {far}, {self(mask)})"
 
     # ---- Messages
 
@@ -315,16 +332,21 @@ def _has_interval(expr: Expr) -> bool:
     return any(op.name == "between" for op in walk.find(expr, Op))
 
 
-def _places(lanes: Load) -> Expr:
+def _places(lanes: Load, type_: Type = Type.SIZE) -> Expr:
     """Each lane's offset. The subscripts that all lanes share are added up as scalars."""
     bits = lanes.type.lane_bits
+
+    def spread(size: Expr) -> Expr:
+        return a.splat(Op("cast", (size,), type_) if type_ is not size.type else size, bits)
+
     shared = tuple(a.ZERO if index.type.lane_bits else index for index in lanes.indices)
-    total = a.splat(offset(replace(lanes, indices=shared)), bits)
+    first = offset(replace(lanes, indices=shared))
+    terms = [spread(first)] * (first != a.ZERO)
     for axis, index in enumerate(lanes.indices):
         if index.type.lane_bits:
-            pitch = a.product(lanes.shape[axis + 1 :])
-            total = a.add(total, index if pitch == a.ONE else a.mul(index, a.splat(pitch, bits)))
-    return total
+            pitch, index = a.product(lanes.shape[axis + 1 :]), a.cast(index, type_.vector(bits))
+            terms.append(index if pitch == a.ONE else a.mul(index, spread(pitch)))
+    return reduce(a.add, terms)
 
 
 def _constant(constant: Const, context: int) -> str:

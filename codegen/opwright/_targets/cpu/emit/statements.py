@@ -37,7 +37,7 @@ from ...._ir.polynomial import offset
 from ...._ir.types import Type
 from ..interrupts import work_of
 from ..nodes import EachLane, Poll, Prefetch, PrefetchRow, SortLanes, Taps, Transposed, VectorLoop, Woven
-from .expressions import Expressions
+from .expressions import LANE_TYPES, Expressions
 from .lines import Lines
 
 _CODES = {
@@ -139,7 +139,9 @@ class Statements:
                 out.add(f"OW_TRY(ow_add_item(ow_call_, &ow_list_{c.scope.of(output)}, {item}));")
             case VectorLoop(var, lanes, span, bits, body, peeled, running):
                 macro = "OW_PEELED_LOOP" if peeled else "OW_VECTOR_LOOP"
-                opening = f"{macro}(float{bits}, {c(var)}, {c(lanes)}, {c(span.start)}, {c(span.count)},"
+                opening = (
+                    f"{macro}({LANE_TYPES[bits]}, {c(var)}, {c(lanes)}, {c(span.start)}, {c(span.count)},"
+                )
                 with out.block(opening, "});"):
                     out.add(*[f"if ({c(a.negate(running))}) break;"] * (running != a.TRUE))
                     self.block(body)

@@ -9,19 +9,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from itertools import filterfalse
 
-from ...._analysis.dependence import is_sweep
+from ...._analysis.dependence import is_sweep, only_fold
 from ...._analysis.facts import Facts
 from ...._analysis.lengths import taps
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Sort, Stmt, Store, Var
+from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Sort, Stmt, Store, Var, While
 from ...._ir.program import Note
 from ...._transforms import Context
 from ..nodes import InOrder, Tasks
 from .candidates import candidate
 from .costs import Cost, Model, cycles
 from .expand import vectorised
+from .reductions import Partials
+from .varying import Varying
 
 # What a length is taken to be where nothing says that it is short, and where something does.
 _LONG, _SHORT = 96, 3
@@ -29,7 +32,7 @@ _LONG, _SHORT = 96, 3
 _LEAST_GAIN, _MAX_VERSIONS = 2.0, 2
 # All the vector versions of a nest together have at most this many statements, since each is slow to compile.
 _MAX_STATEMENTS = 100
-# Lanes that walk no last axis have a stream of memory each, or need a table.
+# Lanes that walk no last axis have a stream of memory each, or need a table that little else repays.
 _ACROSS = 1.5
 # An outer loop must be this much better than those inside it, being more often short and its code longer.
 _MARGIN = 1.15
@@ -64,7 +67,7 @@ class _Nest:
 
     def __init__(self, nest: For, facts: Facts, context: Context) -> None:
         self.nest, self.facts, self.context = nest, facts, context
-        self.model, self.tap_variables = Model(nest), taps(nest)
+        self.model, self.tap_variables = Model(nest), taps(nest, facts)
         self.taps = {
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
@@ -141,11 +144,19 @@ class _Nest:
             if isinstance(marked, str):
                 self.reasons[loop.var] = marked
             else:
-                cost = self.model.block(vectorised((marked,), self.context.names.copy()), loops)
+                cost = self._price(marked, loops)
                 late = [test for test in _limits([marked]) if not walk.is_invariant(test, self.model.varying)]
                 stmt = If(a.both(*late), (marked,), (loop,)) if late else marked
-                self.plans[id(loop)] = _Plan(stmt, cost.times(1 if _walks_last_axis(loop) else _ACROSS))
+                self.plans[id(loop)] = _Plan(
+                    stmt, cost.times(1 if _walks_last_axis(loop) or _shares_a_matrix(loop) else _ACROSS)
+                )
         return self.plans[id(loop)]
+
+    def _price(self, marked: For, loops: Block) -> Cost:
+        """The lanes of a total that the loop around it folds into too are not combined here."""
+        names = self.context.names.copy()
+        outer = {var: Partials(names) for var in walk.changed(loops[-1:]) if only_fold(var, loops[-1:])}
+        return self.model.block(vectorised((marked,), names, outer), loops)
 
     def _explain(self, plans: list[_Plan]) -> None:
         notes = self.context.notes
@@ -183,3 +194,12 @@ def _stores_along_rows(loop: For) -> bool:
 
 def _walks_last_axis(loop: For) -> bool:
     return any(walk.mentions(load.indices[-1:], [loop.var]) for load in walk.find(loop.body, Load))
+
+
+def _shares_a_matrix(loop: For) -> bool:
+    """Whether its iterations all go over the same elements, to the end, as those of a product's rows do."""
+    inner = walk.find(loop.body, For)
+    counters = {each.var for each in inner}
+    shared = filterfalse(Varying(loop).varies, walk.loads(loop.body))
+    is_even = not any(map(walk.exit_test, inner)) and not walk.contains(loop, While)
+    return is_even and any(len(walk.variables(x.indices) & counters) > 1 for x in shared)

@@ -49,8 +49,10 @@ _LATENCY, _BRANCH, _LOOP = 2.0, 2.0, 4.0
 _SCALAR = 0.5
 # For each lane of a load or a store whose lanes are not next to each other.
 _APART = 1.25
-# For a vector of a row that is transposed.
-_TRANSPOSED = 5.0
+# How much worse that is where each lane has another row, and so another line of the cache.
+_ROWS = 1.5
+# For a vector of a row that is transposed, and for one of a packed copy.
+_TRANSPOSED, _TABLE = 5.0, 1.25
 # How often a loop of unknown length runs, and in how many of a search's vectors the lanes take turns.
 _UNKNOWN, _FOUND = a.size(32), 1 / 16
 
@@ -169,7 +171,7 @@ class Model:
     def expression(self, expr: Expr, loops: Block) -> float:
         if isinstance(expr, Load):
             return self._access(expr, loops)
-        if not isinstance(expr, Op) or (loops and self._is_hoisted(expr, loops[-1])):
+        if not isinstance(expr, Op) or self._is_hoisted(expr, loops):
             return 0
         if expr.type.lane_bits and is_costly(expr) and self._is_tabulated(expr, loops):
             return expr.type.registers
@@ -180,9 +182,11 @@ class Model:
             return self.expression(expr.args[0], loops)  # the closer look at an overflow
         return operands + _operation(expr)
 
-    def _is_hoisted(self, expr: Expr, loop: Stmt) -> bool:
+    def _is_hoisted(self, expr: Expr, loops: Block) -> bool:
+        """A vector can leave only a loop that stands inside the vector loop."""
         has_lanes = any(each.type.lane_bits for each in (expr, *walk.variables(expr)))
-        return not has_lanes and walk.is_invariant(expr, walk.varying((loop,)))
+        can_leave = not has_lanes or any(isinstance(loop, VectorLoop) for loop in loops[:-1])
+        return bool(loops) and can_leave and walk.is_invariant(expr, walk.varying(loops[-1:]))
 
     def _is_tabulated(self, expr: Expr, loops: Block) -> bool:
         counts = {loop.lanes: a.ONE for loop in loops if isinstance(loop, VectorLoop)}
@@ -201,7 +205,7 @@ class Model:
         lanes, (first, stride) = LANES[load.type.lane_bits], even_lanes(load)
         registers = load.type.registers
         if stride is None:
-            each = _APART / 2 if not is_stored and self._is_near(load) else 1.5 * _APART
+            each = 1.5 * _ROWS * _APART if is_stored else _APART / 2 if self._is_near(load) else _APART
             return 4 + each * lanes + sum(self.expression(index, loops) for index in load.indices)
         if stride == a.ONE:
             return registers
@@ -218,9 +222,8 @@ class Model:
         if reuse is None and any(len(walk.variables(row.position)) == 1 for row in rows):
             return _TRANSPOSED * registers
         if reuse is None:
-            return 2 + _APART * lanes
-        # A table that is made inside the vector loop is small.
-        return registers if any(isinstance(loop, VectorLoop) for loop in loops[:reuse]) else 3 * registers
+            return 2 + _APART * lanes * (1 if is_last else _ROWS)
+        return _TABLE * registers
 
 
 def _is_read_back(buffer: Buffer, loop: For) -> bool:

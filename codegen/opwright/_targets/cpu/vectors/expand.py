@@ -39,7 +39,7 @@ from ...._ir.nodes import (
     Var,
     While,
 )
-from ...._ir.polynomial import Polynomial
+from ...._ir.polynomial import Polynomial, slope
 from ...._ir.types import Type
 from ...._operations import FUNCTIONS
 from ...._transforms import Context
@@ -89,6 +89,13 @@ def _with_private_arrays(loop: For) -> For:
     return walk.rewrite(loop, own) if lanes.private else loop
 
 
+def _only_folds(block: Block) -> bool:
+    folds = walk.find(block, Accumulate)
+    return (
+        bool(folds) and not any(x.found for x in folds) and not walk.contains(block, Check, While, Allocate)
+    )
+
+
 class _Loop:
     """A `mask` is a vector of the lanes that run a statement. `homes` has each variable's own."""
 
@@ -107,7 +114,7 @@ class _Loop:
         loop, v = self.loop, self.v
         body = self.block(loop.body, v.all_lanes)
         span = Range(a.first_of(loop.range), a.count_of(loop.range), a.ONE)
-        is_small = len(list(walk.statements(body))) <= _MAX_PEELED
+        is_small = len(list(walk.statements(body))) <= _MAX_PEELED and span.count != lane_count(v.bits)
         match loop.body:
             case (InOrder(tail),) if running := walk.exit_test(replace(loop, body=tail)):
                 return VectorLoop(loop.var, v.count, span, v.bits, body, is_small, running)
@@ -152,6 +159,10 @@ class _Loop:
                 return self.block(a.assignments(stmt), mask)
             case Store():
                 return self._store(stmt, mask)
+            case Prefetch(place):
+                return (stmt,) * (
+                    walk.variables(place) & v.varying <= {v.var} and mask in v.in_use and not v.private
+                )
             case Allocate(buffer, size):
                 return (Allocate(buffer, a.mul(size, lane_count(v.bits))),)
             case Sort(order, keys, count):
@@ -175,6 +186,18 @@ class _Loop:
                 return self._branch(stmt, mask)
             case While(running, body) if v.varies(running):
                 return self._until(running, mask, self.block((If(running, body),), mask), stmt)
+            case For(var, span, (If(test, then, ()) as branch,)) if (
+                type(stmt) is For
+                and span == a.upto(span.count)
+                and not (v.varies(span) or walk.contains(then, For))
+                and self._is_border(branch, mask)
+                and all(
+                    v.varies(x) and all(slope(side, var) for side in walk.children(x))
+                    for x in a.conjuncts(test)
+                )
+                and _only_folds(then)
+            ):
+                return self._taps(stmt, branch, mask)
             case For():
                 return self._inner_loop(stmt, mask)
             case Check() | If() | While():
@@ -238,6 +261,12 @@ class _Loop:
             values = self.names.var("stored", target.type.vector(v.bits))
             one = Store(v.lane(target), Op("extract", (values, LANE), target.type), store.adds)
             return Let(values, v(store.value, mask)), self._each_lane((one,), mask)
+        if lanes.mask != mask != v.all_lanes:  # which is far quicker than a store under a mask
+            return (
+                Store(
+                    lanes, v.blend(mask, a.add(target, store.value) if store.adds else store.value, target)
+                ),
+            )
         whole = Store(lanes, v(store.value, mask), store.adds)
         is_output = target.buffer.dtype == "element" and target.buffer not in v.private
         is_stream = is_output and mask == v.all_lanes and even_lanes(lanes)[1] == a.ONE
@@ -250,13 +279,29 @@ class _Loop:
             own = a.both(*(part for part in parts if part not in shared))
             return (If(a.both(*shared), self._branch(If(own, branch.then), mask)),)
         is_small = len(list(walk.statements((branch,)))) <= _MAX_PEELED // 3
-        if mask != v.all_lanes or not is_small or not all(map(v.is_border_test, parts)):
+        is_hot = walk.contains(branch, For) and _only_folds(branch.then)
+        if not (is_small or is_hot) or not self._is_border(branch, mask):
             return self._masked(branch, mask)
-        # Such tests hold in every lane if they do at both ends, and then no mask is needed.
-        last = walk.substitute(branch.condition, {v.var: a.sub(a.add(v.var, v.count), a.ONE)})
-        return (
-            If(a.both(branch.condition, last), self.block(branch.then, mask), self._masked(branch, mask)),
+        inside = self._in_all_lanes(branch.condition, is_whole=is_hot)
+        return (If(inside, self.block(branch.then, mask), self._masked(branch, mask)),)
+
+    def _is_border(self, branch: If, mask: Expr) -> bool:
+        return mask == self.v.all_lanes and all(map(self.v.is_border_test, a.conjuncts(branch.condition)))
+
+    def _in_all_lanes(self, test: Expr, is_whole: bool) -> Expr:
+        """A border's test holds in every lane if it does at both ends, and then no mask is needed."""
+        v = self.v
+        last = walk.substitute(test, {v.var: a.sub(a.add(v.var, v.count), a.ONE)})
+        return a.both(*[a.apply("eq", v.count, lane_count(v.bits))] * is_whole, test, last)
+
+    def _taps(self, loop: For, branch: If, mask: Expr) -> Block:
+        """The same goes for the ends of a loop that holds nothing but such a test."""
+        ends = (
+            walk.substitute(branch.condition, {loop.var: end(loop.range)}) for end in (a.first_of, a.last_of)
         )
+        plain, masked = self.block(branch.then, mask), self._masked(branch, mask)
+        inside = self._in_all_lanes(a.both(*ends), is_whole=True)
+        return (If(inside, (replace(loop, body=plain),), (replace(loop, body=masked),)),)
 
     def _masked(self, branch: If, mask: Expr) -> Block:
         holds = self.names.var("holds", mask.type)
@@ -272,5 +317,5 @@ class _Loop:
     def _needs_a_lane(self, block: Block) -> bool:
         """What all lanes share has been checked, and may be done, only if one of them is here."""
         is_costly = any(op.name in FUNCTIONS for op in walk.find(block, Op))
-        is_shared = not all(map(self.v.varies, walk.find(block, Load)))
+        is_shared = any(self.v.is_own_row(x) or not self.v.varies(x) for x in walk.find(block, Load))
         return is_costly or is_shared or walk.contains(block, For, While, Check, Allocate)

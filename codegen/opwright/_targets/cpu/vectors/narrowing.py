@@ -85,7 +85,7 @@ class _Narrowing:
 
     def _has_small_terms(self, total: Var, loop: Stmt) -> bool:
         terms = (self.intervals.of(stmt.value) for stmt in walk.find(loop, Accumulate) if stmt.var == total)
-        is_sum = total.type is _WIDE and only_fold(total, (loop,)) == "add"
+        is_sum = total.type is _WIDE and not self._fit(total) and only_fold(total, (loop,)) == "add"
         return is_sum and all(term and hull(*(end * BLOCK for end in term)) for term in terms)
 
     def _in_parts(self, loop: Stmt, totals: list[Var]) -> Block:

@@ -35,8 +35,9 @@ def reusing_loop(expr: Expr, loops: Block) -> int | None:
         # A table is no larger than the array that it is made of, or has two axes at most.
         is_copy = isinstance(expr, Load) and all(x.var in expr.indices for x in axes)
         is_small = is_copy or len(axes) <= (1 if isinstance(expr, Load) else 2)
-        if axes and is_small and all(_is_box(x.range, varying) or x.var in subscripts for x in axes):
-            return place if all(_extent(x, expr, varying) for x in axes) else None
+        is_bounded = all(_is_box(x.range, varying) or x.var in subscripts for x in axes)
+        if axes and is_small and is_bounded and all(_extent(x, expr, varying) for x in axes):
+            return place
     return None
 
 
@@ -75,6 +76,12 @@ def _walks_an_array(loop: For) -> bool:
     """Whether it is no longer than some array. Another may be endless but for a `break`."""
     certain = [stmt for stmt in loop.body if not walk.blocks(stmt)]
     return any(loop.var in load.indices for load in walk.find(certain, Load))
+
+
+def _is_column(element: Load, lane: For, loops: tuple[For, ...]) -> bool:
+    """Whether it is a scalar of a tiled sum, which would take each term from another cache line."""
+    is_tiled = any(isinstance(loop, Unrolled) and loop.var in element.indices[:-1] for loop in loops)
+    return is_tiled and loops[-1].var in element.indices[:-1] and not walk.mentions(element, [lane.var])
 
 
 def tabulate(block: Block, context: Context) -> Block:
@@ -138,7 +145,7 @@ class _Tables:
         if isinstance(expr, Load):
             value = walk.substitute(expr, values)
             is_slow = walk.mentions((value.indices[:-1], walk.find(value.indices, Load)), [lane.var])
-            is_slow |= self._is_panel(value, lane, loops)
+            is_slow |= self._is_panel(value, lane, loops) or _is_column(value, lane, loops)
         elif isinstance(expr, Op) and is_costly(expr):
             value = walk.substitute(expr, values)
             is_slow = walk.mentions(value, [lane.var])
@@ -146,7 +153,7 @@ class _Tables:
             return expr if a.is_op(expr, "fits") else None
         if not is_slow or (place := reusing_loop(value, loops)) is None:
             return None
-        if any(isinstance(loop, Unrolled) for loop in loops[:place]):
+        if any(isinstance(loop, Unrolled) and not loop.vector for loop in loops[:place]):
             return None  # each of a tile's iterations would need its own
         outer = loops[place]
         varying, written = walk.varying((outer,)), walk.written((outer,))
@@ -170,13 +177,14 @@ class _Tables:
         return self.entries.get((outer.var, value))
 
     def _is_panel(self, element: Load, lane: For, loops: tuple[For, ...]) -> bool:
-        """Whether a tiled sum goes down its columns, which is slow unless their rows are short."""
+        """Whether a sum goes down its columns, which is slow unless their rows are short."""
         used = [loop.var for loop in loops if walk.mentions(element, [loop.var])]
-        is_tiled = lane.range.count in self.tiles and any(isinstance(loop, Unrolled) for loop in loops)
+        is_tiled = any(isinstance(loop, Unrolled) for loop in loops)
         return (
-            is_tiled
+            lane.range.count in self.tiles
             and used[-2:] == [lane.var, loops[-1].var]
-            and element.indices[-2:] == (loops[-1].var, lane.var)
+            and element.indices[-1] == lane.var
+            and loops[-1].var in element.indices[: -1 if is_tiled else -2]
         )
 
     def _filling(self, value: Expr, known: Facts) -> tuple[Block, Expr] | None:

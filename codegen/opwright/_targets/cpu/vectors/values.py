@@ -68,10 +68,14 @@ class Vectors(Varying):
         """The lanes' elements as one access, if there is such a thing."""
         if not self.has_operations(load.type) or self.varies(load.shape):
             return None
-        if load.buffer in self.private and mask == self.all_lanes and not self.varies(load.indices[:-1]):
+        if self.is_own_row(load) and mask in self.in_use:
             mask = Op("first_lanes", (lane_count(self.bits),), mask.type)  # the idle lanes have copies too
         indices = (self._ramp(x) or self(x, mask) if self.varies(x) else x for x in load.indices)
         return replace(load, indices=tuple(indices), mask=mask)
+
+    def is_own_row(self, load: Load) -> bool:
+        """Whether each lane takes the same element of its own scratch array."""
+        return load.buffer in self.private and not self.varies(load.indices[:-1])
 
     def blend(self, mask: Expr, inside: Expr, outside: Expr) -> Expr:
         """A vector that is `inside` in the mask's lanes, and `outside` in the others."""
