@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="31ad0614956bbab8",
+    fingerprint="8a8f477f2a7eab37",
     interface=3,
 )

@@ -70,7 +70,11 @@ def test_a_derived_gradient_gets_the_same_passes(explain):
 
 def test_the_gradient_of_a_max_finds_its_winners_in_the_window_library(explain):
     lines = explain(EACH + "out[n, d] = max(x[n, j] for j in window(d * s - 1, k, D))", "f_grad")
-    assert lines.count("separated: the max over windows of `x`, along `d` (ops.yaml:14)") == 4
+    assert (
+        lines.count("separated: the max over windows of `x`, along `d` (ops.yaml:14)")
+        == sum(line.startswith("variant") for line in lines)
+        > 0
+    )
 
 
 def test_a_dilated_convolution_is_vectorised_with_no_check(explain):

@@ -128,6 +128,7 @@ class _Compilation:
         if interface.native and self.goal != "lower" and self._is_wanted(entry.name):
             program = self.programs[entry.name] = assemble(
                 entry,
+                interface.dtypes,
                 cases,
                 self.target,
                 self.observe if self.only in (None, entry.name) else None,

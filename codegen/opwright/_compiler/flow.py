@@ -42,7 +42,13 @@ class Flow:
     """`written` is the variant as it stands before the target's passes."""
 
     def __init__(
-        self, entry: Operator, case: LoweredCase, family: Family, lowered: Lowered, observe: Observer | None
+        self,
+        entry: Operator,
+        dtypes: tuple[str, ...],
+        case: LoweredCase,
+        family: Family,
+        lowered: Lowered,
+        observe: Observer | None,
     ) -> None:
         self.entry, self.lowered = entry, lowered
         self.written = Variant(lowered.conditions, lowered.body, lowered.aliases)
@@ -55,7 +61,7 @@ class Flow:
             bool(lowered.derivations) and not lowered.derivations[-1].is_forward,
             observer,
             lowered.in_place,
-            tuple(x for x in (entry.kernel.dtypes if entry.kernel else ()) if x in family.value),
+            tuple(x for x in dtypes if x in family.value),
         )
 
     def derive(self, passes: tuple[Pass, ...]) -> None:
@@ -83,6 +89,7 @@ class Flow:
     def schedule(self, passes: tuple[Pass, ...]) -> Variant:
         context = replace(
             self.context,
+            notes=list(self.context.notes),
             names=walk.Names.around((self._derived, self.written, self.context.outputs, self.context.given)),
         )
         try:

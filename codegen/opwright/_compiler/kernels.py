@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from .._autodiff.entries import refuse
+from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Block, Buffer, Check, Produce, Stmt, Var
+from .._ir.nodes import Block, Buffer, Check, Op, Produce, Stmt, Var
 from .._ir.program import Case, Kernel, Note, Program, Variant, Written
 from .._ir.types import Family, Type
 from .._lower.cases import LoweredCase
-from .._spec.model import Operator
+from .._spec.model import HALF_DTYPES, Operator
 from .._targets.cpu import pipeline as cpu
 from .._targets.cpu.strips import needed_dense, owners, strip_mine
 from .._transforms import Pass
-from .._transforms.rounding import has_own_halves, revisited, round_once
+from .._transforms.rounding import has_own_halves, revisited, round_by_planes, round_once
 from .._transforms.simplify import simplified, simplify
 from .flow import FIRST_PASSES, Flow, Observer
 
 Variants = Mapping[Family, tuple[Variant, ...]]
+Scheduled = Mapping[Flow, tuple[Variant, ...]]
 
 # Beyond so many statements in all its variants, a second derivative's vectors are not worth their build time.
 _MAX_SECOND_DERIVATIVE = 500
+_IS_HALF = a.either(*(Op("compiled_for", (a.text(name),), Type.BOOL) for name in HALF_DTYPES))
 
 
 def assemble(
-    entry: Operator, cases: list[LoweredCase], target: tuple[Pass, ...], observe: Observer | None = None
+    entry: Operator,
+    dtypes: tuple[str, ...],
+    cases: list[LoweredCase],
+    target: tuple[Pass, ...],
+    observe: Observer | None = None,
 ) -> Program:
     """Without a `target`'s passes, this goes only as far as it takes to find mistakes."""
     flows = [
         {
-            family: [Flow(entry, case, family, each, observe) for each in group]
+            family: [Flow(entry, dtypes, case, family, each, observe) for each in group]
             for family, group in case.variants.items()
         }
         for case in cases
@@ -50,15 +58,21 @@ def assemble(
         target = cpu.PLAIN_PASSES
         for flow in every:
             flow.context.notes.append(Note("not vectorised", reason))
-    passes = (*[round_once] * rounds, *target)
+    passes = (*[round_by_planes if strip_mine in target else round_once] * rounds, *target)
+    scheduled: Scheduled = {flow: (flow.schedule(passes),) for flow in every}
+    narrow = (
+        variant for flow in every if flow.context.family is Family.FLOAT32 for variant in scheduled[flow]
+    )
+    revisits = not rounds and any(map(_revisits, narrow))
+    has_halves = not set(HALF_DTYPES).isdisjoint(dtypes)
+    if revisits and has_halves and target is cpu.PASSES and (rounded := _with_halves(scheduled)):
+        scheduled, revisits = rounded, False
     distinct: dict[object, tuple[int, Kernel]] = {}
-    done = tuple(_case(case, groups, passes, distinct) for case, groups in zip(cases, flows, strict=True))
+    done = tuple(_case(case, groups, scheduled, distinct) for case, groups in zip(cases, flows, strict=True))
     kernels = tuple(kernel for _, kernel in distinct.values())
-    narrow = (variant for kernel in kernels for variant in kernel.variants.get(Family.FLOAT32, ()))
-    revisits = any(buffer.dtype == "element" for variant in narrow for buffer in revisited(variant.body))
     wants_outputs = entry.is_made_up and not entry.is_private and any(flow.wants_outputs() for flow in every)
     strided = _strided(entry, kernels) if strip_mine in target else ()
-    return Program(done, kernels, unread, revisits and not rounds, wants_outputs, strided)
+    return Program(done, kernels, unread, revisits, wants_outputs, strided)
 
 
 def _why_plain(entry: Operator, flows: list[Flow]) -> str | None:
@@ -91,11 +105,13 @@ def _strided(entry: Operator, kernels: tuple[Kernel, ...]) -> tuple[str, ...]:
 def _case(
     case: LoweredCase,
     flows: Mapping[Family, list[Flow]],
-    passes: tuple[Pass, ...],
+    scheduled: Scheduled,
     distinct: dict[object, tuple[int, Kernel]],
 ) -> Case:
-    """Schedules the case's kernel, and adds it to the `distinct` ones unless one of them is like it."""
-    variants = {family: tuple(flow.schedule(passes) for flow in group) for family, group in flows.items()}
+    """Adds the case's kernel to the `distinct` ones unless one of them is like it."""
+    variants = {
+        family: tuple(x for flow in group for x in scheduled[flow]) for family, group in flows.items()
+    }
     kernel = Kernel(_parameters(variants), variants, case.aliases)
     index = distinct.setdefault(_likeness(kernel), (len(distinct), kernel))[0] if variants else None
     live = walk.variables((kernel.parameters, [(output.shape, output.dtype) for output in case.outputs]))
@@ -103,6 +119,29 @@ def _case(
     written = {family: tuple(flow.written for flow in group) for family, group in flows.items()}
     source = Written(_feeding(case.shapes, tuple(written.values())), written)
     return Case(case.conditions, shapes, case.outputs, case.aliases, index, kernel.parameters, source)
+
+
+def _with_halves(scheduled: Scheduled) -> Scheduled | None:
+    """Gives the 16-bit types variants that round each plane, where copies of whole tensors would be slow.
+
+    They are not, beside the arithmetic of a register tile. The window library works best on whole tensors.
+    """
+    notes = {note.topic for variants in scheduled.values() for variant in variants for note in variant.notes}
+    if notes & {"tiled", "separated"}:
+        return None
+    result = dict(scheduled)
+    for flow, (variant,) in scheduled.items():
+        if flow.context.family is Family.FLOAT32 and _revisits(variant):
+            rounded = flow.schedule((round_by_planes, *cpu.PASSES))
+            if _revisits(rounded):
+                return None
+            pairs = (rounded, _IS_HALF), (variant, a.negate(_IS_HALF))
+            result[flow] = tuple(replace(each, conditions=(test, *each.conditions)) for each, test in pairs)
+    return result
+
+
+def _revisits(variant: Variant) -> bool:
+    return any(buffer.dtype == "element" for buffer in revisited(variant.body))
 
 
 def _feeding(shapes: Block, users: object) -> Block:

@@ -144,7 +144,8 @@ def _as_written(conditions: tuple[Expr, ...]) -> str:
 
 def _when(variant: Variant, kernel: Kernel, count: int) -> str:
     if variant.conditions:
-        return f", if {show(algebra.both(*variant.conditions), {**kernel.aliases, **variant.aliases})}"
+        text = show(algebra.both(*variant.conditions), {**kernel.aliases, **variant.aliases})
+        return ", if " + re.sub(r"compiled_for\('(\w+)'\)", r"dtype == '\1'", text)
     return ", otherwise" if count > 1 else ""
 
 

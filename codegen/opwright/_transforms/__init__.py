@@ -24,7 +24,7 @@ class Context:
 
     `given` holds on entry to the kernel. `outputs` start as zeros. A kernel that `is_gradient` was derived.
     `observe` is shown the kernel after each pass, under the pass's name. `in_place` pairs inputs with the
-    outputs that start with their values. `dtypes` are the element types, where the entry lists them.
+    outputs that start with their values. `dtypes` are the family's members that the entry takes.
     """
 
     names: walk.Names

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import partial
-
-from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Allocate, Block, Buffer, Field, For, Load, Store
+from .._ir.nodes import Allocate, Block, Buffer, Field
 from .._ir.types import Type
 from .._spec.model import HALF_DTYPES
 from . import Context
+from .local_arrays import Array
 
 
 def revisited(body: Block) -> set[Buffer]:
@@ -27,11 +24,21 @@ def has_own_halves(body: Block) -> bool:
 
 def round_once(body: Block, context: Context) -> Block:
     """Works on a wider copy of each output that is revisited and may have 16 bits."""
-    for output in context.outputs:
-        if output.type is Type.FLOAT32 and output.dtype != "float32" and output in revisited(body):
-            wide = Buffer.of(context.names.fresh(f"{output.name}_wide"), output.type)
-            index, size = context.names.var("index"), Field.of(output.name, "size")
-            copy = Store(Load(output, (size,), (index,)), Load(wide, (size,), (index,)))
-            body = walk.redirect(body, output, partial(replace, buffer=wide))
-            body = Allocate(wide, size), *body, For(index, a.upto(size), (copy,))
+    for output in _rounded(body, context):
+        body = output.local(body, {})
     return body
+
+
+def round_by_planes(body: Block, context: Context) -> Block:
+    """The same, with a copy of no more than an iteration of the outer loops works on."""
+    for output in _rounded(body, context):
+        body = output.contracted(body, context.facts, {})
+    return body
+
+
+def _rounded(body: Block, context: Context) -> list[Array]:
+    return [
+        Array(Allocate(output, Field.of(output.name, "size")), True, True, context.names)
+        for output in context.outputs
+        if output.type is Type.FLOAT32 and output.dtype != "float32" and output in revisited(body)
+    ]

@@ -19,6 +19,7 @@ from ..._ir.nodes import (
     Block,
     Buffer,
     Declare,
+    Expr,
     Field,
     For,
     Let,
@@ -37,10 +38,12 @@ _MOST_BLOCKS = 16
 
 
 def split_sums(block: Block, context: Context) -> Block:
-    return map_nests(block, context.facts, lambda nest, facts: _split(nest, facts, context) or (nest,))
+    sizes: dict[Buffer, Expr] = {each: Field.of(each.name, "size") for each in context.outputs}
+    sizes |= {made.buffer: made.size for made in block if isinstance(made, Allocate)}
+    return map_nests(block, context.facts, lambda x, facts: _split(x, facts, sizes, context.names) or (x,))
 
 
-def _split(nest: For, facts: Facts, context: Context) -> Block | None:
+def _split(nest: For, facts: Facts, sizes: dict[Buffer, Expr], names: walk.Names) -> Block | None:
     totals = walk.changed((nest,))
     loops = [loop for loop in chain(nest) if walk.contains(loop.body, For)]
     if walk.contains(nest, Slide) or not all(only_fold(var, (nest,)) == "add" for var in totals):
@@ -56,8 +59,8 @@ def _split(nest: For, facts: Facts, context: Context) -> Block | None:
         if not is_plain or not set(walk.changed(loop.body)) <= set(totals):
             continue
         sums = [x for x in shared_writes((nest,)) if not is_independent(loop.var, (nest,), x, facts)]
-        if all(x in context.outputs and _is_dense_sum(x, loop, nest, facts) for x in sums):
-            return _Blocks(nest, loop, context.names).split(totals, sums)
+        if all(x in sizes and _is_dense_sum(x, loop, nest, facts) for x in sums):
+            return _Blocks(nest, loop, names).split(totals, {x: sizes[x] for x in sums})
     return None
 
 
@@ -80,7 +83,7 @@ class _Blocks:
             self.names.var(f"{loop.var.name}_{x}") for x in ("block", "blocks", "each")
         )
 
-    def split(self, totals: list[Var], sums: list[Buffer]) -> Block:
+    def split(self, totals: list[Var], sums: dict[Buffer, Expr]) -> Block:
         loop, block, names = self.loop, self.block, self.names
         last = a.sub(a.apply("max", loop.range.count, a.ONE), a.ONE)
         # A long loop's blocks are whole vectors. A short one's are few, since each has its own totals.
@@ -101,11 +104,8 @@ class _Blocks:
             before.append(Allocate(part.buffer, self.count))
             body = Declare(own, a.zero(own.type)), *walk.substitute(body, {total: own}), Store(part, own)
             after.append(self._each_block((Accumulate(total, "add", part),)))
-        for buffer in sums:
-            parts, size = (
-                Buffer.of(names.fresh(f"{buffer.name}_parts"), buffer.type),
-                Field.of(buffer.name, "size"),
-            )
+        for buffer, size in sums.items():
+            parts = Buffer.of(names.fresh(f"{buffer.name}_parts"), buffer.type)
             before.append(Allocate(parts, a.mul(self.count, size)))
             body = walk.redirect(body, buffer, partial(self._in_part, parts))
             index, whole = names.var("index"), names.var("total", buffer.type)

@@ -11,11 +11,11 @@ typedef struct {
   int64_t count;
   int64_t frame_length;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
-  int64_t x_size;
   int64_t x_grad_size;
   const ow_descriptor *out_grad;
   int64_t out_grad_size;
+  int64_t x_size;
+  const ow_descriptor *x_grad;
 } ow_opwright_ops_frame_grad_kernel_frame;
 
 #ifndef OW_ISA
@@ -51,10 +51,10 @@ typedef struct {
   int64_t count;
   int64_t frame_length;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
   int64_t x_grad_size;
   const ow_descriptor *out_grad;
   int64_t out_grad_size;
+  const ow_descriptor *x_grad;
 } ow_opwright_ops_frame_grad_kernel1_frame;
 
 #ifndef OW_ISA
@@ -96,10 +96,10 @@ typedef struct {
   int64_t count;
   int64_t frame_length;
   int64_t hop_length;
-  const ow_descriptor *x_grad;
   int64_t x_grad_size;
   const ow_descriptor *out_grad;
   int64_t out_grad_size;
+  const ow_descriptor *x_grad;
   int64_t x_dim2;
 } ow_opwright_ops_frame_grad_kernel2_frame;
 
@@ -135,6 +135,8 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_checks2(
 }
 #endif
 
+#include "more/frame_grad.float16.inc"
+#include "more/frame_grad.bfloat16.inc"
 #include "frame_grad.float32.inc"
 #include "more/frame_grad.float64.inc"
 #include "more/frame_grad.complex64.inc"
@@ -143,57 +145,33 @@ static __attribute__((noinline)) int ow_opwright_ops_frame_grad_kernel2_checks2(
 #ifndef OW_ISA
 
 static int ow_opwright_ops_frame_grad_kernel(ow_opwright_ops_frame_grad_kernel_frame frame, ow_dtype dtype, ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_frame_grad_kernel_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_frame_grad_kernel_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_frame_grad_kernel_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_frame_grad_kernel_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_frame_grad_kernel_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_frame_grad_kernel_complex128(&frame, call);
-  const ow_opwright_ops_frame_grad_kernel_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[0]);
-  frame.x_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[1]);
-  frame.out_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_frame_grad_kernel_float32(&frame, call);
-  ow_narrow(call, given.x_grad, &wide[0], !code);
-  ow_narrow(call, given.out_grad, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_frame_grad_kernel1(ow_opwright_ops_frame_grad_kernel1_frame frame, ow_dtype dtype, ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_frame_grad_kernel1_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_frame_grad_kernel1_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_frame_grad_kernel1_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_frame_grad_kernel1_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_frame_grad_kernel1_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_frame_grad_kernel1_complex128(&frame, call);
-  const ow_opwright_ops_frame_grad_kernel1_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[0]);
-  frame.x_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[1]);
-  frame.out_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_frame_grad_kernel1_float32(&frame, call);
-  ow_narrow(call, given.x_grad, &wide[0], !code);
-  ow_narrow(call, given.out_grad, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_frame_grad_kernel2(ow_opwright_ops_frame_grad_kernel2_frame frame, ow_dtype dtype, ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_frame_grad_kernel2_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_frame_grad_kernel2_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_frame_grad_kernel2_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_frame_grad_kernel2_float64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_frame_grad_kernel2_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_frame_grad_kernel2_complex128(&frame, call);
-  const ow_opwright_ops_frame_grad_kernel2_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[0]);
-  frame.x_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[1]);
-  frame.out_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_frame_grad_kernel2_float32(&frame, call);
-  ow_narrow(call, given.x_grad, &wide[0], !code);
-  ow_narrow(call, given.out_grad, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x, const ow_descriptor *out_grad, int64_t frame_length,
@@ -218,8 +196,8 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const int64_t out_grad_dim0 = out_grad->shape[0];
     const int64_t out_grad_dim1 = out_grad->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
-    const int64_t x_size = ow_size_x;
     const int64_t out_grad_size = ow_size_out_grad;
+    const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
     const bool value = first || (!first && axis == -1);
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
@@ -246,7 +224,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel((ow_opwright_ops_frame_grad_kernel_frame){first, count, frame_length, hop_length,
-        x_grad, x_size, ow_size_x_grad, out_grad, out_grad_size}, ow_dtype_, ow_call_);
+        ow_size_x_grad, out_grad, out_grad_size, x_size, x_grad}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 2) {
     const int64_t x_dim0 = x->shape[0];
@@ -287,7 +265,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel1((ow_opwright_ops_frame_grad_kernel1_frame){first, x_dim0, x_dim1, count,
-        frame_length, hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size}, ow_dtype_, ow_call_);
+        frame_length, hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 3) {
     const int64_t x_dim0 = x->shape[0];
@@ -336,7 +314,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2}, 3}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, count, frame_length,
-        hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size, x_dim2}, ow_dtype_, ow_call_);
+        hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad, x_dim2}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 4) {
     const int64_t x_dim0 = x->shape[0];
@@ -392,7 +370,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3}, 4}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, count, frame_length,
-        hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size, x_dim3}, ow_dtype_, ow_call_);
+        hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad, x_dim3}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 5) {
     const int64_t x_dim0 = x->shape[0];
@@ -453,7 +431,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, count, frame_length,
-        hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size, x_dim4}, ow_dtype_, ow_call_);
+        hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad, x_dim4}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 6) {
     const int64_t x_dim0 = x->shape[0];
@@ -521,7 +499,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4, x_dim5}, 6}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, count, frame_length,
-        hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size, x_dim5}, ow_dtype_, ow_call_);
+        hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad, x_dim5}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 7) {
     const int64_t x_dim0 = x->shape[0];
@@ -595,7 +573,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
         (ow_ints){(const int64_t[]){x_dim0, x_dim1, x_dim2, x_dim3, x_dim4, x_dim5, x_dim6}, 7}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_frame_grad_kernel2((ow_opwright_ops_frame_grad_kernel2_frame){first, x_dim0, B, count, frame_length,
-        hop_length, x_grad, ow_size_x_grad, out_grad, out_grad_size, x_dim6}, ow_dtype_, ow_call_);
+        hop_length, ow_size_x_grad, out_grad, out_grad_size, x_grad, x_dim6}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, out_grad %s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

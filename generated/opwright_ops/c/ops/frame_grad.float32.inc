@@ -27,7 +27,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v1_1_task)(const void *
 #endif
 
 #ifndef OW_ISA
-/* Where first. */
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')) and first. */
 static int ow_opwright_ops_frame_grad_kernel_float32_v1(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -188,6 +188,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task)(const void *
 #endif
 
 #ifndef OW_ISA
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')). */
 static int ow_opwright_ops_frame_grad_kernel_float32_v2(const ow_opwright_ops_frame_grad_kernel_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -336,7 +337,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v1_2_task)(const void 
 #endif
 
 #ifndef OW_ISA
-/* Where first. */
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')) and first. */
 static int ow_opwright_ops_frame_grad_kernel1_float32_v1(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -467,6 +468,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task)(const void 
 #endif
 
 #ifndef OW_ISA
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')). */
 static int ow_opwright_ops_frame_grad_kernel1_float32_v2(const ow_opwright_ops_frame_grad_kernel1_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;
@@ -615,7 +617,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v1_2_task)(const void 
 #endif
 
 #ifndef OW_ISA
-/* Where first. */
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')) and first. */
 static int ow_opwright_ops_frame_grad_kernel2_float32_v1(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -746,6 +748,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task)(const void 
 #endif
 
 #ifndef OW_ISA
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')). */
 static int ow_opwright_ops_frame_grad_kernel2_float32_v2(const ow_opwright_ops_frame_grad_kernel2_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
   const int64_t frame_length OW_UNUSED = ow_frame->frame_length;

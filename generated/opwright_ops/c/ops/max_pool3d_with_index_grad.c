@@ -18,9 +18,9 @@ typedef struct {
   int64_t out_grad_dim3;
   const ow_descriptor *mask;
   const ow_descriptor *out_grad;
-  const ow_descriptor *x_grad;
   int64_t mask_size;
   int64_t out_grad_size;
+  const ow_descriptor *x_grad;
   int64_t out_grad_dim4;
 } ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame;
 
@@ -64,6 +64,8 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_grad_
 }
 #endif
 
+#include "more/max_pool3d_with_index_grad.float16.inc"
+#include "more/max_pool3d_with_index_grad.bfloat16.inc"
 #include "max_pool3d_with_index_grad.float32.inc"
 #include "more/max_pool3d_with_index_grad.float64.inc"
 
@@ -71,19 +73,11 @@ static __attribute__((noinline)) int ow_opwright_ops_max_pool3d_with_index_grad_
 
 static int ow_opwright_ops_max_pool3d_with_index_grad_kernel(ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame frame,
     ow_dtype dtype, ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_max_pool3d_with_index_grad_kernel_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_max_pool3d_with_index_grad_kernel_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_max_pool3d_with_index_grad_kernel_float64(&frame, call);
-  const ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out_grad, dtype, true, &wide[0]);
-  frame.out_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.x_grad, dtype, false, &wide[1]);
-  frame.x_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32(&frame, call);
-  ow_narrow(call, given.out_grad, &wide[0], false);
-  ow_narrow(call, given.x_grad, &wide[1], !code);
-  return code;
+  __builtin_unreachable();
 }
 
 int ow_opwright_ops_max_pool3d_with_index_grad_launch(const ow_descriptor *x, const ow_descriptor *mask,
@@ -161,8 +155,8 @@ int ow_opwright_ops_max_pool3d_with_index_grad_launch(const ow_descriptor *x OW_
         (ow_ints){(const int64_t[]){N_2, x_dim1, x_dim2, x_dim3, x_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_max_pool3d_with_index_grad_kernel((ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame){last,
-        x_dim1, x_dim2, x_dim3, N_2, x_dim4, out_grad_dim1, out_grad_dim2, out_grad_dim3, mask, out_grad, x_grad, mask_size,
-        out_grad_size, out_grad_dim4}, ow_dtype_, ow_call_);
+        x_dim1, x_dim2, x_dim3, N_2, x_dim4, out_grad_dim1, out_grad_dim2, out_grad_dim3, mask, out_grad, mask_size,
+        out_grad_size, x_grad, out_grad_dim4}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, out_grad %s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -76,7 +76,7 @@ static int ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32_v1_1_task(c
   return OW_OK;
 }
 
-/* Where last. */
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')) and last. */
 static int ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32_v1(const
     ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t x_dim1 OW_UNUSED = ow_frame->x_dim1;
@@ -170,6 +170,7 @@ static int ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32_v2_1_task(c
   return OW_OK;
 }
 
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')). */
 static int ow_opwright_ops_max_pool3d_with_index_grad_kernel_float32_v2(const
     ow_opwright_ops_max_pool3d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t x_dim2 OW_UNUSED = ow_frame->x_dim2;

@@ -11,10 +11,11 @@ typedef struct {
   int64_t x_dim0;
   int64_t x_dim1;
   int64_t hop_length;
-  const ow_descriptor *out;
-  int64_t L;
+  int64_t out_size;
   const ow_descriptor *x;
+  int64_t L;
   int64_t x_size;
+  const ow_descriptor *out;
 } ow_opwright_ops_overlap_add_kernel_frame;
 
 #ifndef OW_ISA
@@ -50,9 +51,10 @@ typedef struct {
   int64_t x_dim2;
   int64_t L;
   int64_t hop_length;
-  const ow_descriptor *out;
+  int64_t out_size;
   const ow_descriptor *x;
   int64_t x_size;
+  const ow_descriptor *out;
 } ow_opwright_ops_overlap_add_kernel1_frame;
 
 #ifndef OW_ISA
@@ -94,9 +96,10 @@ typedef struct {
   int64_t B;
   int64_t L;
   int64_t hop_length;
-  const ow_descriptor *out;
+  int64_t out_size;
   const ow_descriptor *x;
   int64_t x_size;
+  const ow_descriptor *out;
   int64_t x_dim2;
   int64_t x_dim3;
 } ow_opwright_ops_overlap_add_kernel2_frame;
@@ -133,6 +136,8 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_checks2
 }
 #endif
 
+#include "more/overlap_add.float16.inc"
+#include "more/overlap_add.bfloat16.inc"
 #include "overlap_add.float32.inc"
 #include "more/overlap_add.float64.inc"
 #include "more/overlap_add.int32.inc"
@@ -143,65 +148,41 @@ static __attribute__((noinline)) int ow_opwright_ops_overlap_add_kernel2_checks2
 #ifndef OW_ISA
 
 static int ow_opwright_ops_overlap_add_kernel(ow_opwright_ops_overlap_add_kernel_frame frame, ow_dtype dtype, ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_kernel_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_kernel_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_kernel_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_kernel_float64(&frame, call);
   if (dtype == OW_INT32) return ow_opwright_ops_overlap_add_kernel_int32(&frame, call);
   if (dtype == OW_INT64) return ow_opwright_ops_overlap_add_kernel_int64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_kernel_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_kernel_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_kernel_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out, dtype, false, &wide[0]);
-  frame.out = &wide[0];
-  if (!code) code = ow_widen(call, given.x, dtype, true, &wide[1]);
-  frame.x = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_kernel_float32(&frame, call);
-  ow_narrow(call, given.out, &wide[0], !code);
-  ow_narrow(call, given.x, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_overlap_add_kernel1(ow_opwright_ops_overlap_add_kernel1_frame frame, ow_dtype dtype, ow_context *call)
     {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_kernel1_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_kernel1_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_kernel1_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_kernel1_float64(&frame, call);
   if (dtype == OW_INT32) return ow_opwright_ops_overlap_add_kernel1_int32(&frame, call);
   if (dtype == OW_INT64) return ow_opwright_ops_overlap_add_kernel1_int64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_kernel1_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_kernel1_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_kernel1_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out, dtype, false, &wide[0]);
-  frame.out = &wide[0];
-  if (!code) code = ow_widen(call, given.x, dtype, true, &wide[1]);
-  frame.x = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_kernel1_float32(&frame, call);
-  ow_narrow(call, given.out, &wide[0], !code);
-  ow_narrow(call, given.x, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 static int ow_opwright_ops_overlap_add_kernel2(ow_opwright_ops_overlap_add_kernel2_frame frame, ow_dtype dtype, ow_context *call)
     {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_overlap_add_kernel2_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_overlap_add_kernel2_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_overlap_add_kernel2_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_overlap_add_kernel2_float64(&frame, call);
   if (dtype == OW_INT32) return ow_opwright_ops_overlap_add_kernel2_int32(&frame, call);
   if (dtype == OW_INT64) return ow_opwright_ops_overlap_add_kernel2_int64(&frame, call);
   if (dtype == OW_COMPLEX64) return ow_opwright_ops_overlap_add_kernel2_complex64(&frame, call);
   if (dtype == OW_COMPLEX128) return ow_opwright_ops_overlap_add_kernel2_complex128(&frame, call);
-  const ow_opwright_ops_overlap_add_kernel2_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.out, dtype, false, &wide[0]);
-  frame.out = &wide[0];
-  if (!code) code = ow_widen(call, given.x, dtype, true, &wide[1]);
-  frame.x = &wide[1];
-  if (!code) code = ow_opwright_ops_overlap_add_kernel2_float32(&frame, call);
-  ow_narrow(call, given.out, &wide[0], !code);
-  ow_narrow(call, given.x, &wide[1], false);
-  return code;
+  __builtin_unreachable();
 }
 
 int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x, int64_t hop_length, int64_t axis, ow_descriptor *out,
@@ -235,8 +216,8 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     OW_CHECK(0 <= L, OW_VALUE_ERROR, "out.shape must not be negative, got (%lld,)", (long long)L);
     OW_TRY(ow_check_output(ow_call_, "out", out, ow_describing, dtype, (ow_ints){(const int64_t[]){L}, 1}, &ow_size_out));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_overlap_add_kernel((ow_opwright_ops_overlap_add_kernel_frame){first, x_dim0, x_dim1, hop_length, out,
-        L, x, x_size}, ow_dtype_, ow_call_);
+    return ow_opwright_ops_overlap_add_kernel((ow_opwright_ops_overlap_add_kernel_frame){first, x_dim0, x_dim1, hop_length,
+        ow_size_out, x, L, x_size, out}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 3) {
     const int64_t x_dim0 = x->shape[0];
@@ -263,7 +244,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel1((ow_opwright_ops_overlap_add_kernel1_frame){first, x_dim0, K, x_dim2, L,
-        hop_length, out, x, x_size}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 4) {
     const int64_t x_dim0 = x->shape[0];
@@ -296,7 +277,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel2((ow_opwright_ops_overlap_add_kernel2_frame){first, x_dim0, x_dim1, B, L,
-        hop_length, out, x, x_size, x_dim2, x_dim3}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out, x_dim2, x_dim3}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 5) {
     const int64_t x_dim0 = x->shape[0];
@@ -333,7 +314,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         (ow_ints){(const int64_t[]){value_8, value_9, value_10, value_11}, 4}, &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel2((ow_opwright_ops_overlap_add_kernel2_frame){first, x_dim0, x_dim1, B, L,
-        hop_length, out, x, x_size, x_dim3, x_dim4}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out, x_dim3, x_dim4}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 6) {
     const int64_t x_dim0 = x->shape[0];
@@ -373,7 +354,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         (ow_ints){(const int64_t[]){value_9, value_10, value_11, value_12, value_13}, 5}, &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel2((ow_opwright_ops_overlap_add_kernel2_frame){first, x_dim0, x_dim1, B, L,
-        hop_length, out, x, x_size, x_dim4, x_dim5}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out, x_dim4, x_dim5}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 7) {
     const int64_t x_dim0 = x->shape[0];
@@ -417,7 +398,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         (ow_ints){(const int64_t[]){value_10, value_11, value_12, value_13, value_14, value_15}, 6}, &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel2((ow_opwright_ops_overlap_add_kernel2_frame){first, x_dim0, x_dim1, B, L,
-        hop_length, out, x, x_size, x_dim5, x_dim6}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out, x_dim5, x_dim6}, ow_dtype_, ow_call_);
   }
   if (ow_rank(x) == 8) {
     const int64_t x_dim0 = x->shape[0];
@@ -465,7 +446,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
         (ow_ints){(const int64_t[]){value_11, value_12, value_13, value_14, value_15, value_16, value_17}, 7}, &ow_size_out));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_overlap_add_kernel2((ow_opwright_ops_overlap_add_kernel2_frame){first, x_dim0, x_dim1, B, L,
-        hop_length, out, x, x_size, x_dim6, x_dim7}, ow_dtype_, ow_call_);
+        hop_length, ow_size_out, x, x_size, out, x_dim6, x_dim7}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text);

@@ -108,7 +108,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task)(co
 #endif
 
 #ifndef OW_ISA
-/* Where last. */
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')) and last. */
 static int ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1(const ow_opwright_ops_unpool1d_double_grad_kernel_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
@@ -228,6 +228,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v2_1_task)(co
 #endif
 
 #ifndef OW_ISA
+/* Where not (compiled_for('float16') or compiled_for('bfloat16')). */
 static int ow_opwright_ops_unpool1d_double_grad_kernel_float32_v2(const ow_opwright_ops_unpool1d_double_grad_kernel_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;

@@ -18,9 +18,9 @@ typedef struct {
   int64_t o_3;
   const ow_descriptor *indices;
   const ow_descriptor *grad_x_grad;
-  const ow_descriptor *grad_out_grad;
   int64_t indices_size;
   int64_t grad_x_grad_size;
+  const ow_descriptor *grad_out_grad;
 } ow_opwright_ops_unpool3d_double_grad_kernel_frame;
 
 #ifndef OW_ISA
@@ -63,6 +63,8 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool3d_double_grad_kernel
 }
 #endif
 
+#include "more/unpool3d_double_grad.float16.inc"
+#include "more/unpool3d_double_grad.bfloat16.inc"
 #include "unpool3d_double_grad.float32.inc"
 #include "more/unpool3d_double_grad.float64.inc"
 
@@ -70,19 +72,11 @@ static __attribute__((noinline)) int ow_opwright_ops_unpool3d_double_grad_kernel
 
 static int ow_opwright_ops_unpool3d_double_grad_kernel(ow_opwright_ops_unpool3d_double_grad_kernel_frame frame, ow_dtype dtype,
     ow_context *call) {
+  if (dtype == OW_FLOAT16) return ow_opwright_ops_unpool3d_double_grad_kernel_float16(&frame, call);
+  if (dtype == OW_BFLOAT16) return ow_opwright_ops_unpool3d_double_grad_kernel_bfloat16(&frame, call);
   if (dtype == OW_FLOAT32) return ow_opwright_ops_unpool3d_double_grad_kernel_float32(&frame, call);
   if (dtype == OW_FLOAT64) return ow_opwright_ops_unpool3d_double_grad_kernel_float64(&frame, call);
-  const ow_opwright_ops_unpool3d_double_grad_kernel_frame given = frame;
-  ow_descriptor wide[2] = {0};
-  int code = OW_OK;
-  if (!code) code = ow_widen(call, given.grad_x_grad, dtype, true, &wide[0]);
-  frame.grad_x_grad = &wide[0];
-  if (!code) code = ow_widen(call, given.grad_out_grad, dtype, false, &wide[1]);
-  frame.grad_out_grad = &wide[1];
-  if (!code) code = ow_opwright_ops_unpool3d_double_grad_kernel_float32(&frame, call);
-  ow_narrow(call, given.grad_x_grad, &wide[0], false);
-  ow_narrow(call, given.grad_out_grad, &wide[1], !code);
-  return code;
+  __builtin_unreachable();
 }
 
 int ow_opwright_ops_unpool3d_double_grad_launch(const ow_descriptor *x, const ow_descriptor *indices,
@@ -310,8 +304,8 @@ int ow_opwright_ops_unpool3d_double_grad_launch(const ow_descriptor *x OW_UNUSED
         (ow_ints){(const int64_t[]){grad_out_dim0, value_16, value_17, value_18, value_19}, 5}, &ow_size_grad_out_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_unpool3d_double_grad_kernel((ow_opwright_ops_unpool3d_double_grad_kernel_frame){last, indices_dim1,
-        indices_dim2, indices_dim3, grad_out_dim0, indices_dim4, o, o_2, o_3, indices, grad_x_grad, grad_out_grad, indices_size,
-        grad_x_grad_size}, ow_dtype_, ow_call_);
+        indices_dim2, indices_dim3, grad_out_dim0, indices_dim4, o, o_2, o_3, indices, grad_x_grad, indices_size,
+        grad_x_grad_size, grad_out_grad}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s, grad_out "
       "%s, grad_x_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/mman.h>
 
-#include "kernel.h"
+#include "vector.h"
 
 const char *const ow_dtype_names[] = {"bool",    "uint8",    "int8",    "int16",   "int32",     "int64",
                                       "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
@@ -203,6 +203,23 @@ static int64_t size_of(const ow_descriptor *tensor) {
 
 static int64_t bytes_of(const ow_descriptor *tensor) { return size_of(tensor) * ow_item_size(tensor->dtype); }
 
+typedef struct { uint16_t *halves; float *floats; bool is_float16, widens; } conversion;
+
+static int convert_part(const void *context, const ow_span *part) {
+  const conversion job = *(const conversion *)context;
+  for (int64_t at = part->first, left = part->count; left > 0; at += OW_LANES_float32, left -= OW_LANES_float32) {
+    if (job.widens) ow_vstore_float32(job.floats + at, job.is_float16 ? ow_vload_float16(job.halves + at, left) : ow_vload_bfloat16(job.halves + at, left), left);
+    else if (job.is_float16) ow_vstore_float16(job.halves + at, ow_vload_float32(job.floats + at, left), left);
+    else ow_vstore_bfloat16(job.halves + at, ow_vload_float32(job.floats + at, left), left);
+  }
+  return OW_OK;
+}
+
+static void convert(const ow_descriptor *narrow, const ow_descriptor *wide, bool widens) {
+  const conversion job = {narrow->data, wide->data, narrow->dtype == OW_FLOAT16, widens};
+  ow_parallel(convert_part, &job, 1, &(ow_loop){size_of(narrow), 64}, (double)size_of(narrow) / 2);
+}
+
 int ow_widen(ow_context *call, const ow_descriptor *tensor, ow_dtype narrow, bool copy, ow_descriptor *wide) {
   *wide = *tensor;
   if (tensor->dtype != narrow) return OW_OK;
@@ -211,23 +228,17 @@ int ow_widen(ow_context *call, const ow_descriptor *tensor, ow_dtype narrow, boo
   if (tensor->strided) OW_TRY(ow_set_aside(&dense, &tensor));
   make_dense(wide);
   const int64_t size = size_of(tensor);
-  const uint16_t *from = tensor->data;
-  float *to = wide->data = ow_allocate_data(call, size, sizeof *to);
-  if (!to) return ow_no_memory(call);
+  wide->data = ow_allocate_data(call, size, sizeof(float));
+  if (!wide->data) return ow_no_memory(call);
   wide->dtype = OW_FLOAT32;
   if (copy && call->memory) call->memory->convert(call, wide, tensor, size);
-  else if (copy && narrow == OW_FLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_get_float16(from[at]);
-  else if (copy) for (int64_t at = 0; at < size; at++) to[at] = ow_get_bfloat16(from[at]);
+  else if (copy) convert(tensor, wide, true);
   return OW_OK;
 }
 
 void ow_narrow(ow_context *call, const ow_descriptor *tensor, ow_descriptor *wide, bool copy) {
   if (wide->dtype != OW_FLOAT32 || tensor->dtype == OW_FLOAT32) return;
-  const int64_t size = size_of(tensor);
-  const float *from = wide->data;
-  uint16_t *to = tensor->data;
-  if (copy && call->memory) call->memory->convert(call, tensor, wide, size);
-  else if (copy && tensor->dtype == OW_FLOAT16) for (int64_t at = 0; at < size; at++) to[at] = ow_put_float16(from[at]);
-  else if (copy) for (int64_t at = 0; at < size; at++) to[at] = ow_put_bfloat16(from[at]);
+  if (copy && call->memory) call->memory->convert(call, tensor, wide, size_of(tensor));
+  else if (copy) convert(tensor, wide, false);
   ow_release_data(&(ow_block){call, wide->data});
 }
