@@ -66,11 +66,11 @@ def _split(nest: For, facts: Facts, sizes: dict[Buffer, Expr], names: walk.Names
 
 def _is_dense_sum(buffer: Buffer, loop: For, nest: For, facts: Facts) -> bool:
     """Whether each iteration adds to all of the array. A copy for a scatter could cost far more than it."""
-    others = {each.var for each in walk.find(nest, For)} - {loop.var}
+    others = {x.var for x in walk.find(nest, For) if walk.is_invariant(x.range, walk.varying((nest,)))} - {
+        loop.var
+    }
     places = walk.accesses(nest, buffer)
-    is_dense = all(
-        index in others or a.as_int(index) is not None for place in places for index in place.indices
-    )
+    is_dense = walk.is_invariant(tuple(place.indices for place in places), walk.varying((nest,)) - others)
     size = Field.of(buffer.name, "size")
     is_whole = all(facts.proves(a.apply("eq", a.product(place.shape), size)) for place in places)
     return is_dense and is_whole and is_only_added_to((nest,), buffer)

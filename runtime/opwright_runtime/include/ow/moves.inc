@@ -95,6 +95,7 @@ OW_DEFINE_WHOLE(float64, float64, float64)
 #define OW_FAR_64(name) ow_vgather_close_##name
 
 #define OW_STRIDED(l) (first[l * stride])
+#define OW_STRIDED_OR_LAST(l) (first[ow_min_int64(l, n - 1) * stride])
 /* Up to this stride, it is quicker to load whole vectors and pick lanes from them. */
 #define OW_NEAR (OW_VECTOR_BYTES > 16 ? OW_VECTOR_BYTES / 8 : 0)
 
@@ -135,11 +136,15 @@ OW_DEFINE_WHOLE(float64, float64, float64)
     if (0 < stride && stride <= OW_NEAR) return ow_vload_near_##name(first, stride, OW_LANES_##lane); \
     return (ow_v_##lane){OW_EACH_##bits(ow_get_##type OW_STRIDED)}; \
   } \
+  OW_APART ow_v_##lane ow_vload_few_##name(const ow_##type *first, int64_t stride, int64_t n) { \
+    return (ow_v_##lane)((ow_vmask_##lane)(ow_v_##lane){OW_EACH_##bits(ow_get_##type OW_STRIDED_OR_LAST)} & ow_vfirst_##lane(n)); \
+  } \
   OW_INLINE ow_v_##lane ow_vload_every_##name(const ow_##type *array, int64_t at, int64_t stride, int64_t n) { \
     if (OW_LIKELY(stride == 1)) return ow_vload_##name(array + at, n); \
     if (stride == 0) return ow_vsplat_##lane(ow_get_##type(array[at])); \
     if (__builtin_constant_p(stride) && __builtin_constant_p(n) && 2 < stride && stride <= OW_NEAR) \
       return ow_vload_near_##name(array + at, stride, n); \
+    if (stride != 2 && n < OW_LANES_##lane) return ow_vload_few_##name(array + at, stride, n); \
     if (stride != 2) return ow_vload_apart_##name(array, at, stride, ow_vfirst_##lane(n)); \
     const int64_t beyond = 2 * n - 1 - OW_LANES_##lane; \
     const ow_v_##lane low = ow_vload_##name(array + at, 2 * n - 1); \
