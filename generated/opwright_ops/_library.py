@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="8a8f477f2a7eab37",
+    fingerprint="e4755edf2ec9cf41",
     interface=3,
 )

@@ -6,7 +6,7 @@ import pytest
 from fuzz.bodies import build_random_pack, findings
 from opwright._build import Options
 
-# The first few, those that once failed, then traps, early exits, recurrences, schedules and layouts.
+# The first few, some that failed, then traps, early exits, recurrences, schedules, layouts and tiles.
 SEEDS = [
     *range(19),
     1022,
@@ -30,6 +30,7 @@ SEEDS = [
     *(40_021, 40_027, 40_028, 40_031, 40_032, 40_061, 40_062, 40_065, 40_071, 40_077, 40_112),
     *(50_022, 50_025, 50_027, 50_028, 50_030, 50_031, 50_035, 50_037, 50_080, 50_092, 50_093, 50_094),
     *(50_140, 50_145, 50_339, 51_176),
+    *(60_062, 60_064, 60_065, 60_068, 60_070, 60_071, 60_072, 60_075, 60_091, 60_167),
 ]
 if "-fsanitize" in os.environ.get("CFLAGS", ""):
     SEEDS = SEEDS[::-4]  # each takes several times as long there

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from pathlib import Path
 
 import pytest
 from opwright._cli import main
@@ -66,6 +67,13 @@ def test_a_derived_gradient_gets_the_same_passes(explain):
     lines = explain(EACH + "out[n, d] = sum(x[n, j] for j in window(d - 1, k, D)) / k", "f_grad")
     assert "Derived from the body of `f`." in lines
     assert "separated: the scatter over windows of `x_grad`, along `d` (ops.yaml:14)" in lines
+
+
+def test_16_bit_types_round_each_row_and_copy_no_whole_tensor(capsys):
+    assert main(["explain", str(Path(__file__).parents[1] / "packs" / "schedules"), "centre"]) == 0
+    printed = capsys.readouterr().out
+    assert "variant 1, if dtype == 'float16'" in printed
+    assert "float32 copies" not in printed
 
 
 def test_the_gradient_of_a_max_finds_its_winners_in_the_window_library(explain):

@@ -5,9 +5,22 @@ from __future__ import annotations
 from itertools import count, product
 from typing import TypeAlias
 
-from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Buffer, Const, Definition, Expr, For, Load, Op, Set, Stmt, Var
+from .._ir.nodes import (
+    Accumulate,
+    Block,
+    Buffer,
+    Const,
+    Definition,
+    Expr,
+    For,
+    Load,
+    Op,
+    Range,
+    Set,
+    Stmt,
+    Var,
+)
 from .._ir.types import RANGES, Type
 from .._operations import OPERATIONS
 from .lengths import most_terms
@@ -35,7 +48,7 @@ class Intervals:
 
     def __init__(self, block: Block, elements: tuple[str, ...]) -> None:
         self.elements, self.variables = elements, dict[Var, Interval]()
-        self._counters: dict[Var, Interval | None] = {}
+        self._counters = _counters(block)
         updates = [x for x in walk.find(block, Stmt) if isinstance(x, Definition | Set | Accumulate)]
         bounded = {stmt.var for stmt in walk.find(block, Definition) if stmt.var.type.scalar is Type.INT64}
         folds = [stmt for stmt in walk.find(block, Accumulate) if stmt.fold in ("add", "mul")]
@@ -43,14 +56,6 @@ class Intervals:
             x.var: _terms_of(x.var, block) if x.fold == "add" else 0 for x in folds if x.var in bounded
         }
         bounded -= {x.var for x in folds if x.fold == "mul" or not self._terms.get(x.var)}
-        for loop in walk.find(block, For):
-            first, turns, step = map(a.as_int, (loop.range.start, loop.range.count, loop.range.step))
-            known = (
-                None
-                if first is None or turns is None or step is None
-                else hull(first, first + (turns - 1) * step)
-            )
-            self._counters[loop.var] = known if self._counters.get(loop.var, known) == known else None
         for turn in count():
             before = dict(self.variables), len(bounded)
             for stmt in (each for each in updates if each.var in bounded):
@@ -93,6 +98,19 @@ class Intervals:
         operands = expr.args[expr.name == "select" :]
         parts = [part for arg in operands if (part := self.of(arg))]
         return _result(expr.name, parts) if parts and len(parts) == len(operands) else None
+
+
+def _counters(block: Block) -> dict[Var | Buffer, Interval | None]:
+    """Those of the variables that only loops with constant ranges give values to."""
+    found: dict[Var | Buffer, Interval | None] = {}
+    for stmt in walk.statements(block):
+        for name in (*stmt.binds(), *stmt.defines()):
+            known = None
+            match stmt:
+                case For(range=Range(Const(first), Const(turns), Const(step))):
+                    known = hull(int(first), int(first) + (int(turns) - 1) * int(step))
+            found[name] = known if found.get(name, known) == known else None
+    return found
 
 
 def _terms_of(total: Var, block: Block) -> int:

@@ -70,8 +70,6 @@ def most_terms(block: Block, total: Var) -> float:
 
 
 def _most(count: Expr) -> float:
-    return (
-        min(map(_most, count.args))
-        if isinstance(count, Op) and count.name == "min"
-        else a.as_int(count) or math.inf
-    )
+    if isinstance(count, Op) and count.name == "min":
+        return min(map(_most, count.args))
+    return max(a.as_int(count) or math.inf, 1)

@@ -24,7 +24,7 @@ INSTRUCTION_SETS = {
     "avx512": ("avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"),
 }
 
-_DEFAULTS = ("-std=gnu11", "-O2", "-pipe", "-Wno-psabi", "-fno-trapping-math")
+_DEFAULTS = ("-std=gnu11", "-O2", "-pipe", "-Wno-psabi")
 # Integers wrap, and each float operation rounds by itself, as in the reference. These come after the user's
 # flags, because no macro tells of fused operations, nor under clang of most other liberties.
 ARITHMETIC = ("-fwrapv", "-fno-fast-math", "-ffp-contract=off", "-fno-math-errno")

@@ -123,7 +123,7 @@ def _statement(stmt: Stmt) -> Iterator[str]:
             yield f"{show(target)} = {show(value)}"
         case Accumulate(target, "add", value) | Store(target, value, True):
             yield f"{show(target)} += {show(value)}"
-        case If(condition, then, otherwise, replayed):
+        case If(condition, then, otherwise, replayed) if type(stmt) is If:
             yield from _suite(
                 f"if replayed({show(condition)})" if replayed else f"if {show(condition)}", then
             )

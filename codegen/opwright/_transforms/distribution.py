@@ -75,8 +75,9 @@ def _spans_an_array(loops: list[For]) -> bool:
 
 
 def _are_computed(factors: list[Var], body: Block) -> bool:
-    """Whether they are floats, and more than names for elements, which a contraction reads for itself."""
-    elements = {stmt.var for stmt in body if isinstance(stmt, Let) and isinstance(stmt.value, Load)}
+    """Whether they are floats, and more than names for elements that a contraction could read for itself."""
+    lets = (stmt for stmt in body if isinstance(stmt, Let))
+    elements = {x.var for x in lets if isinstance(x.value, Load) and x.value.buffer not in walk.written(body)}
     return all(var.type.is_float for var in factors) and not elements.issuperset(factors)
 
 

@@ -28,7 +28,7 @@ from ..._ir.parser import formula
 from ..._ir.types import Type
 from ..._transforms import Context
 from ..._transforms.common import with_shared
-from .nodes import Unrolled, lane_count
+from .nodes import Repair, Unrolled, lane_count
 from .vectors.varying import Varying
 
 
@@ -97,7 +97,7 @@ def _vectors(loop: Unrolled, names: walk.Names) -> Block:
     terms = {"start": span.start, "count": span.count, "tile": tile, "size": size}
     counters = [a.add(loop.var, a.mul(a.size(k), lanes)) for k in range(loop.copies)]
     inside = tuple(Assume(counter, span) for counter in counters)
-    body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body)
+    body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body, has_borders=False)
     whole = Range(formula("start + tile * size", **terms), lanes, a.ONE)
     rest = Range(formula("start + count // size * size", **terms), formula("count % size", **terms), a.ONE)
     first, last = (
@@ -159,6 +159,9 @@ class _Jam:
         is_shared = not own.differs(stmt.operands())
         if is_shared and walk.blocks(stmt):
             return (walk.map_blocks(stmt, lambda body: self.block(body, has_borders)),)
+        if isinstance(stmt, Repair):
+            tests = (walk.substitute(stmt.condition, copy.variables) for copy in self.copies)
+            return (Repair(a.either(*tests), self.block(stmt.then, has_borders)),)
         if has_borders and isinstance(stmt, If) and is_border(stmt) and walk.contains(stmt, Accumulate):
             return (self._across(stmt),)
         touched = {*stmt.defines(), *stmt.assigns()}
@@ -171,7 +174,9 @@ class _Jam:
         tests = a.conjuncts(border.condition)
         own = a.both(*filter(self.own.differs, tests))
         holds = a.both(*(walk.substitute(own, copy.variables) for copy in self.copies))
-        choice = If(holds, self.block(border.then), self.block(self._sunk(own, border.then), False))
+        choice = If(
+            holds, self.block(border.then), self.block(self._sunk(own, border.then), has_borders=False)
+        )
         shared = [test for test in tests if not self.own.differs(test)]
         return If(a.both(*shared), (choice,)) if shared else choice
 

@@ -36,6 +36,7 @@ from .vectors.tables import tabulate
 from .vectors.transposes import stage_rows, transpose_copies
 from .vectors.weaving import weave_stores
 from .windows import match_window_folds, match_window_scatters
+from .zero_tests import drop_zero_tests
 
 PASSES: tuple[Pass, ...] = (
     distribute,
@@ -73,6 +74,7 @@ PASSES: tuple[Pass, ...] = (
     block_tables,
     hoist_invariants,
     prefetch_rows,
+    drop_zero_tests,
     unroll_and_jam,
     vectorise,
     transpose_copies,

@@ -173,9 +173,17 @@ def _through(pieces: tuple[Piece, ...], stmt: Stmt) -> Stmt:
             return None
         place = _place(piece, replace(load, indices=walk.rewrite(load.indices, moved)))
         mask = load.mask and walk.rewrite(load.mask, moved)
-        return Load(piece.buffer, (Field.of(piece.owner.name, "size"),), (place,), mask)
+        is_gather = mask is not None and even_lanes(load)[1] is None
+        length = _extent(piece, load.shape) if is_gather else Field.of(piece.owner.name, "size")
+        return Load(piece.buffer, (length,), (place,), mask)
 
     return walk.rewrite(stmt, moved)
+
+
+def _extent(piece: Piece, shape: tuple[Expr, ...]) -> Expr:
+    """A bound on the magnitude of an offset, which decides how wide a gather's are."""
+    reaches = (a.mul(n, a.apply("abs", pitch)) for n, pitch in zip(shape, piece.pitches, strict=False))
+    return reduce(a.add, reaches, a.product(shape[len(piece.pitches) :]))
 
 
 def _place(piece: Piece, load: Load) -> Expr:

@@ -9,7 +9,6 @@ typedef struct {
   const ow_descriptor *grad_x_grad;
   int64_t at;
   int64_t mask_size;
-  int64_t grad_x_grad_size;
   ow_float32 *grad_out_grad;
 } ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v1_1;
 
@@ -28,7 +27,6 @@ int OW_FOR_ISA(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   const int64_t at OW_UNUSED = ow_closure->at;
   const int64_t mask_size OW_UNUSED = ow_closure->mask_size;
-  const int64_t grad_x_grad_size OW_UNUSED = ow_closure->grad_x_grad_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
@@ -76,7 +74,8 @@ int OW_FOR_ISA(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_
           OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~ow_vwithin_int64_x32(at_3, ow_vsplat_int64_x32(at))),
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at);
-          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0), grad_x_grad_size,
+          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
+              C + N * ow_abs_int64(grad_x_grad_pitch) + at * ow_abs_int64(grad_x_grad_pitch_2),
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
               ow_vmul_int64_x32(at_3, ow_vsplat_int64_x32(grad_x_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
@@ -107,13 +106,12 @@ static int ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v1(c
   const ow_descriptor *const mask OW_UNUSED = ow_frame->mask;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t at = x_dim1 * x_dim2 * x_dim3;
   const int64_t at_2 = grad_out_dim1 * grad_out_dim2 * grad_out_dim3;
   {
     const ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_x_grad_size, grad_out_grad};
+        {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v1_1_task), &ow_closure, 2,
         ow_loops, (double)N * (0.75 + (double)C * (0.125 + (double)at_2 * 0.125))));
@@ -131,7 +129,6 @@ typedef struct {
   const ow_descriptor *grad_x_grad;
   int64_t at;
   int64_t mask_size;
-  int64_t grad_x_grad_size;
   ow_float32 *grad_out_grad;
 } ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v2_1;
 
@@ -150,7 +147,6 @@ int OW_FOR_ISA(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   const int64_t at OW_UNUSED = ow_closure->at;
   const int64_t mask_size OW_UNUSED = ow_closure->mask_size;
-  const int64_t grad_x_grad_size OW_UNUSED = ow_closure->grad_x_grad_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
@@ -188,9 +184,10 @@ int OW_FOR_ISA(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_
         OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~ow_vwithin_int64_x32(at_3, ow_vsplat_int64_x32(at))), OW_INDEX_ERROR,
             "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)ow_vlane_int64_x32(at_3, ow_l),
             (long long)at);
-        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0), grad_x_grad_size,
-            ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at_3)),
-            ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at_3), ow_vfirst_float32(lanes));
+        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
+            at + N * C * ow_abs_int64(grad_x_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            grad_x_grad_pitch), at_3)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at_3),
+            ow_vfirst_float32(lanes));
         ow_vstore_float32(&grad_out_grad[n * at_2 + i], grad_x_grad_2, lanes);
         ow_fetch_ahead(OW_LOOSE(grad_out_grad, n * at_2 + i), 512, sizeof *grad_out_grad);
       });
@@ -214,13 +211,12 @@ static int ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v2(c
   const ow_descriptor *const mask OW_UNUSED = ow_frame->mask;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
-  const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t at = x_dim2 * x_dim3 * x_dim4;
   const int64_t at_2 = grad_out_dim2 * grad_out_dim3 * grad_out_dim4;
   {
     const ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, mask, N, C, at_2, grad_x_grad, at, mask_size, grad_x_grad_size, grad_out_grad};
+        {ow_call_, mask, N, C, at_2, grad_x_grad, at, mask_size, grad_out_grad};
     const ow_loop ow_loops[] = {{N * C, 1}, {at_2, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_float32_v2_1_task), &ow_closure, 2,
         ow_loops, (double)(N * C) * (0.75 + (double)at_2 * 0.125)));

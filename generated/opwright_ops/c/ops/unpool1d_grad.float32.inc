@@ -10,7 +10,6 @@ typedef struct {
   int64_t o;
   int64_t indices_size;
   ow_float32 *x_grad;
-  int64_t out_grad_size;
 } ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task, const void *ow_captured,
@@ -28,7 +27,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task)(const voi
   const int64_t o OW_UNUSED = ow_closure->o;
   const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   const int64_t c_first OW_UNUSED = ow_box_[1].first;
@@ -76,9 +74,9 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task)(const voi
               "index %lld is out of range for axis 1 of out_grad, of size %lld", (long long)ow_vlane_int64_x32(at, ow_l),
               (long long)o);
           ow_vstore_float32(&x_grad[(n * indices_dim1 + i) * C + c],
-              OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), out_grad_size,
-              ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
-              ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
+              OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), C + N * ow_abs_int64(out_grad_pitch) + o *
+              ow_abs_int64(out_grad_pitch_2), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+              out_grad_pitch), ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
               ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1)), ow_vfirst_float32(lanes)),
               lanes);
@@ -103,10 +101,9 @@ static int ow_opwright_ops_unpool1d_grad_kernel_float32_v1(const ow_opwright_ops
   const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   {
     const ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, indices_dim1, indices, N, C, out_grad, o, indices_size, x_grad, out_grad_size};
+        {ow_call_, indices_dim1, indices, N, C, out_grad, o, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
         (double)N * (0.75 + (double)C * (0.125 + (double)indices_dim1 * 0.125))));
@@ -125,7 +122,6 @@ typedef struct {
   int64_t o;
   int64_t indices_size;
   ow_float32 *x_grad;
-  int64_t out_grad_size;
 } ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task, const void *ow_captured,
@@ -143,7 +139,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task)(const voi
   const int64_t o OW_UNUSED = ow_closure->o;
   const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   const int64_t i_first OW_UNUSED = ow_box_[1].first;
@@ -180,9 +175,10 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task)(const voi
         OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~ow_vwithin_int64_x32(at, ow_vsplat_int64_x32(o))), OW_INDEX_ERROR,
             "index %lld is out of range for axis 2 of out_grad, of size %lld", (long long)ow_vlane_int64_x32(at, ow_l),
             (long long)o);
-        ow_vstore_float32(&x_grad[n * indices_dim2 + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), out_grad_size,
-            ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at)),
-            ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at), ow_vfirst_float32(lanes)), lanes);
+        ow_vstore_float32(&x_grad[n * indices_dim2 + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
+            o + N * C * ow_abs_int64(out_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            out_grad_pitch), at)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at), ow_vfirst_float32(lanes)),
+            lanes);
         ow_fetch_ahead(OW_LOOSE(x_grad, n * indices_dim2 + i), 512, sizeof *x_grad);
       });
     }
@@ -202,10 +198,9 @@ static int ow_opwright_ops_unpool1d_grad_kernel_float32_v2(const ow_opwright_ops
   const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   {
     const ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, indices, N, C, indices_dim2, out_grad, o, indices_size, x_grad, out_grad_size};
+        {ow_call_, indices, N, C, indices_dim2, out_grad, o, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N * C, 1}, {indices_dim2, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
         (double)(N * C) * (0.75 + (double)indices_dim2 * 0.125)));

@@ -10,7 +10,6 @@ typedef struct {
   int64_t at_2;
   int64_t indices_size;
   ow_float32 *x_grad;
-  int64_t out_grad_size;
 } ow_opwright_ops_unpool_grad_kernel_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool_grad_kernel_float32_v1_1_task, const void *ow_captured, const ow_span *ow_box_);
@@ -27,7 +26,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_grad_kernel_float32_v1_1_task)(const void 
   const int64_t at_2 OW_UNUSED = ow_closure->at_2;
   const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   const int64_t c_first OW_UNUSED = ow_box_[1].first;
@@ -74,7 +72,8 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_grad_kernel_float32_v1_1_task)(const void 
           OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~ow_vwithin_int64_x32(at_3, ow_vsplat_int64_x32(at_2))),
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at_2);
-          ow_vstore_float32(&x_grad[(n * at + i) * C + c], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), out_grad_size,
+          ow_vstore_float32(&x_grad[(n * at + i) * C + c], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
+              C + N * ow_abs_int64(out_grad_pitch) + at_2 * ow_abs_int64(out_grad_pitch_2),
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
               ow_vmul_int64_x32(at_3, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
@@ -103,12 +102,11 @@ static int ow_opwright_ops_unpool_grad_kernel_float32_v1(const ow_opwright_ops_u
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t at = indices_dim1 * indices_dim2;
   const int64_t at_2 = o * o_2;
   {
     const ow_opwright_ops_unpool_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, at, indices, N, C, out_grad, at_2, indices_size, x_grad, out_grad_size};
+        {ow_call_, at, indices, N, C, out_grad, at_2, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
         (double)N * (0.75 + (double)C * (0.125 + (double)at * 0.125))));
@@ -127,7 +125,6 @@ typedef struct {
   int64_t at_2;
   int64_t indices_size;
   ow_float32 *x_grad;
-  int64_t out_grad_size;
 } ow_opwright_ops_unpool_grad_kernel_float32_v2_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool_grad_kernel_float32_v2_1_task, const void *ow_captured, const ow_span *ow_box_);
@@ -144,7 +141,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_grad_kernel_float32_v2_1_task)(const void 
   const int64_t at_2 OW_UNUSED = ow_closure->at_2;
   const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const int64_t n_first OW_UNUSED = ow_box_[0].first;
   const int64_t n_count OW_UNUSED = ow_box_[0].count;
   const int64_t i_first OW_UNUSED = ow_box_[1].first;
@@ -181,9 +177,10 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_grad_kernel_float32_v2_1_task)(const void 
         OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~ow_vwithin_int64_x32(at_3, ow_vsplat_int64_x32(at_2))),
             OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out_grad, of size %lld",
             (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at_2);
-        ow_vstore_float32(&x_grad[n * at + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), out_grad_size,
-            ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at_3)),
-            ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at_3), ow_vfirst_float32(lanes)), lanes);
+        ow_vstore_float32(&x_grad[n * at + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
+            at_2 + N * C * ow_abs_int64(out_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            out_grad_pitch), at_3)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at_3), ow_vfirst_float32(lanes)),
+            lanes);
         ow_fetch_ahead(OW_LOOSE(x_grad, n * at + i), 512, sizeof *x_grad);
       });
     }
@@ -205,12 +202,11 @@ static int ow_opwright_ops_unpool_grad_kernel_float32_v2(const ow_opwright_ops_u
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t at = indices_dim2 * indices_dim3;
   const int64_t at_2 = o * o_2;
   {
     const ow_opwright_ops_unpool_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, indices, N, C, at, out_grad, at_2, indices_size, x_grad, out_grad_size};
+        {ow_call_, indices, N, C, at, out_grad, at_2, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N * C, 1}, {at, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
         (double)(N * C) * (0.75 + (double)at * 0.125)));

@@ -324,7 +324,6 @@ typedef struct {
   int64_t weights_grad_size;
   int64_t mirrored;
   const ow_descriptor *weights_grad;
-  int64_t x_grad_size;
   const ow_descriptor *x;
   const ow_descriptor *out_grad;
   const ow_descriptor *x_grad;
@@ -704,8 +703,8 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_frames_grad_kernel3((ow_opwright_ops_windowed_frames_grad_kernel3_frame){x_dim0, L, count,
-        n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, weights_grad, ow_size_x_grad, x, out_grad, x_grad, x_size,
-        out_grad_size, weights}, ow_dtype_, ow_call_);
+        n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, weights_grad, x, out_grad, x_grad, x_size, out_grad_size,
+        weights}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s, out_grad " "%s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

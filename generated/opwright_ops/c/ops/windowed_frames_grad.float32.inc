@@ -561,295 +561,41 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32(const ow_opwrigh
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t b_each;
-  int64_t B;
-  int64_t L;
-  int64_t count;
+  ow_float32 *weights_grad;
   int64_t weights_grad_size;
-  const ow_descriptor *x;
-  const ow_descriptor *out_grad;
-  int64_t n_fft;
-  ow_float32 *x_grad;
-  int64_t hop_length;
-  int64_t left;
-  int64_t pad;
-  int64_t x_size;
-  int64_t out_grad_size;
-  const ow_float32 *weights;
-  bool x_grad_is_long;
-  ow_float64 *x_grad_wide;
-  ow_float32 *weights_grad_parts;
-  int64_t b_blocks;
-  int64_t mirrored;
+  ow_float64 *weights_grad_wide;
 } ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task, const void *ow_captured,
-    const ow_span *ow_box_);
-
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
+static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t b_each OW_UNUSED = ow_closure->b_each;
-  const int64_t B OW_UNUSED = ow_closure->B;
-  const int64_t L OW_UNUSED = ow_closure->L;
-  const int64_t count OW_UNUSED = ow_closure->count;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const ow_descriptor *const x OW_UNUSED = ow_closure->x;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
-  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
-  const int64_t left OW_UNUSED = ow_closure->left;
-  const int64_t pad OW_UNUSED = ow_closure->pad;
-  const int64_t x_size OW_UNUSED = ow_closure->x_size;
-  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
-  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
-  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
-  ow_float32 *const weights_grad_parts OW_UNUSED = ow_closure->weights_grad_parts;
-  const int64_t b_blocks OW_UNUSED = ow_closure->b_blocks;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
-  const int64_t b_block_first OW_UNUSED = ow_box_[0].first;
-  const int64_t b_block_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
-  OW_ROOM(ow_room_x_piece);
-  OW_ROOM(ow_room_out_grad_piece);
-  for (int64_t b_block = b_block_first, ow_b_block_left = b_block_count; ow_b_block_left > 0; b_block++, ow_b_block_left--) {
-    OW_POLL(ow_max_int64(4096 + ow_min_int64(b_each, B - b_block * b_each) *
-        ow_max_int64(L + count * ow_max_int64(weights_grad_size + weights_grad_size + 8192, 1), 1) + weights_grad_size, 1));
-    const bool weights_grad_parts_is_long = 128.0 < (double)ow_min_int64(b_each, B - b_block * b_each) * (double)count +
-        (double)ow_min_int64(b_each, B - b_block * b_each) * (double)count;
-    OW_SCRATCH(ow_float64, weights_grad_parts_wide, weights_grad_parts_is_long ? weights_grad_size : 0);
-    ow_strips ow_strips_x_piece;
-    ow_strips_x_piece.more = false;
-    ow_strips_x_piece.strip[0] = (ow_span){0, ow_min_int64(b_each, B - b_block * b_each)};
-    ow_room_x_piece.data = x->data;
-    ow_room_x_piece.pitches[0] = L;
-    ow_room_out_grad_piece.data = out_grad->data;
-    ow_room_out_grad_piece.pitches[0] = count * n_fft;
-    ow_room_out_grad_piece.pitches[1] = n_fft;
-    do {
-      if (OW_UNLIKELY(x->strided | out_grad->strided)) {
-        const ow_loop ow_cut[] = {{ow_min_int64(b_each, B - b_block * b_each), 1}};
-        const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 2, 1,
-            (const ow_reach[]){{B, b_block * b_each, 1, 1, 0}, {L, 0, L, 0, 0}}},
-            {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{B, b_block * b_each, 1, 1, 0}, {count, 0, count, 0, 0},
-            {n_fft, 0, n_fft, 0, 0}}}};
-        OW_TRY(ow_take_strip(&ow_strips_x_piece, 1, ow_cut, 2, ow_pieces));
-      }
-      const int64_t b_skipped OW_UNUSED = ow_strips_x_piece.strip[0].first;
-      const int64_t b_taken OW_UNUSED = ow_strips_x_piece.strip[0].count;
-      const ow_float32 *const x_piece OW_UNUSED = ow_room_x_piece.data;
-      const int64_t x_pitch OW_UNUSED = ow_room_x_piece.pitches[0];
-      const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
-      const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
-      const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
-      for (int64_t b = b_block * b_each + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
-        ow_zero(x_grad, b * L, L, sizeof *x_grad);
-        for (int64_t f = 0; f < count; f++) {
-          if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
-            if (weights_grad_parts_is_long) {
-              for (int64_t k = 0; k < weights_grad_size; k++) {
-                const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-                const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-                const float value_7_grad = out_grad_2 * weights[k];
-                {
-                  weights_grad_parts_wide[k] += (double)(out_grad_2 * value);
-                }
-                if (x_grad_is_long) {
-                  x_grad_wide[b * L + (f * hop_length + left - pad + k)] += (double)value_7_grad;
-                } else {
-                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
-              }
-            } else {
-              for (int64_t k = 0; k < weights_grad_size; k++) {
-                const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-                const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-                const float value_7_grad = out_grad_2 * weights[k];
-                {
-                  weights_grad_parts[b_block * weights_grad_size + k] += out_grad_2 * value;
-                }
-                if (x_grad_is_long) {
-                  x_grad_wide[b * L + (f * hop_length + left - pad + k)] += (double)value_7_grad;
-                } else {
-                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
-              }
-            }
-          } else {
-            if (weights_grad_parts_is_long) {
-              for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                  ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                  ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-                OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
-                    "index %lld is out of range for axis 1 of x, of size %lld",
-                    (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-                const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
-                const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-                const float value_8_grad = out_grad_3 * weights[k_2];
-                {
-                  weights_grad_parts_wide[k_2] += (double)(out_grad_3 * value_2);
-                }
-                if (x_grad_is_long) {
-                  x_grad_wide[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-                } else {
-                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
-                }
-              }
-            } else {
-              for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                  ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                  ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-                OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
-                    "index %lld is out of range for axis 1 of x, of size %lld",
-                    (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-                const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
-                const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-                const float value_8_grad = out_grad_3 * weights[k_2];
-                {
-                  weights_grad_parts[b_block * weights_grad_size + k_2] += out_grad_3 * value_2;
-                }
-                if (x_grad_is_long) {
-                  x_grad_wide[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-                } else {
-                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
-                }
-              }
-            }
-          }
-        }
-      }
-    } while (OW_UNLIKELY(ow_strips_x_piece.more));
-    if (weights_grad_parts_is_long) {
-      OW_PEELED_LOOP(float32, index_2, lanes, 0, weights_grad_size, {
-        ow_vstore_float32(&weights_grad_parts[b_block * weights_grad_size + index_2],
-            ow_vload_float32(&weights_grad_parts[b_block * weights_grad_size + index_2], lanes) +
-            ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_parts_wide[index_2], lanes)), lanes);
-      });
-    }
-  }
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_context *ow_call_;
-  ow_float32 *x_grad;
-  int64_t x_grad_size;
-  ow_float64 *x_grad_wide;
-} ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2;
-
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task, const void *ow_captured,
-    const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
-  const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
-  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
-  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
-  const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
-  const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index_3, lanes_2, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_2)), lanes_2);
-  });
-  return OW_OK;
-}
-#endif
-
-typedef struct {
-  ow_context *ow_call_;
-  int64_t b_blocks;
-  ow_float32 *weights_grad_parts;
-  int64_t weights_grad_size;
-  ow_float32 *weights_grad;
-} ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3;
-
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task, const void *ow_captured,
-    const ow_span *ow_box_);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task)(const void *ow_captured, const ow_span *ow_box_) {
-  const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3 *const ow_closure = ow_captured;
-  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t b_blocks OW_UNUSED = ow_closure->b_blocks;
-  ow_float32 *const weights_grad_parts OW_UNUSED = ow_closure->weights_grad_parts;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
-  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    OW_POLL(4096);
-    ow_v_float32 total = ow_vsplat_float32(0.0f);
-    const int64_t b_block_rounds = 16 <= b_blocks ? ow_floordiv_int64(b_blocks, 4) : 0;
-    if (0 < b_block_rounds) {
-      ow_v_float64_x32 total_wide = ow_vsplat_float64_x32(0.0);
-      bool total_spilled = false;
-      int64_t total_terms = 0;
-      for (int64_t b_block_run = 0, ow_b_block_run_left = ow_floordiv_int64(b_block_rounds - 1, 16) + 1; ow_b_block_run_left > 0;
-          b_block_run++, ow_b_block_run_left--) {
-        OW_POLL(ow_max_int64(ow_min_int64(16, b_block_rounds - b_block_run * 16), 1));
-        ow_v_float32 total_2 = ow_vsplat_float32(0.0f);
-        ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
-        ow_v_float32 total_4 = ow_vsplat_float32(0.0f);
-        ow_v_float32 total_5 = ow_vsplat_float32(0.0f);
-        for (int64_t b_block_round = b_block_run * 16, ow_b_block_round_left =
-            ow_min_int64(16, b_block_rounds - b_block_run * 16); ow_b_block_round_left > 0; b_block_round++,
-            ow_b_block_round_left--) {
-          total_2 += ow_vload_float32(&weights_grad_parts[b_block_round * 4 * weights_grad_size + index], lanes_3);
-          total_3 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 1) * weights_grad_size + index], lanes_3);
-          total_4 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 2) * weights_grad_size + index], lanes_3);
-          total_5 += ow_vload_float32(&weights_grad_parts[(b_block_round * 4 + 3) * weights_grad_size + index], lanes_3);
-        }
-        total += total_2 + total_3 + (total_4 + total_5);
-        total_terms += 1;
-        if (total_terms == 128) {
-          total_wide = ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total));
-          total = ow_vsplat_float32(0.0f);
-          total_spilled = true;
-          total_terms = 0;
-        }
-      }
-      if (total_spilled) {
-        total = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_wide, ow_vfloat64_x32_of_float32(total)));
-      }
-    }
-    for (int64_t b_block = b_block_rounds * 4, ow_b_block_left = ow_min_int64(16, b_blocks - b_block_rounds * 4);
-        ow_b_block_left > 0; b_block++, ow_b_block_left--) {
-      total += ow_vload_float32(&weights_grad_parts[b_block * weights_grad_size + index], lanes_3);
-    }
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_3) + total, lanes_3);
+  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
+    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
 #endif
 
-#ifndef OW_ISA
-static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel3_frame
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1,
+    const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow_opwright_ops_windowed_frames_grad_kernel3_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
+  const int64_t L OW_UNUSED = ow_frame->L;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -859,45 +605,147 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
-  OW_POLLS;
+  OW_ROOM(ow_room_x_piece);
+  OW_ROOM(ow_room_out_grad_piece);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  const int64_t b_each = ow_max_int64(ow_max_int64(B, 1) - 1 < 256 ? ow_truncate(__builtin_sqrt((double)(ow_max_int64(B, 1) - 1)))
-      : (ow_floordiv_int64(ow_max_int64(B, 1) - 1, 256) + 1) * 16, 1);
-  const int64_t b_blocks = ow_floordiv_int64(ow_max_int64(B, 1) - 1, b_each) + 1;
-  OW_SCRATCH(ow_float32, weights_grad_parts, b_blocks * weights_grad_size);
+  const bool weights_grad_is_long = 128.0 < (double)B * (double)count + (double)B * (double)count;
+  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
       + (double)INFINITY * (double)INFINITY;
-  OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, b_each, B, L, count, weights_grad_size, x, out_grad, n_fft, x_grad, hop_length, left, pad, x_size,
-        out_grad_size, weights, x_grad_is_long, x_grad_wide, weights_grad_parts, b_blocks, mirrored};
-    const ow_loop ow_loops[] = {{b_blocks, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)b_blocks * (0.75 + 16.0 * (0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 12.0)) +
-        (double)weights_grad_size * 0.125)));
-  }
-  if (x_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
-      const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+  ow_strips ow_strips_x_piece;
+  ow_strips_x_piece.more = false;
+  ow_strips_x_piece.strip[0] = (ow_span){0, B};
+  ow_room_x_piece.data = x->data;
+  ow_room_x_piece.pitches[0] = L;
+  ow_room_out_grad_piece.data = out_grad->data;
+  ow_room_out_grad_piece.pitches[0] = count * n_fft;
+  ow_room_out_grad_piece.pitches[1] = n_fft;
+  do {
+    if (OW_UNLIKELY(x->strided | out_grad->strided)) {
+      const ow_loop ow_cut[] = {{B, 1}};
+      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 2, 1, (const ow_reach[]){{B, 0, 1, 1, 0}, {L, 0, L, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{B, 0, 1, 1, 0}, {count, 0, count, 0, 0},
+          {n_fft, 0, n_fft, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_x_piece, 1, ow_cut, 2, ow_pieces));
     }
-  }
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3 ow_closure =
-        {ow_call_, b_blocks, weights_grad_parts, weights_grad_size, weights_grad};
-    const ow_loop ow_loops[] = {{weights_grad_size, 16}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task), &ow_closure, 1, ow_loops,
-        (double)weights_grad_size * (0.125 + (double)b_blocks * 0.125)));
+    const int64_t b_skipped OW_UNUSED = ow_strips_x_piece.strip[0].first;
+    const int64_t b_taken OW_UNUSED = ow_strips_x_piece.strip[0].count;
+    const ow_float32 *const x_piece OW_UNUSED = ow_room_x_piece.data;
+    const int64_t x_pitch OW_UNUSED = ow_room_x_piece.pitches[0];
+    const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
+    const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
+    const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
+    for (int64_t b = b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+      ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
+      for (int64_t f = 0; f < count; f++) {
+        if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
+          if (weights_grad_is_long) {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              {
+                weights_grad_wide[k] += (double)(out_grad_2 * value);
+              }
+              if (x_grad_is_long) {
+                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+              } else {
+                x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+              }
+            }
+          } else {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              {
+                weights_grad[k] += out_grad_2 * value;
+              }
+              if (x_grad_is_long) {
+                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+              } else {
+                x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+              }
+            }
+          }
+        } else {
+          if (weights_grad_is_long) {
+            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
+              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
+              const float value_8_grad = out_grad_3 * weights[k_2];
+              {
+                weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+              }
+              if (x_grad_is_long) {
+                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+              } else {
+                x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              }
+            }
+          } else {
+            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
+              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
+              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                  2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
+              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
+              const float value_8_grad = out_grad_3 * weights[k_2];
+              {
+                weights_grad[k_2] += out_grad_3 * value_2;
+              }
+              if (x_grad_is_long) {
+                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+              } else {
+                x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              }
+            }
+          }
+        }
+      }
+      if (x_grad_is_long) {
+        OW_PEELED_LOOP(float32, index_2, lanes, 0, L, {
+          ow_vstore_float32(&x_grad[b * L + index_2], ow_vload_float32(&x_grad[b * L + index_2], lanes) +
+              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_x_piece.more));
+  if (weights_grad_is_long) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
+          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+      OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task, &ow_closure, 1, ow_loops,
+          (double)weights_grad_size * 0.125));
+    }
   }
   return OW_OK;
 }
+#endif
 
+#ifndef OW_ISA
 static int ow_opwright_ops_windowed_frames_grad_kernel3_float32(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame
     OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   OW_TRY(ow_opwright_ops_windowed_frames_grad_kernel3_checks1(ow_frame, ow_call_));
-  return ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(ow_frame, ow_call_);
+  return OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(ow_frame, ow_call_);
 }
 #endif

@@ -43,7 +43,7 @@ from ...._ir.polynomial import Polynomial, slope
 from ...._ir.types import Type
 from ...._operations import FUNCTIONS
 from ...._transforms import Context
-from ..nodes import EachLane, InOrder, Prefetch, SortLanes, Taps, VectorLoop, lane_count
+from ..nodes import EachLane, InOrder, Prefetch, Repair, SortLanes, Taps, VectorLoop, lane_count
 from .borders import interior
 from .reductions import Partials
 from .search import probe
@@ -182,6 +182,8 @@ class _Loop:
                 turns = self._each_lane(v.lane(body, frozenset(walk.declared(body))), mask)
                 looks = self.block(self._with_probe(stmt), mask)
                 return self._in_order(looks, turns, mask)
+            case Repair(condition, then) if v.varies(condition):
+                return (If(any_lane(a.both(mask, v(condition, mask))), self.block(then, mask)),)
             case If() if v.varies(stmt.condition):
                 return self._branch(stmt, mask)
             case While(running, body) if v.varies(running):

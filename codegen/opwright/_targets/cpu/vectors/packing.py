@@ -27,7 +27,7 @@ from ...._ir.nodes import (
 )
 from ...._ir.types import RANGES, Type
 from ...._transforms import Context
-from ..nodes import Prefetch, VectorLoop
+from ..nodes import Prefetch, VectorLoop, lane_count
 
 _LANES = {8: RANGES["uint8"], 16: RANGES["int16"]}
 _TESTS = ("lt", "le", "eq", "not", "and", "or", "splat")
@@ -41,6 +41,8 @@ def pack_integers(block: Block, context: Context) -> Block:
 
     def packed(loop: Stmt) -> Block | None:
         if not isinstance(loop, VectorLoop) or loop.running != a.TRUE or walk.changed(loop.body):
+            return None
+        if loop.range.count == lane_count(loop.lane_bits):  # one vector of a register tile
             return None
         attempts = (_Packing(loop, bits, intervals, context).loop() for bits in _LANES)
         return next(((new,) for new in attempts if new), None)

@@ -1,0 +1,67 @@
+# Operators whose schedules have edges that small random examples do not reach.
+
+- op : attend
+  args : (Tensor query, Tensor key, Tensor allowed)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = query.shape
+      M = key.shape[0]
+      assert key.shape == (M, D) and allowed.shape == (M,), "the shapes do not agree"
+      out.shape = (N,)
+  kernel :
+    dtypes : [float32]
+    index : [allowed]
+    body : |
+      for n in range(N):
+          score = zeros(M)
+          for m in range(M):
+              score[m] = sum(query[n, d] * key[m, d] for d in range(D))
+          out[n] = sum(tanh(score[m]) for m in range(M) if allowed[m] > 0)
+  backward : auto
+
+- op : pick
+  args : (Tensor x, Tensor rows)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = x.shape
+      assert rows.shape == (D,), "each column needs a row"
+      out.shape = (D,)
+  kernel :
+    dtypes : [float32]
+    index : [rows]
+    body : |
+      for d in range(D):
+          out[d] = exp(x[rows[d], d])
+
+- op : spread
+  args : (Tensor x, int limit)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, = x.shape
+      out.shape = x.shape
+  kernel :
+    dtypes : [uint8]
+    body : |
+      for i in range(N):
+          left, right = x[max(i - 1, 0)], x[min(i + 1, N - 1)]
+          out[i] = (left - right) // 3 if x[i] > limit else min(left, right)
+
+- op : centre
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = x.shape
+      out.shape = x.shape
+  kernel :
+    dtypes : [float16, float32]
+    body : |
+      for n in range(N):
+          for d in range(D):
+              out[n, d] = x[n, d] + 4096
+          mean = sum(out[n, d] for d in range(D)) / D
+          for d in range(D):
+              out[n, d] -= mean
