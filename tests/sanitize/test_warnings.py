@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 PACKS = {
     "built-in": ROOT,
     **{path.parent.name: path.parent for path in sorted(ROOT.glob("tests/packs/*/ops.yaml"))},
-    "random": as_yaml([random_operator(seed) for seed in range(12)]),
+    "random": as_yaml([random_operator(seed) for seed in (*range(10), 60_064, 60_071)]),
 }
 
 

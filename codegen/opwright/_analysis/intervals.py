@@ -71,11 +71,9 @@ class Intervals:
     def _after(self, update: Definition | Set | Accumulate) -> Interval | None:
         """A short sum lies between as many of its least and of its greatest term."""
         value = self.of(update.value)
-        return (
-            value and hull(*(end * n for end in value for n in (0, self._terms[update.var])))
-            if update.var in self._terms
-            else value
-        )
+        if value is None or update.var not in self._terms:
+            return value
+        return hull(0, *(end * self._terms[update.var] for end in value))
 
     def of(self, expr: Expr) -> Interval | None:
         """One that holds its value, if that and each step towards it fit 32 bits."""
@@ -115,9 +113,8 @@ def _counters(block: Block) -> dict[Var | Buffer, Interval | None]:
 
 def _terms_of(total: Var, block: Block) -> int:
     """The most values that a variable is the sum of, its first included, or 0 if that is not known."""
-    if any(stmt.var == total for stmt in walk.find(block, Set)) or any(
-        x.var == total and x.fold != "add" for x in walk.find(block, Accumulate)
-    ):
+    updates = (stmt for stmt in walk.statements(block) if isinstance(stmt, Set | Accumulate))
+    if any(x.var == total and (isinstance(x, Set) or x.fold != "add") for x in updates):
         return 0
     homes = (body for stmt in walk.statements(block) for body in walk.blocks(stmt))
     most = max(most_terms(home, total) for home in (block, *homes) if any(total in x.defines() for x in home))

@@ -19,20 +19,16 @@ def taps(nest: Stmt, facts: Facts) -> set[Var]:
     found = {var for var, loop in loops.items() if loop.range.limit}
     axes = [pair for load in walk.find(nest, Load) for pair in zip(load.indices, load.shape, strict=True)]
     # A place between elements has no one axis.
-    axes += (
-        (op.args[0], a.ONE)
-        for op in walk.find(nest, Op)
-        if op.name == "cast" and op.args[0].type is Type.SIZE
-    )
+    places = (op.args[0] for op in walk.find(nest, Op) if op.name == "cast")
+    axes += ((place, a.ONE) for place in places if place.type is Type.SIZE)
     for index, length in dict.fromkeys(axes):
         movers = [loop for var, loop in loops.items() if walk.mentions(index, [var])]
         if length == a.ZERO or any(loop.range.limit for loop in movers):
             continue
         if length == a.ONE and not any(walk.variables(slope(index, loop.var)) for loop in movers):
             continue
-        found.update(
-            tap.var for pair in combinations(movers, 2) if (tap := _offset(*pair, index, length, facts))
-        )
+        offsets = (_offset(*pair, index, length, facts) for pair in combinations(movers, 2))
+        found.update(loop.var for loop in offsets if loop)
     return found
 
 

@@ -50,29 +50,31 @@ def assemble(
     unread = _unread(entry, [flow.written.body for flow in every])
     if not target:
         return Program((), (), unread, revisits=False)
-    # A kernel with 16-bit arrays or outputs of its own making keeps wide copies, and is not run in float32.
-    rounds = any(
-        has_own_halves(flow.written.body) or walk.contains(flow.written.body, Produce) for flow in every
-    )
     if target is cpu.PASSES and (reason := _why_plain(entry, every)):
         target = cpu.PLAIN_PASSES
         for flow in every:
             flow.context.notes.append(Note("not vectorised", reason))
-    passes = (*[round_by_planes if strip_mine in target else round_once] * rounds, *target)
-    scheduled: Scheduled = {flow: (flow.schedule(passes),) for flow in every}
-    narrow = (
-        variant for flow in every if flow.context.family is Family.FLOAT32 for variant in scheduled[flow]
-    )
-    revisits = not rounds and any(map(_revisits, narrow))
-    has_halves = not set(HALF_DTYPES).isdisjoint(dtypes)
-    if revisits and has_halves and target is cpu.PASSES and (rounded := _with_halves(scheduled)):
-        scheduled, revisits = rounded, False
+    scheduled, revisits = _scheduled(every, target, has_halves=not set(HALF_DTYPES).isdisjoint(dtypes))
     distinct: dict[object, tuple[int, Kernel]] = {}
     done = tuple(_case(case, groups, scheduled, distinct) for case, groups in zip(cases, flows, strict=True))
     kernels = tuple(kernel for _, kernel in distinct.values())
     wants_outputs = entry.is_made_up and not entry.is_private and any(flow.wants_outputs() for flow in every)
     strided = _strided(entry, kernels) if strip_mine in target else ()
     return Program(done, kernels, unread, revisits, wants_outputs, strided)
+
+
+def _scheduled(flows: list[Flow], target: tuple[Pass, ...], has_halves: bool) -> tuple[Scheduled, bool]:
+    """Each flow's variants, and whether a call with 16-bit tensors must be made on float32 copies."""
+    # A kernel with 16-bit arrays or outputs of its own making keeps wide copies, and is not run in float32.
+    bodies = [flow.written.body for flow in flows]
+    rounds = any(has_own_halves(body) or walk.contains(body, Produce) for body in bodies)
+    rounding = round_by_planes if strip_mine in target else round_once
+    scheduled = {flow: (flow.schedule((rounding, *target) if rounds else target),) for flow in flows}
+    narrow = (variant for flow, (variant,) in scheduled.items() if flow.context.family is Family.FLOAT32)
+    revisits = not rounds and any(map(_revisits, narrow))
+    if revisits and has_halves and target is cpu.PASSES and (rounded := _with_halves(scheduled)):
+        return rounded, False
+    return scheduled, revisits
 
 
 def _why_plain(entry: Operator, flows: list[Flow]) -> str | None:

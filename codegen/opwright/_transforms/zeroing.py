@@ -28,9 +28,8 @@ def _zeroed(block: Block, buffer: Buffer, context: Context) -> Block:
     size = Field.of(buffer.name, "size")
     shapes = list({use.shape for use in walk.accesses(block, buffer)})
     # A view covers the output only once its check has passed, which may be later than the zeroing, or never.
-    first, facts = next(
-        (x for x in context.facts.through(block) if walk.accesses(x[0], buffer)), (None, None)
-    )
+    users = (pair for pair in context.facts.through(block) if walk.accesses(pair[0], buffer))
+    first, facts = next(users, (None, None))
     if first and facts and len(shapes) == 1 and facts.proves(a.apply("eq", a.product(shapes[0]), size)):
         ones = {axis: a.ZERO for axis, length in enumerate(shapes[0]) if length == a.ONE}
         zeroed = _Output(buffer, shapes[0], block).initialised(block, ones)
@@ -47,9 +46,8 @@ def _overwriting(nest: For, buffer: Buffer, facts: Facts) -> For | None:
     """The nest with plain stores, if it makes as many as there are elements, and none twice."""
     loops = walk.perfect_nest(nest)
     stores = [stmt for stmt in loops[-1].body if isinstance(stmt, Store) and stmt.target.buffer == buffer]
-    is_box = all(
-        x.range == a.upto(x.range.count) and walk.is_invariant(x.range, walk.varying((nest,))) for x in loops
-    )
+    own = walk.varying((nest,))
+    is_box = all(x.range == a.upto(x.range.count) and walk.is_invariant(x.range, own) for x in loops)
     if not is_box or len(stores) != len(walk.accesses(nest, buffer)) or len(stores) > _MAX_STORES:
         return None
     counts, places = [loop.range.count for loop in loops], [offset(store.target) for store in stores]
@@ -62,17 +60,14 @@ def _overwriting(nest: For, buffer: Buffer, facts: Facts) -> For | None:
         return None
     if not all(is_independent(loop.var, (nest,), buffer, facts) for loop in loops):
         return None
-    return walk.nested(
-        loops,
-        tuple(replace(x, adds=False) if x in stores and isinstance(x, Store) else x for x in loops[-1].body),
-    )
+    plain: dict[Stmt, Stmt] = {store: replace(store, adds=False) for store in stores}
+    return walk.nested(loops, tuple(plain.get(stmt, stmt) for stmt in loops[-1].body))
 
 
 def _is_deep(stmt: Stmt) -> bool:
     """Whether it takes far longer than zeroing, which had better not keep threads from sharing its loops."""
-    return (
-        walk.depth(stmt) > 2 and not is_sweep(stmt) and not any(x.range.limit for x in walk.find(stmt, For))
-    )
+    has_windows = any(loop.range.limit for loop in walk.find(stmt, For))
+    return walk.depth(stmt) > 2 and not is_sweep(stmt) and not has_windows
 
 
 class _Output:
@@ -94,9 +89,8 @@ class _Output:
             return None
         if free and fixed and place is not None and _is_deep(block[place]):
             return None
-        start = Load(
-            self.buffer, self.shape, tuple(fixed.get(axis, a.ZERO) for axis in range(len(self.shape)))
-        )
+        corner = tuple(fixed.get(axis, a.ZERO) for axis in range(len(self.shape)))
+        start = Load(self.buffer, self.shape, corner)
         count = a.product(self.shape[axis] for axis in free)
         zero = Fill(start, count) if free else Store(start, a.constant(0, start.type))
         return (*block[: place or 0], zero, *block[place or 0 :])
@@ -107,19 +101,13 @@ class _Output:
                 return None if walk.accesses(value, self.buffer) else Store(target, value)
             case If() if not walk.accesses(stmt.condition, self.buffer):
                 then, otherwise = (self.initialised(side, fixed) for side in walk.blocks(stmt))
-                return (
-                    None
-                    if then is None or otherwise is None
-                    else replace(stmt, then=then, otherwise=otherwise)
-                )
+                if then is not None and otherwise is not None:
+                    return replace(stmt, then=then, otherwise=otherwise)
             case For() if not walk.accesses(stmt.range, self.buffer):
                 uses = walk.accesses(stmt, self.buffer)
                 for axis, length in enumerate(self.shape):
-                    if (
-                        axis not in fixed
-                        and covers(self._upwards(stmt), length)
-                        and self._all_at(uses, axis, stmt.var)
-                    ):
+                    is_own = axis not in fixed and all(use.indices[axis] == stmt.var for use in uses)
+                    if is_own and covers(self._upwards(stmt), length):
                         body = self.initialised(stmt.body, {**fixed, axis: stmt.var})
                         return None if body is None else replace(stmt, body=body)
         return None
@@ -127,12 +115,5 @@ class _Output:
     def _upwards(self, loop: For) -> Range:
         span = loop.range
         is_reversed = a.is_value(span.step, -1) and not span.limit
-        return (
-            a.upto(span.count)
-            if is_reversed and same(walk.substitute(span.start, self.sizes), a.sub(span.count, a.ONE))
-            else span
-        )
-
-    @staticmethod
-    def _all_at(uses: list[Load], axis: int, index: Expr) -> bool:
-        return all(use.indices[axis] == index for use in uses)
+        starts_last = same(walk.substitute(span.start, self.sizes), a.sub(span.count, a.ONE))
+        return a.upto(span.count) if is_reversed and starts_last else span

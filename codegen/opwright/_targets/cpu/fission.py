@@ -54,33 +54,33 @@ _KNOWN = Definition | Set | Accumulate | Store | Check | Assume | If | For | All
 def split_bodies(block: Block, context: Context) -> Block:
     """A check may guard an access in a later part. Then the verifier objects, and the kernel stays."""
     notes: list[Note] = []
-
-    def split(nest: For, facts: Facts) -> Block:
-        """The widths of the strips stand ahead of the whole nest."""
-        widths: list[Stmt] = []
-
-        def visit(block: Block, facts: Facts) -> Block:
-            result: list[Stmt] = []
-            for stmt, known in facts.through(block):
-                found = _in_strips(stmt, known, context) if isinstance(stmt, For) else None
-                if found and walk.is_invariant(found[0].value, walk.varying((nest,))):
-                    width, stmt = found
-                    widths.append(width)
-                    text = f"the loop over `{stmt.var.name}` runs each part of its body for a strip at a time"
-                    notes.append(Note("reordered", text, stmt.position))
-                elif walk.depth(stmt) > 2:
-                    stmt = known.map_blocks(stmt, visit)
-                result.append(stmt)
-            return tuple(result)
-
-        new = visit((nest,), facts)
-        return *widths, *new
-
-    new = map_nests(block, context.facts, split)
+    new = map_nests(block, context.facts, partial(_split_nest, context=context, notes=notes))
     if not notes or not is_valid(new, context.given):
         return block
     context.notes += notes
     return new
+
+
+def _split_nest(nest: For, facts: Facts, context: Context, notes: list[Note]) -> Block:
+    """The widths of the strips stand ahead of the whole nest."""
+    widths: list[Stmt] = []
+
+    def visit(block: Block, facts: Facts) -> Block:
+        result: list[Stmt] = []
+        for stmt, known in facts.through(block):
+            found = _in_strips(stmt, known, context) if isinstance(stmt, For) else None
+            if found and walk.is_invariant(found[0].value, walk.varying((nest,))):
+                width, stmt = found
+                widths.append(width)
+                text = f"the loop over `{stmt.var.name}` runs each part of its body for a strip at a time"
+                notes.append(Note("reordered", text, stmt.position))
+            elif walk.depth(stmt) > 2:
+                stmt = known.map_blocks(stmt, visit)
+            result.append(stmt)
+        return tuple(result)
+
+    new = visit((nest,), facts)
+    return *widths, *new
 
 
 def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | None:
@@ -89,12 +89,10 @@ def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | N
     is_product = partial(_is_product, loop=loop, short=taps(loop, facts))
     if not any(map(is_product, loop.body)) or not _can_split(loop, facts):
         return None
-    body = tuple(
-        new
-        for stmt in loop.body
-        for new in (isinstance(stmt, For) and is_product(stmt) and distributed(stmt, context, [loop]))
-        or [stmt]
-    )
+    body: Block = ()
+    for stmt in loop.body:
+        pieces = distributed(stmt, context, [loop]) if isinstance(stmt, For) and is_product(stmt) else None
+        body += tuple(pieces or [stmt])
     arrays = [stmt for stmt in body if isinstance(stmt, Allocate)]
     if not arrays or not walk.is_invariant(tuple(x.size for x in arrays), walk.varying((loop,))):
         return None
@@ -107,13 +105,10 @@ def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | N
 
 
 def _can_split(loop: For, facts: Facts) -> bool:
-    return (
-        all(isinstance(stmt, _KNOWN) for stmt in walk.statements(loop.body))
-        and not walk.changed(loop.body)
-        and all(
-            is_independent(loop.var, (loop,), x, facts, sums_commute=True) for x in shared_writes(loop.body)
-        )
-    )
+    if walk.changed(loop.body) or not all(isinstance(stmt, _KNOWN) for stmt in walk.statements(loop.body)):
+        return False
+    written = shared_writes(loop.body)
+    return all(is_independent(loop.var, (loop,), array, facts, sums_commute=True) for array in written)
 
 
 def _is_product(stmt: Stmt, loop: For, short: set[Var]) -> bool:
@@ -127,34 +122,31 @@ def _is_product(stmt: Stmt, loop: For, short: set[Var]) -> bool:
         is_fixed = x.buffer not in private and walk.is_invariant(x.indices, own - counters)
         return is_fixed and len(counters.intersection(x.indices) - short) > 1
 
-    def is_sum(each: For) -> bool:
-        parts = list(walk.statements(each.body))
-        adds = (
-            isinstance(x, Let | If) or x.adds or (isinstance(x, Accumulate) and x.fold == "add")
-            for x in parts
-        )
-        return all(adds) and not any(
-            op.name in FUNCTIONS for op in walk.find(each, Op) if walk.contains(op, Load)
-        )
-
     return (
-        any(is_sum(each) and any(map(is_matrix, walk.find(each, Load))) for each in inner)
+        any(_is_sum(each) and any(map(is_matrix, walk.find(each, Load))) for each in inner)
         and all(walk.is_invariant(each.range, own) for each in inner)
         and all(is_independent(each.var, (each,), x) for each in inner for x in written & read)
     )
 
 
+def _is_sum(loop: For) -> bool:
+    """Whether it does nothing but add up terms that are cheap."""
+
+    def adds(stmt: Stmt) -> bool:
+        return stmt.adds or (isinstance(stmt, Accumulate) and stmt.fold == "add")
+
+    calls = [op for op in walk.find(loop, Op) if op.name in FUNCTIONS]
+    effects = [stmt for stmt in walk.statements(loop.body) if not isinstance(stmt, Let | If)]
+    return all(map(adds, effects)) and not any(walk.contains(call, Load) for call in calls)
+
+
 def _with_sizes_spelled(block: Block) -> Block:
     """The analyses could not follow a size through memory."""
     for place, stmt in enumerate(block):
-        if (
-            isinstance(stmt, Let)
-            and stmt.var.type is Type.SIZE
-            and walk.is_invariant(stmt.value, walk.varying(block))
-        ):
-            return _with_sizes_spelled(
-                (*block[:place], *walk.substitute(block[place + 1 :], {stmt.var: stmt.value}))
-            )
+        match stmt:
+            case Let(Var(type=Type.SIZE) as var, value) if walk.is_invariant(value, walk.varying(block)):
+                rest = walk.substitute(block[place + 1 :], {var: value})
+                return _with_sizes_spelled((*block[:place], *rest))
     return block
 
 
@@ -166,19 +158,10 @@ class _Strips:
 
     def block(self, arrays: list[Allocate], parts: list[Block]) -> tuple[Let, For]:
         count, width, position = self.loop.range.count, self.width, self.loop.position
-        shared = (
-            stmt.var
-            for place, part in enumerate(parts)
-            for stmt in part
-            if isinstance(stmt, Definition) and walk.mentions(tuple(parts[place + 1 :]), [stmt.var])
-        )
-        cells = {
-            x: self._row(Load(Buffer.of(self.names.fresh(f"{x.name}_each"), x.type), (), ())) for x in shared
-        }
+        cells = {var: self._cell(var) for var in _passed_on(parts)}
         span = Range(self.first, a.apply("min", width, a.sub(count, self.first)), a.ONE)
-        nests: Block = tuple(
-            For(self.loop.var, span, tuple(_through(cells, part)), position) for part in parts
-        )
+        bodies = (tuple(_through(cells, part)) for part in parts)
+        nests: Block = tuple(For(self.loop.var, span, body, position) for body in bodies)
         for array in arrays:
             nests = walk.redirect(nests, array.buffer, self._row)
         body = (
@@ -187,16 +170,24 @@ class _Strips:
             *nests,
         )
         largest = reduce(partial(a.apply, "max"), dict.fromkeys((a.ONE, *(array.size for array in arrays))))
-        widest = formula(
-            "max(min(rows, elements // largest), 1)", rows=_ROWS, elements=_ELEMENTS, largest=largest
-        )
+        widest = formula("max(min(rows, room // largest), 1)", rows=_ROWS, room=_ELEMENTS, largest=largest)
         strips = a.upto(formula("(count - 1) // width + 1", count=count, width=width))
         return Let(width, widest), Tasks(self.strip, strips, body, position)
+
+    def _cell(self, var: Var) -> Load:
+        return self._row(Load(Buffer.of(self.names.fresh(f"{var.name}_each"), var.type), (), ()))
 
     def _row(self, element: Load) -> Load:
         """That of the loop's present iteration, in the strip's array."""
         place = a.sub(self.loop.var, self.first)
         return Load(element.buffer, (self.width, *element.shape), (place, *element.indices))
+
+
+def _passed_on(parts: list[Block]) -> Iterator[Var]:
+    """The variables of each part that a later one uses."""
+    for place, part in enumerate(parts):
+        own = (stmt.var for stmt in part if isinstance(stmt, Definition))
+        yield from (var for var in own if walk.mentions(tuple(parts[place + 1 :]), [var]))
 
 
 def _through(cells: dict[Var, Load], part: Block) -> Iterator[Stmt]:

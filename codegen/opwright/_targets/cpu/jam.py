@@ -100,16 +100,10 @@ def _vectors(loop: Unrolled, names: walk.Names) -> Block:
     body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body, has_borders=False)
     whole = Range(formula("start + tile * size", **terms), lanes, a.ONE)
     rest = Range(formula("start + count // size * size", **terms), formula("count % size", **terms), a.ONE)
-    first, last = (
-        For(loop.var, whole, (*inside, *body), loop.position, vector=True),
-        For(loop.var, rest, (inside[0], *loop.body), loop.position, vector=True),
-    )
-    return (
-        If(
-            a.runs(span),
-            (For(tile, a.upto(formula("count // size", **terms)), (first,), loop.position), last),
-        ),
-    )
+    first = For(loop.var, whole, (*inside, *body), loop.position, vector=True)
+    last = For(loop.var, rest, (inside[0], *loop.body), loop.position, vector=True)
+    tiles = For(tile, a.upto(formula("count // size", **terms)), (first,), loop.position)
+    return (If(a.runs(span), (tiles, last)),)
 
 
 @dataclass(frozen=True)
@@ -174,9 +168,8 @@ class _Jam:
         tests = a.conjuncts(border.condition)
         own = a.both(*filter(self.own.differs, tests))
         holds = a.both(*(walk.substitute(own, copy.variables) for copy in self.copies))
-        choice = If(
-            holds, self.block(border.then), self.block(self._sunk(own, border.then), has_borders=False)
-        )
+        inside = self.block(border.then)
+        choice = If(holds, inside, self.block(self._sunk(own, border.then), has_borders=False))
         shared = [test for test in tests if not self.own.differs(test)]
         return If(a.both(*shared), (choice,)) if shared else choice
 

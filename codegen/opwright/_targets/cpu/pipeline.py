@@ -22,7 +22,8 @@ from .interchange import interchange
 from .interrupts import poll_interrupts
 from .items import bind_items
 from .jam import unroll_and_jam
-from .prefetch import prefetch, prefetch_rows
+from .lookahead import prefetch_rows
+from .prefetch import prefetch
 from .registers import choose_register_tiles
 from .reordering import sink_lookups, sink_taps
 from .strips import strip_mine

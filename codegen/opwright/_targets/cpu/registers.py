@@ -77,18 +77,15 @@ def _marked(nest: For, facts: Facts, context: Context) -> Block:
 
 def _shares_places(loop: For, facts: Facts) -> bool:
     """Whether each row that it goes over is gathered from the same places, by a formula, as in resizing."""
-    match loop.body:
-        case (*_, For(vector=True) as row) if not walk.contains(row.body, For, If) and not any(
-            x.adds for x in row.body
-        ):
-            own, lanes = Own(loop), Varying(row)
-            places = (load.indices[-1] for load in walk.loads(row.body) if load.indices and own.differs(load))
-            is_shared = any(
-                lanes.varies(x) and not own.differs(x) and any(op.name == "cast" for op in walk.find(x, Op))
-                for x in places
-            )
-            return is_shared and _can_jam(loop, (row,), facts)
-    return False
+    row = loop.body[-1] if loop.body else None
+    if not isinstance(row, For) or not row.vector:
+        return False
+    if walk.contains(row.body, For, If) or any(stmt.adds for stmt in row.body):
+        return False
+    own, lanes = Own(loop), Varying(row)
+    places = (load.indices[-1] for load in walk.loads(row.body) if load.indices and own.differs(load))
+    shared = [place for place in places if lanes.varies(place) and not own.differs(place)]
+    return any(op.name == "cast" for op in walk.find(shared, Op)) and _can_jam(loop, (row,), facts)
 
 
 def _sums(stmt: Stmt, path: Block) -> Iterator[Block]:
@@ -99,9 +96,8 @@ def _sums(stmt: Stmt, path: Block) -> Iterator[Block]:
         is_plain = all(isinstance(each, Let | If | Assume | Check | Accumulate) for each in inside)
         is_cheap = all(reusing_loop(call, path) is not None for call in _calls(stmt))
         is_vector = any(isinstance(each, For) and each.vector for each in path)
-        yield from [path] * (
-            is_plain and len(walk.changed(stmt.body)) == 1 and bool(folds) and is_cheap and is_vector
-        )
+        if is_plain and is_cheap and is_vector and folds and len(walk.changed(stmt.body)) == 1:
+            yield path
     for body in walk.blocks(stmt):
         for inner in body:
             yield from _sums(inner, path)
@@ -109,9 +105,8 @@ def _sums(stmt: Stmt, path: Block) -> Iterator[Block]:
 
 def _calls(stmt: Stmt) -> list[Op]:
     """In a sum that is tiled, these become the entries of tables."""
-    return [
-        op for op in walk.find(stmt, Op) if op.name in FUNCTIONS and walk.mentions(op, walk.varying((stmt,)))
-    ]
+    own = walk.varying((stmt,))
+    return [op for op in walk.find(stmt, Op) if op.name in FUNCTIONS and walk.mentions(op, own)]
 
 
 def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
@@ -125,9 +120,8 @@ def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
     loops.sort(key=lambda loop: not loop.vector)
     operands: list[Expr] = [*walk.find(path[-1], Load), *_calls(path[-1])]
     loads = [load for load in operands if walk.mentions(load, walk.declared(path[-1:]))]
-    sliding = walk.variables(
-        [x for load in walk.find(loads, Load) for x in load.indices if walk.mentions(x, short)]
-    )
+    subscripts = (index for load in walk.find(loads, Load) for index in load.indices)
+    sliding = walk.variables([index for index in subscripts if walk.mentions(index, short)])
     chosen: list[For] = []
     for load in sorted(dict.fromkeys(loads), key=lambda load: not walk.mentions(load, [lane])):
         is_shared = any(not Own(loop).differs(load) for loop in chosen)
@@ -135,28 +129,24 @@ def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
         long = [x for x in loops if not chosen or walk.mentions(load, [lane]) or x.vector or x.var in sliding]
         if not is_shared and len(chosen) < 2:
             chosen += [loop for loop in long if not Own(loop).differs(load)][:1]
-    return chosen
+    return sorted(chosen, key=lambda loop: loop.vector)
 
 
 def _can_jam(loop: For, inside: Block, facts: Facts) -> bool:
     """Whether its iterations can go in step through the statements `inside` it."""
     body, span, own = loop.body, loop.range, Own(loop)
     fewest = 2 * MOST_LANES if loop.vector else 8
-    if (
-        isinstance(loop, Tasks)
-        or span.step != a.ONE
-        or span.limit
-        or (a.as_int(span.count) or fewest) < fewest
-    ):
+    is_long = not span.limit and (a.as_int(span.count) or fewest) >= fewest
+    if isinstance(loop, Tasks) or span.step != a.ONE or not is_long:
         return False
     if walk.changed(body) or walk.contains(body, Allocate, Item, Journal, While, InOrder, Sort):
         return False
     # A spare copy stores nothing, so it might check what it reads back in vain.
     if walk.contains(body, Check) and any(load.buffer in own.written for load in walk.loads(body)):
         return False
-    controls = (
-        [*inside, *walk.find(inside[-1], If)] if loop.vector else [x for x in inside if not is_border(x)]
-    )
+    controls = [x for x in inside if not is_border(x)]
+    if loop.vector:
+        controls = [*inside, *walk.find(inside[-1], If)]
     return (
         len(list(walk.statements(body))) <= _MAX_STATEMENTS
         and not any(own.differs(stmt.operands()) for stmt in controls)

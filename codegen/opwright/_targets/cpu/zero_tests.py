@@ -6,6 +6,7 @@ The test only keeps 0 * inf out of the total. So the sum is made without it, and
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from ..._ir import algebra as a
 from ..._ir import walk
@@ -21,20 +22,22 @@ def drop_zero_tests(block: Block, context: Context) -> Block:
 def _without_tests(block: Block, is_tiled: bool) -> Block:
     result: list[Stmt] = []
     for stmt in block:
-        match result[-1:], stmt:
-            case [Declare(total, start)], For(
-                body=(If(test, (Accumulate(var, "add", term) as add,), ()),)
-            ) if is_tiled and var == total and start == a.zero(total.type) and _is_about_a_factor(test, term):
-                result += (
-                    replace(stmt, body=(add,)),
-                    Repair(a.apply("isnan", total), (Set(total, start), stmt)),
-                )
-            case _:
-                inside = [
-                    _without_tests(body, is_tiled or isinstance(stmt, Unrolled)) for body in walk.blocks(stmt)
-                ]
-                result.append(walk.with_blocks(stmt, inside))
+        if is_tiled and result and (unchecked := _unchecked(result[-1], stmt)):
+            result += unchecked
+        else:
+            inside = partial(_without_tests, is_tiled=is_tiled or isinstance(stmt, Unrolled))
+            result.append(walk.map_blocks(stmt, inside))
     return tuple(result)
+
+
+def _unchecked(before: Stmt, loop: Stmt) -> Block | None:
+    """What takes the loop's place, if it is such a sum, and starts from zero."""
+    match before, loop:
+        case Declare(total, start), For(body=(If(test, (Accumulate(var, "add", term) as add,), ()),)) as sums:
+            if var == total and start == a.zero(total.type) and _is_about_a_factor(test, term):
+                again = Repair(a.apply("isnan", total), (Set(total, start), sums))
+                return replace(sums, body=(add,)), again
+    return None
 
 
 def _is_about_a_factor(test: Expr, term: Expr) -> bool:

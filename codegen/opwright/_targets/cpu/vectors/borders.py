@@ -1,12 +1,14 @@
-"""Borders: a clamped subscript is most often not clamped in any lane, and then the lanes are neighbours."""
+"""Borders: most vectors lie wholly inside them, and need neither a clamp nor a mask."""
 
 from __future__ import annotations
 
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Block, Expr, Let, Load, Op, Stmt
+from ...._ir.nodes import Accumulate, Allocate, Block, Check, Expr, For, If, Let, Load, Op, Stmt, While
 from ...._ir.parser import formula
+from ...._ir.polynomial import slope
 from ...._ir.types import Type
+from ..nodes import lane_count
 from .values import Vectors
 
 # What clamps, reflects or wraps a subscript `x`, and where each leaves it as it is.
@@ -48,3 +50,29 @@ def interior(block: Block, v: Vectors) -> tuple[Expr, Block]:
         else:
             done.append(new)
     return a.both(*dict.fromkeys(tests)), tuple(done)
+
+
+def is_at_border(branch: If, mask: Expr, v: Vectors) -> bool:
+    return mask == v.all_lanes and all(map(v.is_border_test, a.conjuncts(branch.condition)))
+
+
+def in_all_lanes(test: Expr, v: Vectors, is_whole: bool) -> Expr:
+    """A border's test holds in every lane if it does at both ends."""
+    last = walk.substitute(test, {v.var: a.sub(a.add(v.var, v.count), a.ONE)})
+    return a.both(*[a.apply("eq", v.count, lane_count(v.bits))] * is_whole, test, last)
+
+
+def moves_across(loop: For, border: If, v: Vectors) -> bool:
+    """Whether the loop moves all the lanes evenly across the border, and folds what lies inside it."""
+    if type(loop) is not For or loop.range != a.upto(loop.range.count) or v.varies(loop.range):
+        return False
+    tests = a.conjuncts(border.condition)
+    is_even = all(slope(side, loop.var) for test in tests for side in walk.children(test))
+    is_plain = not border.otherwise and not walk.contains(border.then, For) and only_folds(border.then)
+    return is_plain and is_even and all(map(v.varies, tests))
+
+
+def only_folds(block: Block) -> bool:
+    folds = walk.find(block, Accumulate)
+    is_plain = not walk.contains(block, Check, While, Allocate)
+    return is_plain and bool(folds) and not any(fold.found for fold in folds)

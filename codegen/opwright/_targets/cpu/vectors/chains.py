@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from ...._analysis.lengths import taps
 from ...._ir import algebra as a
@@ -32,72 +34,63 @@ def interleave_folds(block: Block, context: Context) -> Block:
 
         return walk.map_blocks(loop, lambda body: walk.transform(body, inner))
 
-    return tuple(
-        nest(stmt)
-        if isinstance(stmt, For | VectorLoop)
-        else walk.map_blocks(stmt, lambda x: interleave_folds(x, context))
-        for stmt in block
-    )
+    def visit(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, For | VectorLoop):
+            return nest(stmt)
+        return walk.map_blocks(stmt, lambda body: interleave_folds(body, context))
+
+    return tuple(map(visit, block))
 
 
 def _waits(loop: For | VectorLoop) -> bool:
-    span, totals = loop.range, walk.changed(loop.body)
-    ops = [
-        op for op in walk.find(loop.body, Op) if op.type.lane_bits and op.type.is_float and op.name != "splat"
-    ]
-    return (
-        len(totals) == 1
-        and totals[0].type.dtype == f"float{totals[0].type.lane_bits}"
-        and totals[0] not in walk.reads((loop,))
-        and [type(stmt) for stmt in loop.body if not isinstance(stmt, Let | Assume | Prefetch)]
-        == [Accumulate]
-        and len(ops) <= _MAX_OPERATIONS
-        and not any(OPERATIONS[op.name].costly for op in ops)
-        and span.step == a.ONE
-        and not span.limit
-        and (a.as_int(span.count) or _CHAINS * _TERMS) >= _CHAINS * _TERMS // 2
-    )
+    span, fewest = loop.range, _CHAINS * _TERMS // 2
+    if span.step != a.ONE or span.limit or (a.as_int(span.count) or fewest) < fewest:
+        return False
+    work = [op for op in walk.find(loop.body, Op) if op.type.lane_bits and op.type.is_float]
+    work = [op for op in work if op.name != "splat"]
+    is_light = len(work) <= _MAX_OPERATIONS and not any(OPERATIONS[op.name].costly for op in work)
+    match [stmt for stmt in loop.body if not isinstance(stmt, Let | Assume | Prefetch)]:
+        case [Accumulate(total) as fold] if _is_native(total) and not fold.found:
+            return is_light and total in walk.changed(loop.body) and total not in walk.reads((loop,))
+    return False
+
+
+def _is_native(total: Var) -> bool:
+    """Whether it is a vector of floats in one register."""
+    return total.type.dtype == f"float{total.type.lane_bits}"
 
 
 def _interleaved(loop: For | VectorLoop, names: walk.Names) -> Block:
+    """A **round** has a turn for each chain, and a **run** of rounds ends by adding them to the total."""
     (update,), span = walk.find(loop, Accumulate), loop.range
     total, fold = update.var, update.fold
     step = lane_count(loop.lane_bits) if isinstance(loop, VectorLoop) else a.ONE
-    whole = {loop.lanes: step} if isinstance(loop, VectorLoop) else {}
+    whole: dict[Var, Expr] = {loop.lanes: step} if isinstance(loop, VectorLoop) else {}
     rounds, run, turn = (names.var(f"{loop.var.name}_{word}") for word in ("rounds", "run", "round"))
     terms = {"start": span.start, "count": span.count, "rounds": rounds, "run": run, "turn": turn}
     terms |= {"size": a.mul(a.size(_CHAINS), step), "most": a.size(_TERMS)}
+    size: Callable[..., Expr] = partial(formula, **terms)
     chains = [names.var(total.name, total.type) for _ in range(_CHAINS)]
     inside = tuple(Assume(value, within) for value, within in loop.ranges() if value not in whole)
-    body: list[Stmt] = []
+
+    one_round: Block = ()
     for place, chain in enumerate(chains):
-        value = formula("start + turn * size + skipped", skipped=a.mul(a.size(place), step), **terms)
-        own: dict[Var, Expr] = {
-            **names.copies(walk.declared(loop.body)),
-            **whole,
-            total: chain,
-            loop.var: value,
-        }
-        body += walk.substitute((*inside, *loop.body), own)
-    first = a.splat(a.identity(fold, total.type.scalar), total.type.lane_bits)
+        counter = size("start + turn * size + skipped", skipped=a.mul(a.size(place), step))
+        own = names.copies(walk.declared(loop.body)) | whole | {total: chain, loop.var: counter}
+        one_round += walk.substitute((*inside, *loop.body), own)
+
+    identity = a.splat(a.identity(fold, total.type.scalar), total.type.lane_bits)
     pairs = (a.combine(fold, *pair) for pair in (chains[:2], chains[2:]))
-    turns = Range(formula("run * most", **terms), formula("min(most, rounds - run * most)", **terms), a.ONE)
     one_run = (
-        *(Declare(x, first) for x in chains),
-        For(turn, turns, tuple(body)),
+        *(Declare(chain, identity) for chain in chains),
+        For(turn, Range(size("run * most"), size("min(most, rounds - run * most)"), a.ONE), one_round),
         replace(update, value=a.combine(fold, *pairs)),
     )
-    rest = Range(
-        formula("start + rounds * size", **terms),
-        formula("min(4 * size, count - rounds * size)", **terms),
-        a.ONE,
-    )
+    runs = For(run, a.upto(size("(rounds - 1) // most + 1")), one_run)
+    rest = Range(size("start + rounds * size"), size("min(4 * size, count - rounds * size)"), a.ONE)
     return (
-        Let(rounds, formula("count // size if 4 * size <= count else 0", **terms)),
-        If(
-            a.apply("lt", a.ZERO, rounds),
-            (For(run, a.upto(formula("(rounds - 1) // most + 1", **terms)), one_run),),
-        ),
+        Let(rounds, size("count // size if 4 * size <= count else 0")),
+        If(a.apply("lt", a.ZERO, rounds), (runs,)),
         replace(loop, range=rest, body=(*inside, *loop.body)),
     )
 
@@ -106,15 +99,11 @@ def fuse_products(block: Block, context: Context) -> Block:
     """Adds a product to a vector of totals in one step, which need not round the product."""
 
     def fused(stmt: Stmt) -> Block | None:
-        if not isinstance(stmt, Accumulate) or stmt.fold != "add":
+        if not isinstance(stmt, Accumulate) or stmt.fold != "add" or not _is_native(stmt.var):
             return None
         total, term, mask = stmt.var, stmt.value, None
-        if total.type.dtype != f"float{total.type.lane_bits}":
-            return None
         match term:
-            case Op("select", (lanes, inside, outside)) if lanes.type.lane_bits and outside == a.zero(
-                total.type
-            ):
+            case Op("select", (lanes, inside, other)) if lanes.type.lane_bits and other == a.zero(total.type):
                 term, mask = inside, lanes
         match term:
             case Op("mul", (x, y)):
@@ -125,11 +114,7 @@ def fuse_products(block: Block, context: Context) -> Block:
                 factors = x, x
             case _:
                 return None
-        return (
-            Set(
-                total,
-                a.apply("fma_where", mask, *factors, total) if mask else a.apply("fma", *factors, total),
-            ),
-        )
+        value = a.apply("fma_where", mask, *factors, total) if mask else a.apply("fma", *factors, total)
+        return (Set(total, value),)
 
     return walk.transform(block, fused)

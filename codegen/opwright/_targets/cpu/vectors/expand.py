@@ -39,12 +39,12 @@ from ...._ir.nodes import (
     Var,
     While,
 )
-from ...._ir.polynomial import Polynomial, slope
+from ...._ir.polynomial import Polynomial
 from ...._ir.types import Type
 from ...._operations import FUNCTIONS
 from ...._transforms import Context
 from ..nodes import EachLane, InOrder, Prefetch, Repair, SortLanes, Taps, VectorLoop, lane_count
-from .borders import interior
+from .borders import in_all_lanes, interior, is_at_border, moves_across, only_folds
 from .reductions import Partials
 from .search import probe
 from .values import Vectors, any_lane
@@ -87,13 +87,6 @@ def _with_private_arrays(loop: For) -> For:
         return Load(expr.buffer, (*expr.shape, lane_count(lanes.bits)), (*indices, LANE))
 
     return walk.rewrite(loop, own) if lanes.private else loop
-
-
-def _only_folds(block: Block) -> bool:
-    folds = walk.find(block, Accumulate)
-    return (
-        bool(folds) and not any(x.found for x in folds) and not walk.contains(block, Check, While, Allocate)
-    )
 
 
 class _Loop:
@@ -160,9 +153,8 @@ class _Loop:
             case Store():
                 return self._store(stmt, mask)
             case Prefetch(place):
-                return (stmt,) * (
-                    walk.variables(place) & v.varying <= {v.var} and mask in v.in_use and not v.private
-                )
+                is_even = walk.variables(place) & v.varying <= {v.var} and not v.private
+                return (stmt,) if is_even and mask in v.in_use else ()
             case Allocate(buffer, size):
                 return (Allocate(buffer, a.mul(size, lane_count(v.bits))),)
             case Sort(order, keys, count):
@@ -188,16 +180,8 @@ class _Loop:
                 return self._branch(stmt, mask)
             case While(running, body) if v.varies(running):
                 return self._until(running, mask, self.block((If(running, body),), mask), stmt)
-            case For(var, span, (If(test, then, ()) as branch,)) if (
-                type(stmt) is For
-                and span == a.upto(span.count)
-                and not (v.varies(span) or walk.contains(then, For))
-                and self._is_border(branch, mask)
-                and all(
-                    v.varies(x) and all(slope(side, var) for side in walk.children(x))
-                    for x in a.conjuncts(test)
-                )
-                and _only_folds(then)
+            case For(body=(If() as branch,)) if is_at_border(branch, mask, v) and moves_across(
+                stmt, branch, v
             ):
                 return self._taps(stmt, branch, mask)
             case For():
@@ -263,12 +247,9 @@ class _Loop:
             values = self.names.var("stored", target.type.vector(v.bits))
             one = Store(v.lane(target), Op("extract", (values, LANE), target.type), store.adds)
             return Let(values, v(store.value, mask)), self._each_lane((one,), mask)
-        if lanes.mask != mask != v.all_lanes:  # which is far quicker than a store under a mask
-            return (
-                Store(
-                    lanes, v.blend(mask, a.add(target, store.value) if store.adds else store.value, target)
-                ),
-            )
+        if lanes.mask != mask != v.all_lanes:  # a blend is far quicker than a store under a mask
+            value = a.add(target, store.value) if store.adds else store.value
+            return (Store(lanes, v.blend(mask, value, target)),)
         whole = Store(lanes, v(store.value, mask), store.adds)
         is_output = target.buffer.dtype == "element" and target.buffer not in v.private
         is_stream = is_output and mask == v.all_lanes and even_lanes(lanes)[1] == a.ONE
@@ -281,28 +262,18 @@ class _Loop:
             own = a.both(*(part for part in parts if part not in shared))
             return (If(a.both(*shared), self._branch(If(own, branch.then), mask)),)
         is_small = len(list(walk.statements((branch,)))) <= _MAX_PEELED // 3
-        is_hot = walk.contains(branch, For) and _only_folds(branch.then)
-        if not (is_small or is_hot) or not self._is_border(branch, mask):
+        is_hot = walk.contains(branch, For) and only_folds(branch.then)
+        if not (is_small or is_hot) or not is_at_border(branch, mask, v):
             return self._masked(branch, mask)
-        inside = self._in_all_lanes(branch.condition, is_whole=is_hot)
+        inside = in_all_lanes(branch.condition, v, is_whole=is_hot)
         return (If(inside, self.block(branch.then, mask), self._masked(branch, mask)),)
 
-    def _is_border(self, branch: If, mask: Expr) -> bool:
-        return mask == self.v.all_lanes and all(map(self.v.is_border_test, a.conjuncts(branch.condition)))
-
-    def _in_all_lanes(self, test: Expr, is_whole: bool) -> Expr:
-        """A border's test holds in every lane if it does at both ends, and then no mask is needed."""
-        v = self.v
-        last = walk.substitute(test, {v.var: a.sub(a.add(v.var, v.count), a.ONE)})
-        return a.both(*[a.apply("eq", v.count, lane_count(v.bits))] * is_whole, test, last)
-
     def _taps(self, loop: For, branch: If, mask: Expr) -> Block:
-        """The same goes for the ends of a loop that holds nothing but such a test."""
-        ends = (
-            walk.substitute(branch.condition, {loop.var: end(loop.range)}) for end in (a.first_of, a.last_of)
-        )
+        """A loop that holds nothing but a border's test needs no mask if the test holds at its own ends."""
+        at_ends = [{loop.var: end(loop.range)} for end in (a.first_of, a.last_of)]
+        ends = a.both(*(walk.substitute(branch.condition, end) for end in at_ends))
         plain, masked = self.block(branch.then, mask), self._masked(branch, mask)
-        inside = self._in_all_lanes(a.both(*ends), is_whole=True)
+        inside = in_all_lanes(ends, self.v, is_whole=True)
         return (If(inside, (replace(loop, body=plain),), (replace(loop, body=masked),)),)
 
     def _masked(self, branch: If, mask: Expr) -> Block:

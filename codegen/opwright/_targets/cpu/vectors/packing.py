@@ -30,6 +30,7 @@ from ...._transforms import Context
 from ..nodes import Prefetch, VectorLoop, lane_count
 
 _LANES = {8: RANGES["uint8"], 16: RANGES["int16"]}
+_KNOWN = Definition | Set | Accumulate | Store | Assume | Prefetch | If | For
 _TESTS = ("lt", "le", "eq", "not", "and", "or", "splat")
 
 
@@ -68,34 +69,28 @@ class _Packing:
         self.old, self.bits, self.intervals, self.context = loop, bits, intervals, context
 
     def loop(self) -> VectorLoop | None:
-        """A vector that meets a border is taken in parts, by the old loop."""
-        old, names = self.old, self.context.names
+        old = self.old
         match old.body:
-            case (If(is_inside, plain, clamped),) if (
-                clamped and self._fits(plain) and walk.mentions(is_inside, [old.lanes])
-            ):
-                own = names.copies((old.var, old.lanes))
-                var, lanes = walk.find(walk.substitute((old.var, old.lanes), own), Var)
-                body = (
-                    Assume(var, old.range),
-                    Assume(a.sub(a.add(var, lanes), a.ONE), old.range),
-                    *walk.substitute(old.body, own),
-                )
-                parts = replace(
-                    old, var=var, lanes=lanes, range=Range(old.var, old.lanes, a.ONE), body=body, peeled=False
-                )
-                return replace(
-                    old, lane_bits=self.bits, body=(If(is_inside, self._retyped(plain), (parts,)),)
-                )
-        return (
-            replace(old, lane_bits=self.bits, body=self._retyped(old.body)) if self._fits(old.body) else None
-        )
+            case (If(is_inside, plain, clamped),) if clamped and walk.mentions(is_inside, [old.lanes]):
+                if self._fits(plain):
+                    choice = If(is_inside, self._retyped(plain), (self._in_parts(),))
+                    return replace(old, lane_bits=self.bits, body=(choice,))
+        if not self._fits(old.body):
+            return None
+        return replace(old, lane_bits=self.bits, body=self._retyped(old.body))
+
+    def _in_parts(self) -> VectorLoop:
+        """The old loop, over the lanes of one new vector that meets a border."""
+        old = self.old
+        own = self.context.names.copies((old.var, old.lanes))
+        var, lanes = walk.find(walk.substitute((old.var, old.lanes), own), Var)
+        inside = (Assume(end, old.range) for end in (var, a.sub(a.add(var, lanes), a.ONE)))
+        body, span = (*inside, *walk.substitute(old.body, own)), Range(old.var, old.lanes, a.ONE)
+        return replace(old, var=var, lanes=lanes, range=span, body=body, peeled=False)
 
     def _fits(self, block: Block) -> bool:
-        known = Definition | Set | Accumulate | Store | Assume | Prefetch | If | For
-        return all(isinstance(stmt, known) for stmt in walk.statements(block)) and all(
-            map(self._has_room, block)
-        )
+        is_known = all(isinstance(stmt, _KNOWN) for stmt in walk.statements(block))
+        return is_known and all(map(self._has_room, block))
 
     def _has_room(self, node: object) -> bool:
         match node:
@@ -121,10 +116,8 @@ class _Packing:
             if expr.type.lane_bits != 32 or not isinstance(expr, Var | Op):
                 return None
             type_ = expr.type.vector(self.bits)
-            return (
-                Op(expr.name, walk.rewrite(expr.args, retyped), type_)
-                if isinstance(expr, Op)
-                else Var(expr.name, type_)
-            )
+            if isinstance(expr, Var):
+                return Var(expr.name, type_)
+            return Op(expr.name, walk.rewrite(expr.args, retyped), type_)
 
         return walk.rewrite(block, retyped)

@@ -1,0 +1,85 @@
+"""Fetches the rows that a loop is about to look up, which the hardware cannot guess."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from ..._analysis.dependence import from_data
+from ..._ir import algebra as a
+from ..._ir import walk
+from ..._ir.nodes import Block, For, If, Let, Load, Stmt, Var
+from ..._ir.polynomial import offset
+from ..._ir.types import Type
+from ..._transforms import Context
+from .nodes import Prefetch, PrefetchRow
+
+_ROWS_AHEAD = a.size(12)
+
+
+def prefetch_rows(block: Block, context: Context) -> Block:
+    """Where a loop takes its rows in the order of an index array, it fetches one that comes later."""
+    return _with_hints(block, ())
+
+
+def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
+    lane = next((loop.var for loop in loops if loop.vector), None)
+    result: list[Stmt] = []
+    for place, stmt in enumerate(block):
+        inside = (*loops, stmt) if isinstance(stmt, For) else loops
+        if isinstance(stmt, For) and stmt.vector and loops:
+            result += _searched_rows(stmt, loops[-1])
+        result.append(walk.map_blocks(stmt, partial(_with_hints, loops=inside)))
+        match stmt:
+            case Let(index, Load() as lookup) if loops and not loops[-1].vector and index.type is Type.SIZE:
+                if lookup.indices[-1:] == (loops[-1].var,) and not (lane and walk.mentions(lookup, [lane])):
+                    rest = block[place + 1 :]
+                    hints = _parts(rest, index, lane) if lane else _rows(rest, index)
+                    result += walk.substitute(tuple(dict.fromkeys(hints)), {index: _later(lookup)})
+    return tuple(result)
+
+
+def _searched_rows(loop: For, outer: For) -> Iterator[Prefetch]:
+    """Where the lanes look up their places in a row, the next turn's row is fetched, unless it comes next."""
+    looked_up, own = from_data(loop.body).union(walk.assigned(loop.body)), walk.varying((loop,))
+    for load in dict.fromkeys(walk.find(loop.body, Load)):
+        is_picked = load.indices[-1:] and load.indices[-1] in looked_up and outer.var in load.indices[:-2]
+        is_fixed = walk.is_invariant((load.shape, load.indices[:-1]), own)
+        if is_picked and is_fixed and load.buffer.dtype != "index":
+            later = walk.substitute(load.indices[:-1], {outer.var: a.add(outer.var, outer.range.step)})
+            yield PrefetchRow(replace(load, indices=(*later, a.ZERO)), load.shape[-1])
+
+
+def _later(lookup: Load) -> Load:
+    size = a.product(lookup.shape)
+    place = a.apply("min", a.add(offset(lookup), _ROWS_AHEAD), a.sub(size, a.ONE))
+    return Load(lookup.buffer, (size,), (place,))
+
+
+def _picked(block: Block, index: Var, column: Var, own: set[Var]) -> Iterator[Load]:
+    """The elements in that column of the rows that the index picks."""
+    for load in walk.find(block, Load):
+        is_picked = load.indices[-1:] == (column,) and index in load.indices and load.buffer.dtype != "index"
+        if is_picked and walk.is_invariant((load.shape, load.indices[:-1]), own):
+            yield load
+
+
+def _parts(block: Block, index: Var, lane: Var) -> Iterator[Prefetch]:
+    """Inside a vector loop, each vector fetches its own part of the row."""
+    return (PrefetchRow(load, a.ONE) for load in _picked(block, index, lane, walk.declared(block)))
+
+
+def _rows(block: Block, index: Var) -> Iterator[Prefetch]:
+    return (
+        PrefetchRow(replace(load, indices=(*load.indices[:-1], a.ZERO)), load.shape[-1])
+        for loop in walk.find(block, For)
+        for load in _picked(loop.body if loop.vector else (), index, loop.var, walk.declared(block))
+        if load.buffer not in walk.allocated(block) and not _is_twin(load, loop)
+    )
+
+
+def _is_twin(load: Load, loop: For) -> bool:
+    """Whether it is a float64 that only some rows add to, in place of another element."""
+    sides = (branch.then for branch in walk.find(loop.body, If) if branch.otherwise)
+    return load.type is Type.FLOAT64 and any(walk.accesses(side, load.buffer) for side in sides)
