@@ -79,6 +79,8 @@ def grafted(text, rng):
         nodes = (node for node in ast.walk(root) if isinstance(node, ast.expr))
         return [node for node in nodes if not isinstance(getattr(node, "ctx", None), ast.Store)]
 
+    if not loads(tree) or not loads(donor):
+        return text
     old, new = rng.choice(loads(tree)), copy.deepcopy(rng.choice(loads(donor)))
 
     class Graft(ast.NodeTransformer):
@@ -105,11 +107,9 @@ def fuzz_signature(seed, folder):
 def fuzz_body(seed, folder):
     rng = Random(seed)
     entry, functions = copy.deepcopy(rng.choice(corpus()))
-    for part in rng.sample([entry["infer_meta"], entry["kernel"], entry["kernel"]], 1):
-        if "body" in part:
-            part["body"] = (
-                grafted(part["body"], rng) if rng.random() < 0.7 else damaged(part["body"], BODY_WORDS, rng)
-            )
+    part = rng.choice([entry.get("infer_meta", {}), entry["kernel"], entry["kernel"]])
+    if body := part.get("body"):
+        part["body"] = grafted(body, rng) if rng.random() < 0.7 else damaged(body, BODY_WORDS, rng)
     _read(as_yaml([entry]), functions, folder)
 
 

@@ -33,7 +33,7 @@ def parse(text: str, extensions: Iterable[type] = ()) -> Function:
     return Function(body, tuple(parser.given))
 
 
-def formula(text: str, **values: Expr) -> Expr:
+def formula(text: str, /, **values: Expr) -> Expr:
     """The expression `text`, with these values for its names."""
     result: Expr = _Parser(values, {}).expression(_syntax(text))
     return result
