@@ -120,8 +120,11 @@ def fuzz_file(seed, folder):
 
 
 def _read(ops, functions, folder):
+    return read({"ops.yaml": ops.encode(), "functions.yaml": functions.encode()}, folder)
+
+
+def read(files, folder):
     """Takes the spec through `check` and `generate`. Gives the pack if it builds."""
-    files = {"ops.yaml": ops.encode(), "functions.yaml": functions.encode()}
     for name, data in files.items():
         (folder / name).write_bytes(data)
     report = Report(strict=False)

@@ -219,3 +219,14 @@ def test_what_cannot_be_built_is_refused_by_name(spec, ops, word):
 def test_a_body_cannot_leave_the_subset(spec, line):
     found = refusals(spec(f"- func : f\n  args : (x)\n  body : |\n    {line}\n"))
     assert {(each.rule, each.position.line) for each in found} == {("body-subset", 4)}
+
+
+@pytest.mark.parametrize(("text", "wanted"), [(">", None), ('""', None), ('","', None), ("auto,", "auto")])
+def test_a_backward_is_its_words(spec, text, wanted):
+    backward = load_pack(spec(f"{with_argument('int k')}  backward : {text}\n")).operators["f"].backward
+    assert (backward and backward.text) == wanted
+
+
+def test_an_operator_with_a_blank_name_is_refused(spec):
+    (found,) = refusals(spec(with_argument("int k").replace("op : f", 'op : ""')))
+    assert found.position.line == 1

@@ -21,7 +21,7 @@ def check_backward(pack: Pack, report: Report) -> None:
     for op in entries.values():
         if op.backward is None or op.backward.text == "auto":
             continue
-        for name in op.backward.text.replace(",", " ").split():
+        for name in op.backward.text.split(", "):
             named_by.setdefault(name, set()).add(op.name)
             if name not in pack.backward and name not in pack.elsewhere and not pack.may_hold(name):
                 fix = for_typo(name, ["auto"], pack.backward)

@@ -34,7 +34,7 @@ def check_buildable(pack: Pack, report: Report) -> None:
             message = f"`backward : auto` makes `{taken.name}`, which is already at {taken.position}"
             fix = f"write `backward : {taken.name}`"
             report.add(op.backward.position, "duplicate-operator", message, fix)
-        if op.in_place_name != op.name and (twin := entries.get(op.in_place_name or "")):
+        if op.in_place_name and op.in_place_name != op.name and (twin := entries.get(op.in_place_name)):
             message = f"`inplace` makes `{twin.name}`, which is already at {twin.position}"
             report.add(op.keys["inplace"], "duplicate-operator", message)
         if clash := entries.get(f"{op.name}_infer_meta"):
@@ -89,7 +89,7 @@ def _check_keys(op: Operator, report: Report) -> None:
             report.add(op.keys[key], "conflicting-keys", f"`{key}` and `invoke` exclude each other")
     for passed in filter(op.is_result, op.invoke.args if op.invoke else ()):
         report.add(passed.position, "unsupported", "an output as an argument of `invoke` cannot be built yet")
-    if op.backward and len(op.backward.text.replace(",", " ").split()) > 1:
+    if op.backward and "," in op.backward.text:
         report.add(op.backward.position, "unsupported", "several `backward` entries cannot be built yet")
     if op.kernel and (chosen := op.kernel.data_type) and reduce_data_type(op, op.kernel) is None:
         undeclared = chosen.text.isidentifier() and all(arg.name != chosen.text for arg in op.args)

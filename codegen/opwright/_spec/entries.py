@@ -155,6 +155,12 @@ def _mentions(entry: Fields, infer_meta: Fields | None, kernel: Fields | None) -
     return tuple(found)
 
 
+def _backward(entry: Fields) -> Name | None:
+    """Paddle's dialect allows several, which come back as `a, b` however they were spaced."""
+    names = words(node) if (node := entry.scalar("backward")) else ()
+    return Name(", ".join(name.text for name in names), names[0].position) if names else None
+
+
 def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | None:
     """None where the signature cannot be read. The other keys are read first, for their mistakes."""
     report = fields.report
@@ -183,7 +189,7 @@ def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | N
         infer_meta=infer_meta,
         kernel=_kernel(kernel, args, backward=backward) if kernel else None,
         invoke=invoke,
-        backward=fields.name("backward"),
+        backward=_backward(fields),
         forward=forward,
         optional=optional,
         intermediate=fields.names("intermediate"),
