@@ -62,6 +62,11 @@ class Type(IntEnum):
         """A vector of 64-bit values in 32-bit lanes takes two."""
         return 2 if self.lane_bits == 32 and self.dtype.endswith("64") else 1
 
+    @property
+    def is_plain_floats(self) -> bool:
+        """Whether it is a vector of floats that are as wide as its lanes."""
+        return self.dtype == f"float{self.lane_bits}"
+
     def vector(self, lane_bits: int) -> Type:
         return Type(self.scalar + 32 * _LANE_BITS.index(lane_bits))
 

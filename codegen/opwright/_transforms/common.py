@@ -96,15 +96,13 @@ def _certainly_computed(expr: Expr) -> Iterator[Load | Op]:
 
 def merge_stores(block: Block, context: Context) -> Block:
     """Two sides of a branch that only store cheap values in one element store a choice of them."""
+    looked_up = from_data(block)
 
     def merged(stmt: Stmt) -> Block | None:
         match stmt:
-            case If(test, (Store(target, x, adds),), (Store(other, y, also),)) if (target, adds) == (
-                other,
-                also,
-            ):
+            case If(test, (Store(target, x, adds),), (Store(other, y, also),)) if target == other:
                 is_cheap = not any(op.name in (*FUNCTIONS, "pow") for op in walk.find((x, y), Op))
-                is_plain = walk.is_invariant((target.shape, target.indices), from_data(block))
+                is_plain = adds == also and walk.is_invariant((target.shape, target.indices), looked_up)
                 return (Store(target, a.select(test, x, y), adds),) if is_cheap and is_plain else None
         return None
 

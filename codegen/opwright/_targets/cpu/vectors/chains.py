@@ -50,14 +50,9 @@ def _waits(loop: For | VectorLoop) -> bool:
     work = [op for op in work if op.name != "splat"]
     is_light = len(work) <= _MAX_OPERATIONS and not any(OPERATIONS[op.name].costly for op in work)
     match [stmt for stmt in loop.body if not isinstance(stmt, Let | Assume | Prefetch)]:
-        case [Accumulate(total) as fold] if _is_native(total) and not fold.found:
+        case [Accumulate(total) as fold] if total.type.is_plain_floats and not fold.found:
             return is_light and total in walk.changed(loop.body) and total not in walk.reads((loop,))
     return False
-
-
-def _is_native(total: Var) -> bool:
-    """Whether it is a vector of floats in one register."""
-    return total.type.dtype == f"float{total.type.lane_bits}"
 
 
 def _interleaved(loop: For | VectorLoop, names: walk.Names) -> Block:
@@ -99,7 +94,7 @@ def fuse_products(block: Block, context: Context) -> Block:
     """Adds a product to a vector of totals in one step, which need not round the product."""
 
     def fused(stmt: Stmt) -> Block | None:
-        if not isinstance(stmt, Accumulate) or stmt.fold != "add" or not _is_native(stmt.var):
+        if not isinstance(stmt, Accumulate) or stmt.fold != "add" or not stmt.var.type.is_plain_floats:
             return None
         total, term, mask = stmt.var, stmt.value, None
         match term:

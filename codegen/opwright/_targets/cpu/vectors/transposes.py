@@ -203,7 +203,7 @@ def _is_turned(rows: Load, columns: Load, var: Var) -> bool:
     ):
         return False
     (row, stride), (column, step) = even_lanes(rows), even_lanes(columns)
-    is_native = columns.buffer.dtype == columns.type.dtype == f"float{columns.type.lane_bits}"
+    is_native = columns.buffer.dtype == columns.type.dtype and columns.type.is_plain_floats
     is_even = (
         stride is not None and not walk.mentions(stride, [var]) and slope(offset(column), var) is not None
     )

@@ -43,7 +43,7 @@ def _group(block: list[Stmt], context: Context) -> dict[int, Store] | None:
     target, (start, stride) = first.target, even_lanes(first.target)
     ways = (stride and a.as_int(stride)) or 0
     is_narrow = target.type.registers == 2 and stored_range(target.buffer, context.dtypes)
-    if not 1 < ways <= MOST_WAYS or not (is_narrow or target.type.dtype == f"float{target.type.lane_bits}"):
+    if not 1 < ways <= MOST_WAYS or not (is_narrow or target.type.is_plain_floats):
         return None
     found: dict[int, tuple[int, Store]] = {}
     for place, stmt in enumerate(block):
