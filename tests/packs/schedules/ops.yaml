@@ -61,7 +61,7 @@
     body : |
       for n in range(N):
           for d in range(D):
-              out[n, d] = x[n, d] + 4096
+              out[n, d] = x[n, d] * 4096  # beyond float16
           mean = sum(out[n, d] for d in range(D)) / D
           for d in range(D):
-              out[n, d] -= mean
+              out[n, d] = (out[n, d] - mean) / 4096
