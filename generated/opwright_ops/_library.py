@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="e4755edf2ec9cf41",
+    fingerprint="cd46e6e23231f30a",
     interface=3,
 )

@@ -16,6 +16,7 @@ from .layouts import layout_operator
 from .loops import nest_operator, rows_operator
 from .recurrences import recurrence_operator, search_operator
 from .schedules import scheduled_operator
+from .stages import staged_operator
 from .tiles import byte_operator, tile_operator
 from .traps import tied_window_operator, trap_operator
 from .windows import window_operator
@@ -25,7 +26,7 @@ _REFUSED = re.compile(r"\w+: example \d+ raises")
 FAMILIES = (nest_operator, rows_operator, window_operator)
 # Tests name seeds below these for faults that they once found, so those keep their meaning.
 FIRST_TRAP, FIRST_EXIT, FIRST_RECURRENCE, FIRST_SCHEDULE = 10_000, 20_000, 30_000, 40_000
-FIRST_LAYOUT, FIRST_TILE = 50_000, 60_000
+FIRST_LAYOUT, FIRST_TILE, FIRST_STAGE = 50_000, 60_000, 70_000
 _TRAPS = (trap_operator, trap_operator, trap_operator, tied_window_operator)
 
 
@@ -45,6 +46,7 @@ def random_operator(seed):
     families += (
         (tile_operator, tile_operator, tile_operator, byte_operator) * 10 if seed >= FIRST_TILE else ()
     )
+    families += (staged_operator,) * 19 if seed >= FIRST_STAGE else ()
     family = families[seed % len(families)]
     if family is byte_operator:
         dtypes = rng.choice([["uint8"], ["uint8"], ["int8"], ["int16"], ["uint8", "int8"]])

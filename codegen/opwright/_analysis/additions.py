@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Buffer, Expr, For, Op, Range, Store, Var
-from .._ir.polynomial import slope
+from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Store, Var
+from .._ir.polynomial import flatten, slope
 from .._ir.types import Type
-from .dependence import is_independent
+from .dependence import covers, is_independent
 
 _ONCE: Expr = a.constant(1, Type.DOUBLE)
 UNBOUNDED: Expr = a.constant(math.inf, Type.DOUBLE)
@@ -60,14 +60,34 @@ class Addition:
             isinstance(x, For) and (x is outer or walk.is_invariant(x.range, varying)) for x in self.path
         )
         # The iterations then have consecutive numbers.
-        is_counted = outer.range.step == a.ONE and all(x.range == a.upto(x.range.count) for x in inner)
+        is_counted = all(a.as_int(x.range.step) in (1, -1) for x in (outer, *inner))
+        is_counted = is_counted and not any(x.range.limit for x in inner)
         return is_plain and is_counted and walk.is_invariant(self.store.target.indices, moving)
+
+    @property
+    def turn(self) -> Expr:
+        """The number of a sweep's present round."""
+        outer, *inner = self.carriers
+        places = (a.mul(a.sub(x.var, x.range.start), x.range.step) for x in inner)
+        return flatten((a.mul(outer.var, outer.range.step), *places), (x.range.count for x in self.carriers))
 
     @property
     def is_row(self) -> bool:
         """Whether it is a sweep whose innermost loop walks the last axis, where float32 is twice as fast."""
         moving = [index for index in self.store.target.indices if a.as_int(index) is None]
         return self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
+
+    @property
+    def guard(self) -> If | None:
+        """The first of the tests that alone keep it from being a row, if its elements exist without them."""
+        target, spans = self.store.target, {loop.var: loop.range for loop in self.loops}
+        place = next((at for at, stmt in enumerate(self.path) if isinstance(stmt, If)), None)
+        if place is None or any(stmt in self.carriers for stmt in self.path[place:]):
+            return None
+        is_whole = all(
+            x in spans and covers(spans[x], n) for x, n in zip(target.indices, target.shape, strict=True)
+        )
+        return self.path[place] if is_whole and replace(self, path=tuple(self.loops)).is_row else None
 
     @property
     def is_windowed(self) -> bool:

@@ -47,7 +47,7 @@ def with_outputs_read(block: Block, result: Result, names: walk.Names) -> Block:
         costly: set[Var] = set()
         for stmt in block:
             match stmt:
-                case For() | While():
+                case _ if walk.contains(stmt, For, While):
                     costly.update(walk.changed((stmt,)))
                 case Definition(var, value) if _is_costly(value, costly):
                     costly.add(var)

@@ -34,7 +34,6 @@ from .._ir.nodes import (
     Stmt,
     Store,
 )
-from .._ir.polynomial import flatten
 from .._ir.types import Type
 from . import Context
 from .census import census
@@ -92,6 +91,7 @@ class _Twin:
     names: walk.Names
     plane: tuple[Expr, ...] = ()
     is_long: Expr = a.TRUE
+    is_whole: bool = False
 
     def around(self, block: Block, facts: Facts) -> Block:
         """Inside loops over the array's leading axes, the twin need be of one plane, which stays in cache."""
@@ -112,7 +112,10 @@ class _Twin:
         if not walk.is_invariant(is_long, walk.varying(block[place:])):
             is_long = a.TRUE
         flag = self.names.var(f"{self.buffer.name}_is_long", Type.BOOL)
-        twin, rest = replace(self, is_long=is_long if is_long == a.TRUE else flag), block[place:]
+        twin, rest = (
+            replace(self, is_long=is_long if is_long == a.TRUE else flag, is_whole=has_planes),
+            block[place:],
+        )
         is_vague = has_planes and any(each.is_vague(from_data(rest)) for each in found)
         known = known.defining(flag, is_long)
         widened = (is_vague and twin._in_long_rows(rest, found, known)) or twin._in_all_rows(rest, found)
@@ -128,12 +131,10 @@ class _Twin:
         shape = found[0].store.target.shape
         size = a.product(shape[axis:]) if axis else self.size
         found = [each for each in found if each.carriers]  # the others add one term
-        for each in found:
-            if each.is_row:
-                block = _after(block, each.store, self._emptied(each, twin, max(BLOCK // len(found), 1)))
-        block = self._diverted(
-            block, [each for each in found if not each.is_row], twin, lambda _: self.is_long
-        )
+        ends = {id(each): each.store if each.is_row else self.is_whole and each.guard for each in found}
+        period, rows = max(BLOCK // max(len(found), 1), 1), [each for each in found if ends[id(each)]]
+        block = _followed(block, [(ends[id(x)], self._emptied(x, twin, period)) for x in rows])
+        block = self._diverted(block, [x for x in found if not ends[id(x)]], twin, lambda _: self.is_long)
         merge = For(index, a.upto(size), (self._merged(twin, shape, (size,), (index,)),))
         return Allocate(twin, a.select(self.is_long, size, a.ZERO)), *block, *_when(self.is_long, merge)
 
@@ -177,13 +178,13 @@ class _Twin:
         )
 
     def _emptied(self, addition: Addition, twin: Buffer, period: int) -> If:
-        narrow, carriers = addition.store.target, addition.carriers
-        turn = flatten((loop.var for loop in carriers), (loop.range.count for loop in carriers))
-        is_due = a.apply("eq", a.apply("mod", turn, a.size(period)), a.ZERO)
-        return If(
-            a.both(self.is_long, is_due),
-            (self._wide(twin, narrow, narrow), Store(narrow, a.zero(narrow.type))),
-        )
+        """It stands outside any guard, and so has its own copy of the loops under that."""
+        narrow, path = addition.store.target, addition.path
+        guarded = path[path.index(addition.guard) :] if addition.guard else ()
+        loops = [For(x.var, x.range, ()) for x in guarded if isinstance(x, For)]
+        spill: Block = (self._wide(twin, narrow, narrow), Store(narrow, a.zero(narrow.type)))
+        is_due = a.apply("eq", a.apply("mod", addition.turn, a.size(period)), a.ZERO)
+        return If(a.both(self.is_long, is_due), (walk.nested(loops, spill),) if loops else spill)
 
     def _diverted(
         self, block: Block, found: list[Addition], twin: Buffer, is_long: Callable[[Load], Expr]
@@ -205,6 +206,20 @@ class _Twin:
         return Store(narrow, a.cast(Load(twin, shape, at), narrow.type), adds=True)
 
 
+def without_spills(block: Block) -> Block:
+    """The block without the steps that move an element's total into its twin."""
+
+    def change(stmt: Stmt) -> Block | None:
+        match walk.blocks(stmt):
+            case [(Store(_, Op("cast", (moved,)), True), Store(narrow, zero, False)), *others] if not any(
+                others
+            ):
+                return () if moved == narrow and a.is_value(zero, 0) else None
+        return None
+
+    return walk.transform(block, change)
+
+
 def _is_over(terms: Expr) -> Expr:
     return a.apply("lt", a.size(BLOCK), terms)
 
@@ -213,8 +228,7 @@ def _when(condition: Expr, stmt: Stmt) -> Block:
     return (stmt if condition == a.TRUE else If(condition, (stmt,)),)
 
 
-def _after(block: Block, store: Store, last: Stmt) -> Block:
-    """With `last` at the end of the block that holds the store."""
-    if any(stmt is store for stmt in block):
-        return *block, last
-    return tuple(walk.map_blocks(stmt, lambda inner: _after(inner, store, last)) for stmt in block)
+def _followed(block: Block, pairs: list[tuple[Stmt, Stmt]]) -> Block:
+    """With the second of each pair at the end of the block that holds the first."""
+    last = (second for first, second in pairs if any(stmt is first for stmt in block))
+    return *(walk.map_blocks(stmt, partial(_followed, pairs=pairs)) for stmt in block), *last

@@ -158,12 +158,27 @@ class Tile:
 
 
 @dataclass(frozen=True)
+class Sum:
+    """The first `count` elements of `buffer`, which different parts of these `tiles` may all add to."""
+
+    buffer: Buffer
+    count: Expr
+    tiles: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Parallel(Stmt):
-    """Runs `body` on threads, once for each combination of tiles. `work` estimates the whole time."""
+    """Runs `body` on threads, once for each combination of tiles. `work` estimates the whole time.
+
+    Tiles that share `sums` are cut into at most `blocks`, by the sizes alone. Each but the first adds to
+    copies, which then join the sums in order. So the bits do not depend on the number of threads.
+    """
 
     tiles: tuple[Tile, ...]
     work: Expr
     body: Block
+    sums: tuple[Sum, ...] = ()
+    blocks: Expr = a.ONE
 
     def binds(self) -> tuple[Var, ...]:
         return tuple(var for tile in self.tiles for var in (tile.first, tile.count))
@@ -172,7 +187,7 @@ class Parallel(Stmt):
         return tuple(pair for tile in self.tiles for pair in tile.ranges())
 
     def operands(self) -> tuple[object, ...]:
-        return self.work, *(tile.extent for tile in self.tiles)
+        return self.work, self.sums, self.blocks, *(tile.extent for tile in self.tiles)
 
 
 @dataclass(frozen=True)
@@ -330,6 +345,7 @@ NODES = (
     Prefetch,
     PrefetchRow,
     Tile,
+    Sum,
     Parallel,
     Strip,
     Reach,

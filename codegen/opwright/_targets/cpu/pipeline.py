@@ -15,7 +15,6 @@ from ..._transforms.simplify import simplify
 from ..._transforms.sums import block_sums, merge_additions, promote_sums
 from ..._transforms.unrolling import scalarise, unroll_short_axes, unroll_short_loops
 from ..._transforms.zeroing import zero_outputs
-from .blocks import split_sums
 from .caches import block_tables
 from .fission import split_bodies
 from .interchange import interchange
@@ -26,8 +25,9 @@ from .lookahead import prefetch_rows
 from .prefetch import prefetch
 from .registers import choose_register_tiles
 from .reordering import sink_lookups, sink_taps
+from .stages import stage_recurrences
 from .strips import strip_mine
-from .threads import parallelise
+from .threads import parallelise, parallelise_inside
 from .vectors.chains import fuse_products, interleave_folds
 from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
@@ -56,7 +56,6 @@ PASSES: tuple[Pass, ...] = (
     interchange,
     sink_taps,
     match_window_scatters,  # before widen_scatters, since the library keeps its own sums accurate
-    split_sums,
     widen_scatters,
     match_window_folds,
     coalesce,
@@ -68,11 +67,13 @@ PASSES: tuple[Pass, ...] = (
     merge_stores,
     speculate_loads,
     choose_vector_loops,
+    stage_recurrences,
     choose_register_tiles,
     stage_rows,
     parallelise,
     tabulate,
     block_tables,
+    parallelise_inside,
     hoist_invariants,
     prefetch_rows,
     drop_zero_tests,

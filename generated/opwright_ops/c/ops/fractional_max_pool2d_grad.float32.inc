@@ -97,7 +97,7 @@ static int ow_opwright_ops_fractional_max_pool2d_grad_kernel_float32_v1(const
         {ow_call_, mask, N, at_2, C, out_grad, x_grad, at, mask_size, out_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_fractional_max_pool2d_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)at_2 * 0.75))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)at_2 * 0.75))));
   }
   return OW_OK;
 }
@@ -189,7 +189,7 @@ static int ow_opwright_ops_fractional_max_pool2d_grad_kernel_float32_v2(const
         {ow_call_, mask, N, C, at_2, out_grad, x_grad, at, mask_size, out_grad_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_fractional_max_pool2d_grad_kernel_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)at_2 * 0.75)));
+        (double)(N * C) * (0.5 + (double)at_2 * 0.75)));
   }
   return OW_OK;
 }

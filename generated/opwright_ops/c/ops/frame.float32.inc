@@ -61,7 +61,7 @@ static int ow_opwright_ops_frame_kernel_float32_v1(const ow_opwright_ops_frame_k
     const ow_opwright_ops_frame_kernel_float32_v1_1 ow_closure = {ow_call_, x, x_size, hop_length, out, count, frame_length};
     const ow_loop ow_loops[] = {{count, 1}, {frame_length, 64}};
     OW_TRY(ow_parallel(ow_opwright_ops_frame_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        (double)count * (0.75 + (double)frame_length * 0.75)));
+        (double)count * (0.5 + (double)frame_length * 0.5)));
   }
   return OW_OK;
 }
@@ -139,7 +139,7 @@ static int ow_opwright_ops_frame_kernel_float32_v2(const ow_opwright_ops_frame_k
     const ow_opwright_ops_frame_kernel_float32_v2_1 ow_closure = {ow_call_, x, x_size, out, frame_length, count, hop_length};
     const ow_loop ow_loops[] = {{1, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_kernel_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        0.75 + (double)frame_length * (0.75 + (double)count * 0.125)));
+        0.5 + (double)frame_length * (0.5 + (double)count * 0.125)));
   }
   return OW_OK;
 }
@@ -242,7 +242,7 @@ static int ow_opwright_ops_frame_kernel1_float32_v1(const ow_opwright_ops_frame_
         {ow_call_, x, L, hop_length, B, out, count, frame_length, x_size};
     const ow_loop ow_loops[] = {{count, 1}, {frame_length, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_kernel1_float32_v1_1_task), &ow_closure, 3, ow_loops,
-        (double)count * (0.75 + (double)frame_length * (0.75 + (double)B * 0.125))));
+        (double)count * (0.5 + (double)frame_length * (0.5 + (double)B * 0.125))));
   }
   return OW_OK;
 }
@@ -326,7 +326,7 @@ static int ow_opwright_ops_frame_kernel1_float32_v2(const ow_opwright_ops_frame_
         {ow_call_, x, B, L, out, frame_length, count, x_size, hop_length};
     const ow_loop ow_loops[] = {{B, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_kernel1_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        (double)B * (0.75 + (double)frame_length * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.125))));
   }
   return OW_OK;
 }
@@ -429,7 +429,7 @@ static int ow_opwright_ops_frame_kernel2_float32_v1(const ow_opwright_ops_frame_
         {ow_call_, x, L, hop_length, B, out, count, frame_length, x_size};
     const ow_loop ow_loops[] = {{count, 1}, {frame_length, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_kernel2_float32_v1_1_task), &ow_closure, 3, ow_loops,
-        (double)count * (0.75 + (double)frame_length * (0.75 + (double)B * 0.125))));
+        (double)count * (0.5 + (double)frame_length * (0.5 + (double)B * 0.125))));
   }
   return OW_OK;
 }
@@ -513,7 +513,7 @@ static int ow_opwright_ops_frame_kernel2_float32_v2(const ow_opwright_ops_frame_
         {ow_call_, x, B, L, out, frame_length, count, x_size, hop_length};
     const ow_loop ow_loops[] = {{B, 1}, {frame_length, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_kernel2_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        (double)B * (0.75 + (double)frame_length * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.125))));
   }
   return OW_OK;
 }

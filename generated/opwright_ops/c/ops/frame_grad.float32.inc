@@ -2,16 +2,85 @@
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
+  int64_t count;
+  int64_t frame_length;
+  bool x_grad_is_long;
+  int64_t out_grad_size;
+  ow_float64 *x_grad_wide;
+  int64_t x_size;
+  int64_t hop_length;
+  ow_float32 *x_grad;
+} ow_opwright_ops_frame_grad_kernel_float32_v1_1;
+
+#ifndef OW_ISA
+static int ow_opwright_ops_frame_grad_kernel_float32_v1_1_task(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel_float32_v1_1 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[3]);
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[2]);
+  const int64_t f_first OW_UNUSED = ow_box_[0].first;
+  const int64_t f_count OW_UNUSED = ow_box_[0].count;
+  const int64_t k_first OW_UNUSED = ow_box_[1].first;
+  const int64_t k_count OW_UNUSED = ow_box_[1].count;
+  OW_ROOM(ow_room_out_grad_piece);
+  ow_strips ow_strips_out_grad_piece;
+  ow_strips_out_grad_piece.more = false;
+  ow_strips_out_grad_piece.strip[0] = (ow_span){0, f_count};
+  ow_room_out_grad_piece.data = out_grad->data;
+  ow_room_out_grad_piece.pitches[0] = frame_length;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{f_count, 1}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 1,
+          (const ow_reach[]){{count, f_first, 1, 1, 0}, {frame_length, k_first, k_count, 0, 0}, {1, 0, 1, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 1, ow_cut, 1, ow_pieces));
+    }
+    const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
+    const int64_t f_taken OW_UNUSED = ow_strips_out_grad_piece.strip[0].count;
+    const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
+    const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
+    for (int64_t f = f_first + f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
+      if (x_grad_is_long) {
+        for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
+          const float out_grad_2_2 = out_grad_piece[f * out_grad_pitch + k];
+          {
+            x_grad_wide[f * hop_length + k] += (double)out_grad_2_2;
+          }
+        }
+      } else {
+        for (int64_t k = k_first, ow_k_left = k_count; ow_k_left > 0; k++, ow_k_left--) {
+          const float out_grad_2_2 = out_grad_piece[f * out_grad_pitch + k];
+          {
+            x_grad[f * hop_length + k] += out_grad_2_2;
+          }
+        }
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
   ow_float32 *x_grad;
   int64_t x_grad_size;
   ow_float64 *x_grad_wide;
-} ow_opwright_ops_frame_grad_kernel_float32_v1_1;
+} ow_opwright_ops_frame_grad_kernel_float32_v1_2;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v1_1_task, const void *ow_captured, const ow_span *ow_box_);
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v1_2_task, const void *ow_captured, const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
-  const ow_opwright_ops_frame_grad_kernel_float32_v1_1 *const ow_closure = ow_captured;
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
@@ -38,50 +107,23 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v1(const ow_opwright_ops_fr
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  OW_ROOM(ow_room_out_grad_piece);
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)frame_length));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
-  ow_strips ow_strips_out_grad_piece;
-  ow_strips_out_grad_piece.more = false;
-  ow_strips_out_grad_piece.strip[0] = (ow_span){0, count};
-  ow_room_out_grad_piece.data = out_grad->data;
-  ow_room_out_grad_piece.pitches[0] = frame_length;
-  do {
-    if (OW_UNLIKELY(out_grad->strided)) {
-      const ow_loop ow_cut[] = {{count, 1}};
-      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 1,
-          (const ow_reach[]){{count, 0, 1, 1, 0}, {frame_length, 0, frame_length, 0, 0}, {1, 0, 1, 0, 0}}}};
-      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 1, ow_cut, 1, ow_pieces));
-    }
-    const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
-    const int64_t f_taken OW_UNUSED = ow_strips_out_grad_piece.strip[0].count;
-    const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
-    const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
-    for (int64_t f = f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
-      if (x_grad_is_long) {
-        for (int64_t k = 0; k < frame_length; k++) {
-          const float out_grad_2_2 = out_grad_piece[f * out_grad_pitch + k];
-          {
-            x_grad_wide[f * hop_length + k] += (double)out_grad_2_2;
-          }
-        }
-      } else {
-        for (int64_t k = 0; k < frame_length; k++) {
-          const float out_grad_2_2 = out_grad_piece[f * out_grad_pitch + k];
-          {
-            x_grad[f * hop_length + k] += out_grad_2_2;
-          }
-        }
-      }
-    }
-  } while (OW_UNLIKELY(ow_strips_out_grad_piece.more));
+  {
+    const ow_opwright_ops_frame_grad_kernel_float32_v1_1 ow_closure =
+        {ow_call_, out_grad, count, frame_length, x_grad_is_long, out_grad_size, x_grad_wide, x_size, hop_length, x_grad};
+    const ow_loop ow_loops[] = {{count, 1}, {frame_length, 64}};
+    const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 3}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 3}};
+    OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_frame_grad_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
+        (double)count * (0.5 + (double)frame_length), 16, 2, ow_sums));
+  }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel_float32_v1_1 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -90,9 +132,9 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v1(const ow_opwright_ops_fr
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
   int64_t frame_length;
   int64_t count;
-  const ow_descriptor *out_grad;
   int64_t out_grad_size;
   bool x_grad_is_long;
   ow_float64 *x_grad_wide;
@@ -107,31 +149,35 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v2_1_task, c
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel_float32_v2_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
   const int64_t count OW_UNUSED = ow_closure->count;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[4]);
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[3]);
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  const int64_t k_first OW_UNUSED = ow_box_[1].first;
+  const int64_t k_count OW_UNUSED = ow_box_[1].count;
+  const int64_t f_first OW_UNUSED = ow_box_[2].first;
+  const int64_t f_count OW_UNUSED = ow_box_[2].count;
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
   ow_strips_out_grad_piece.strip[0] = (ow_span){0, b_count};
-  ow_strips_out_grad_piece.strip[1] = (ow_span){0, frame_length};
-  ow_strips_out_grad_piece.strip[2] = (ow_span){0, count};
+  ow_strips_out_grad_piece.strip[1] = (ow_span){0, k_count};
+  ow_strips_out_grad_piece.strip[2] = (ow_span){0, f_count};
   ow_room_out_grad_piece.data = out_grad->data;
   ow_room_out_grad_piece.pitches[0] = frame_length * count;
   ow_room_out_grad_piece.pitches[1] = count;
   do {
     if (OW_UNLIKELY(out_grad->strided)) {
-      const ow_loop ow_cut[] = {{b_count, 1}, {frame_length, 1}, {count, OW_LANES_float32}};
+      const ow_loop ow_cut[] = {{b_count, 1}, {k_count, 1}, {f_count, OW_LANES_float32}};
       const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 2,
-          (const ow_reach[]){{1, b_first, 1, 1, 0}, {frame_length, 0, 1, 1, 1}, {count, 0, 1, 1, 2}}}};
+          (const ow_reach[]){{1, b_first, 1, 1, 0}, {frame_length, k_first, 1, 1, 1}, {count, f_first, 1, 1, 2}}}};
       OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 3, ow_cut, 1, ow_pieces));
     }
     const int64_t b_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
@@ -144,8 +190,8 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task)(const void *
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
-      for (int64_t k = k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
-        OW_PEELED_LOOP(float32, f, lanes, f_skipped, f_taken, {
+      for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
+        OW_PEELED_LOOP(float32, f, lanes, f_first + f_skipped, f_taken, {
           const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + k * out_grad_pitch_2 + f], lanes);
           if (x_grad_is_long) {
             ow_vadd_where_float64_x32(x_grad_wide, b * x_size + (f * hop_length + k), hop_length,
@@ -205,17 +251,18 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v2(const ow_opwright_ops_fr
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, frame_length, count, out_grad, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)frame_length * (0.75 + (double)count * 0.125)));
+        {ow_call_, out_grad, frame_length, count, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
+    const ow_loop ow_loops[] = {{1, 1}, {frame_length, 1}, {count, 64}};
+    const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 6}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 6}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 3, ow_loops,
+        0.5 + (double)frame_length * (0.5 + (double)count * 0.25), 16, 2, ow_sums));
   }
   if (x_grad_is_long) {
     {
       const ow_opwright_ops_frame_grad_kernel_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -235,9 +282,9 @@ static int ow_opwright_ops_frame_grad_kernel_float32(const ow_opwright_ops_frame
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
   int64_t count;
   int64_t frame_length;
-  const ow_descriptor *out_grad;
   int64_t B;
   int64_t out_grad_size;
   bool x_grad_is_long;
@@ -253,32 +300,36 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task, 
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel1_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[4]);
   const int64_t L OW_UNUSED = ow_closure->L;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t b_first OW_UNUSED = ow_box_[0].first;
-  const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[3]);
+  const int64_t f_first OW_UNUSED = ow_box_[0].first;
+  const int64_t f_count OW_UNUSED = ow_box_[0].count;
+  const int64_t k_first OW_UNUSED = ow_box_[1].first;
+  const int64_t k_count OW_UNUSED = ow_box_[1].count;
+  const int64_t b_first OW_UNUSED = ow_box_[2].first;
+  const int64_t b_count OW_UNUSED = ow_box_[2].count;
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
-  ow_strips_out_grad_piece.strip[0] = (ow_span){0, count};
-  ow_strips_out_grad_piece.strip[1] = (ow_span){0, frame_length};
+  ow_strips_out_grad_piece.strip[0] = (ow_span){0, f_count};
+  ow_strips_out_grad_piece.strip[1] = (ow_span){0, k_count};
   ow_strips_out_grad_piece.strip[2] = (ow_span){0, b_count};
   ow_room_out_grad_piece.data = out_grad->data;
   ow_room_out_grad_piece.pitches[0] = frame_length * B;
   ow_room_out_grad_piece.pitches[1] = B;
   do {
     if (OW_UNLIKELY(out_grad->strided)) {
-      const ow_loop ow_cut[] = {{count, 1}, {frame_length, 1}, {b_count, OW_LANES_float32}};
+      const ow_loop ow_cut[] = {{f_count, 1}, {k_count, 1}, {b_count, OW_LANES_float32}};
       const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 2,
-          (const ow_reach[]){{count, 0, 1, 1, 0}, {frame_length, 0, 1, 1, 1}, {B, b_first, 1, 1, 2}}}};
+          (const ow_reach[]){{count, f_first, 1, 1, 0}, {frame_length, k_first, 1, 1, 1}, {B, b_first, 1, 1, 2}}}};
       OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 3, ow_cut, 1, ow_pieces));
     }
     const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
@@ -290,8 +341,8 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task)(const void 
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
-    for (int64_t f = f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
-      for (int64_t k = k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
+    for (int64_t f = f_first + f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
           const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[f * out_grad_pitch + k * out_grad_pitch_2 + b], lanes);
           if (x_grad_is_long) {
@@ -354,17 +405,18 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v1(const ow_opwright_ops_f
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel1_float32_v1_1 ow_closure =
-        {ow_call_, count, frame_length, out_grad, B, out_grad_size, x_grad_is_long, x_grad_wide, L, hop_length, x_grad};
-    const ow_loop ow_loops[] = {{B, 64}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)count * (0.75 + (double)frame_length * (0.75 + (double)B * 0.125))));
+        {ow_call_, out_grad, count, frame_length, B, out_grad_size, x_grad_is_long, x_grad_wide, L, hop_length, x_grad};
+    const ow_loop ow_loops[] = {{count, 1}, {frame_length, 1}, {B, 64}};
+    const ow_sum ow_sums[] = {{x_grad, L * B, OW_FLOAT32, 3}, {x_grad_wide, x_grad_is_long ? L * B : 0, OW_FLOAT64, 3}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task), &ow_closure, 3, ow_loops,
+        (double)count * (0.5 + (double)frame_length * (0.5 + (double)B * 0.25)), 16, 2, ow_sums));
   }
   if (x_grad_is_long) {
     {
       const ow_opwright_ops_frame_grad_kernel1_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -488,14 +540,14 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v2(const ow_opwright_ops_f
         {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)frame_length * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
   }
   if (x_grad_is_long) {
     {
       const ow_opwright_ops_frame_grad_kernel1_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -515,9 +567,9 @@ static int ow_opwright_ops_frame_grad_kernel1_float32(const ow_opwright_ops_fram
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
   int64_t count;
   int64_t frame_length;
-  const ow_descriptor *out_grad;
   int64_t B;
   int64_t out_grad_size;
   bool x_grad_is_long;
@@ -533,32 +585,36 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task, 
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel2_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[4]);
   const int64_t L OW_UNUSED = ow_closure->L;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t b_first OW_UNUSED = ow_box_[0].first;
-  const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[3]);
+  const int64_t f_first OW_UNUSED = ow_box_[0].first;
+  const int64_t f_count OW_UNUSED = ow_box_[0].count;
+  const int64_t k_first OW_UNUSED = ow_box_[1].first;
+  const int64_t k_count OW_UNUSED = ow_box_[1].count;
+  const int64_t b_first OW_UNUSED = ow_box_[2].first;
+  const int64_t b_count OW_UNUSED = ow_box_[2].count;
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
-  ow_strips_out_grad_piece.strip[0] = (ow_span){0, count};
-  ow_strips_out_grad_piece.strip[1] = (ow_span){0, frame_length};
+  ow_strips_out_grad_piece.strip[0] = (ow_span){0, f_count};
+  ow_strips_out_grad_piece.strip[1] = (ow_span){0, k_count};
   ow_strips_out_grad_piece.strip[2] = (ow_span){0, b_count};
   ow_room_out_grad_piece.data = out_grad->data;
   ow_room_out_grad_piece.pitches[0] = frame_length * B;
   ow_room_out_grad_piece.pitches[1] = B;
   do {
     if (OW_UNLIKELY(out_grad->strided)) {
-      const ow_loop ow_cut[] = {{count, 1}, {frame_length, 1}, {b_count, OW_LANES_float32}};
+      const ow_loop ow_cut[] = {{f_count, 1}, {k_count, 1}, {b_count, OW_LANES_float32}};
       const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 2,
-          (const ow_reach[]){{count, 0, 1, 1, 0}, {frame_length, 0, 1, 1, 1}, {B, b_first, 1, 1, 2}}}};
+          (const ow_reach[]){{count, f_first, 1, 1, 0}, {frame_length, k_first, 1, 1, 1}, {B, b_first, 1, 1, 2}}}};
       OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 3, ow_cut, 1, ow_pieces));
     }
     const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
@@ -570,8 +626,8 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task)(const void 
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
-    for (int64_t f = f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
-      for (int64_t k = k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
+    for (int64_t f = f_first + f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
+      for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
           const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[f * out_grad_pitch + k * out_grad_pitch_2 + b], lanes);
           if (x_grad_is_long) {
@@ -634,17 +690,18 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v1(const ow_opwright_ops_f
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, count, frame_length, out_grad, B, out_grad_size, x_grad_is_long, x_grad_wide, L, hop_length, x_grad};
-    const ow_loop ow_loops[] = {{B, 64}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)count * (0.75 + (double)frame_length * (0.75 + (double)B * 0.125))));
+        {ow_call_, out_grad, count, frame_length, B, out_grad_size, x_grad_is_long, x_grad_wide, L, hop_length, x_grad};
+    const ow_loop ow_loops[] = {{count, 1}, {frame_length, 1}, {B, 64}};
+    const ow_sum ow_sums[] = {{x_grad, L * B, OW_FLOAT32, 3}, {x_grad_wide, x_grad_is_long ? L * B : 0, OW_FLOAT64, 3}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task), &ow_closure, 3, ow_loops,
+        (double)count * (0.5 + (double)frame_length * (0.5 + (double)B * 0.25)), 16, 2, ow_sums));
   }
   if (x_grad_is_long) {
     {
       const ow_opwright_ops_frame_grad_kernel2_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -768,14 +825,14 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v2(const ow_opwright_ops_f
         {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)frame_length * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
   }
   if (x_grad_is_long) {
     {
       const ow_opwright_ops_frame_grad_kernel2_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;

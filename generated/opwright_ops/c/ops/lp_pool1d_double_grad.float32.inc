@@ -198,8 +198,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v1(const ow_opwr
         {ow_call_, size, C, x_grad, N, axes_6, k, s, lo, d, x, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75 +
-        (double)ow_min_int64(k, size) * 0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (5.75 + (double)ow_min_int64(k, size) * 0.5 +
+        (double)ow_min_int64(k, size) * 2.75 + (double)ow_min_int64(k, size) * 1.5)))));
   }
   if (x_grad_is_long) {
     {
@@ -319,7 +319,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v2(const ow_opwr
         {ow_call_, k, s, lo, d, size, x, N, C, grad_out, axes_6, grad_x_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v2_1_task, &ow_closure, 3, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (2.0 + (double)ow_min_int64(k, size) * 0.5)))));
   }
   return OW_OK;
 }
@@ -415,7 +415,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v3(const ow_opwr
         {ow_call_, k, s, lo, d, size, x, N, C, grad_x_grad, grad_out_grad, axes_6};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v3_1_task, &ow_closure, 3, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)ow_min_int64(k, size) * 0.5)))));
   }
   return OW_OK;
 }
@@ -644,8 +644,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 3.0 +
-        (double)ow_min_int64(k, size) * 3.0 + (double)ow_min_int64(k, size) * 3.0)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) +
+        (double)ow_min_int64(k, size) * 7.25 + (double)ow_min_int64(k, size) * 3.5)))));
   }
   if (x_grad_is_long) {
     {
@@ -871,8 +871,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 3.0 +
-        (double)ow_min_int64(k, size) * 3.0 + (double)ow_min_int64(k, size) * 3.0)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) * 0.75 +
+        (double)ow_min_int64(k, size) * 5.25 + (double)ow_min_int64(k, size) * 2.5)))));
   }
   if (x_grad_is_long) {
     {
@@ -1086,8 +1086,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v6(const ow_opwr
         {ow_call_, size, x_grad, N, C, axes_6, k, s, lo, d, x, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v6_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75 +
-        (double)ow_min_int64(k, size) * 0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (5.75 + (double)ow_min_int64(k, size) * 0.5 +
+        (double)ow_min_int64(k, size) * 2.75 + (double)ow_min_int64(k, size) * 1.5)))));
   }
   if (x_grad_is_long) {
     {
@@ -1207,7 +1207,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v7(const ow_opwr
         {ow_call_, k, s, lo, d, size, x, N, C, grad_out, axes_6, grad_x_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v7_1_task, &ow_closure, 3, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (2.0 + (double)ow_min_int64(k, size) * 0.5)))));
   }
   return OW_OK;
 }
@@ -1303,7 +1303,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v8(const ow_opwr
         {ow_call_, k, s, lo, d, size, x, N, C, grad_x_grad, grad_out_grad, axes_6};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v8_1_task, &ow_closure, 3, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 0.75)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)ow_min_int64(k, size) * 0.5)))));
   }
   return OW_OK;
 }
@@ -1534,8 +1534,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 3.0 +
-        (double)ow_min_int64(k, size) * 3.0 + (double)ow_min_int64(k, size) * 3.0)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) +
+        (double)ow_min_int64(k, size) * 7.25 + (double)ow_min_int64(k, size) * 3.5)))));
   }
   if (x_grad_is_long) {
     {
@@ -1762,8 +1762,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10(const ow_opw
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)ow_min_int64(k, size) * 3.0 +
-        (double)ow_min_int64(k, size) * 3.0 + (double)ow_min_int64(k, size) * 3.0)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) * 0.75 +
+        (double)ow_min_int64(k, size) * 5.25 + (double)ow_min_int64(k, size) * 2.5)))));
   }
   if (x_grad_is_long) {
     {

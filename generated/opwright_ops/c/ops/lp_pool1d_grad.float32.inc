@@ -190,7 +190,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v1(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -363,7 +363,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -506,7 +506,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -724,7 +724,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -934,7 +934,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1138,7 +1138,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v6(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v6_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v6_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1311,7 +1311,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1454,7 +1454,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1680,7 +1680,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9(const ow_opwright_op
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1897,7 +1897,7 @@ static int ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10(const ow_opwright_o
       const ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;

@@ -235,10 +235,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v1(const ow_opwr
         x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size)
-        * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (5.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 2.75) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 1.5)))))));
   }
   if (x_grad_is_long) {
     {
@@ -388,8 +388,8 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v2(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v2_1_task, &ow_closure, 4, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (2.0 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5)))))));
   }
   return OW_OK;
 }
@@ -514,8 +514,8 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v3(const ow_opwr
         {ow_call_, k, k_2, s, lo, d, size, s_2, lo_2, d_2, size_2, x, N, C, grad_x_grad, grad_out_grad, axes_6, axes_12};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v3_1_task, &ow_closure, 4, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5)))))));
   }
   return OW_OK;
 }
@@ -779,10 +779,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4(const ow_opwr
         grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (4.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 7.25) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 3.5)))))));
   }
   if (x_grad_is_long) {
     {
@@ -1043,10 +1043,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5(const ow_opwr
         grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (4.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 5.25) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 2.5)))))));
   }
   if (x_grad_is_long) {
     {
@@ -1297,10 +1297,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v6(const ow_opwr
         x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v6_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size)
-        * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (5.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 2.75) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 1.5)))))));
   }
   if (x_grad_is_long) {
     {
@@ -1450,8 +1450,8 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v7(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v7_1_task, &ow_closure, 4, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (2.0 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5)))))));
   }
   return OW_OK;
 }
@@ -1576,8 +1576,8 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v8(const ow_opwr
         {ow_call_, k, k_2, s, lo, d, size, s_2, lo_2, d_2, size_2, x, N, C, grad_x_grad, grad_out_grad, axes_6, axes_12};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v8_1_task, &ow_closure, 4, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 0.75)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.5)))))));
   }
   return OW_OK;
 }
@@ -1843,10 +1843,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9(const ow_opwr
         grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (4.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 7.25) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 3.5)))))));
   }
   if (x_grad_is_long) {
     {
@@ -2108,10 +2108,10 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10(const ow_opw
         grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * 3.0)))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (4.75 + (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) * 0.75) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 5.25) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * 2.5)))))));
   }
   if (x_grad_is_long) {
     {

@@ -276,12 +276,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v1(const ow_opwr
         d_3, x, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (5.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 2.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 1.5)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -461,9 +461,9 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v2(const ow_opwr
         axes_12, axes_18, grad_x_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}, {axes_18, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v2_1_task, &ow_closure, 5, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (2.0 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)))))))));
   }
   return OW_OK;
 }
@@ -619,9 +619,9 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v3(const ow_opwr
         grad_out_grad, axes_6, axes_12, axes_18};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}, {axes_18, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v3_1_task, &ow_closure, 5, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (0.5 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)))))))));
   }
   return OW_OK;
 }
@@ -921,12 +921,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4(const ow_opwr
         d_3, x, norm_type, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3))) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 7.25)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -1223,12 +1223,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5(const ow_opwr
         d_3, x, norm_type, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 2.5)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -1520,12 +1520,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v6(const ow_opwr
         d_3, x, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v6_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (5.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 2.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 1.5)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -1705,9 +1705,9 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v7(const ow_opwr
         axes_12, axes_18, grad_x_grad, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}, {axes_18, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v7_1_task, &ow_closure, 5, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (2.0 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)))))))));
   }
   return OW_OK;
 }
@@ -1863,9 +1863,9 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v8(const ow_opwr
         grad_out_grad, axes_6, axes_12, axes_18};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {axes_6, 1}, {axes_12, 1}, {axes_18, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v8_1_task, &ow_closure, 5, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 0.75)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (0.5 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.5)))))))));
   }
   return OW_OK;
 }
@@ -2167,12 +2167,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9(const ow_opwr
         d_3, x, norm_type, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3))) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 7.25)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -2470,12 +2470,12 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10(const ow_opw
         d_3, x, norm_type, grad_out, grad_x_grad, x_grad_is_long, x_grad_wide, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)axes_6 * (0.75 + (double)axes_12 *
-        (0.75 + (double)axes_18 * (0.75 + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) +
-        (double)ow_min_int64(k, size) * (0.75 + (double)ow_min_int64(k_2, size_2) *
-        (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)) + (double)ow_min_int64(k, size) *
-        (0.75 + (double)ow_min_int64(k_2, size_2) * (0.75 + (double)ow_min_int64(k_3, size_3) * 3.0)))))))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
+        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
+        (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 2.5)))))))));
   }
   if (x_grad_is_long) {
     {

@@ -93,7 +93,7 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1(const
         {ow_call_, mask, N, out_grad_dim1, C, out_grad, x_grad, x_dim1, mask_size, out_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)out_grad_dim1 * 0.75))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)out_grad_dim1 * 0.75))));
   }
   return OW_OK;
 }
@@ -182,7 +182,7 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v2(const
         {ow_call_, mask, N, C, out_grad_dim2, out_grad, x_grad, x_dim2, mask_size, out_grad_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)out_grad_dim2 * 0.75)));
+        (double)(N * C) * (0.5 + (double)out_grad_dim2 * 0.75)));
   }
   return OW_OK;
 }

@@ -112,7 +112,7 @@ static int ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v1(c
         {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v1_1_task), &ow_closure, 2,
-        ow_loops, (double)N * (0.75 + (double)C * (0.125 + (double)at_2 * 0.125))));
+        ow_loops, (double)N * (0.5 + (double)C * (0.125 + (double)at_2 * 0.1875))));
   }
   return OW_OK;
 }
@@ -215,7 +215,7 @@ static int ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v2(c
         {ow_call_, mask, N, C, at_2, grad_x_grad, at, mask_size, grad_out_grad};
     const ow_loop ow_loops[] = {{N * C, 1}, {at_2, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v2_1_task), &ow_closure, 2,
-        ow_loops, (double)(N * C) * (0.75 + (double)at_2 * 0.125)));
+        ow_loops, (double)(N * C) * (0.5 + (double)at_2 * 0.1875)));
   }
   return OW_OK;
 }

@@ -66,7 +66,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel_float32_v1(const ow_opwright_
         {ow_call_, out_grad, L, hop_length, out_grad_size, x_grad, count, K};
     const ow_loop ow_loops[] = {{count, 1}, {K, 64}};
     OW_TRY(ow_parallel(ow_opwright_ops_overlap_add_grad_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        (double)count * (0.75 + (double)K * 0.75)));
+        (double)count * (0.5 + (double)K * 0.5)));
   }
   return OW_OK;
 }
@@ -150,7 +150,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel_float32_v2(const ow_opwright_
         {ow_call_, out_grad, L, out_grad_size, hop_length, x_grad, K, count};
     const ow_loop ow_loops[] = {{1, 1}, {K, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_overlap_add_grad_kernel_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        0.75 + (double)K * (0.75 + (double)count * 0.125)));
+        0.5 + (double)K * (0.5 + (double)count * 0.125)));
   }
   return OW_OK;
 }
@@ -254,7 +254,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel1_float32_v1(const ow_opwright
         {ow_call_, out_grad, L, hop_length, B, out_grad_size, x_grad, count, K};
     const ow_loop ow_loops[] = {{count, 1}, {K, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_overlap_add_grad_kernel1_float32_v1_1_task), &ow_closure, 3, ow_loops,
-        (double)count * (0.75 + (double)K * (0.75 + (double)B * 0.125))));
+        (double)count * (0.5 + (double)K * (0.5 + (double)B * 0.125))));
   }
   return OW_OK;
 }
@@ -341,7 +341,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel1_float32_v2(const ow_opwright
         {ow_call_, out_grad, B, L, out_grad_size, hop_length, x_grad, K, count};
     const ow_loop ow_loops[] = {{B, 1}, {K, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_overlap_add_grad_kernel1_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        (double)B * (0.75 + (double)K * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)K * (0.5 + (double)count * 0.125))));
   }
   return OW_OK;
 }
@@ -445,7 +445,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel2_float32_v1(const ow_opwright
         {ow_call_, out_grad, L, hop_length, B, out_grad_size, x_grad, count, K};
     const ow_loop ow_loops[] = {{count, 1}, {K, 1}, {B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_overlap_add_grad_kernel2_float32_v1_1_task), &ow_closure, 3, ow_loops,
-        (double)count * (0.75 + (double)K * (0.75 + (double)B * 0.125))));
+        (double)count * (0.5 + (double)K * (0.5 + (double)B * 0.125))));
   }
   return OW_OK;
 }
@@ -532,7 +532,7 @@ static int ow_opwright_ops_overlap_add_grad_kernel2_float32_v2(const ow_opwright
         {ow_call_, out_grad, B, L, out_grad_size, hop_length, x_grad, K, count};
     const ow_loop ow_loops[] = {{B, 1}, {K, 1}, {count, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_overlap_add_grad_kernel2_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        (double)B * (0.75 + (double)K * (0.75 + (double)count * 0.125))));
+        (double)B * (0.5 + (double)K * (0.5 + (double)count * 0.125))));
   }
   return OW_OK;
 }

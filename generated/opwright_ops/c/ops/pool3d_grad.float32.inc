@@ -186,7 +186,7 @@ static int ow_opwright_ops_pool3d_grad_kernel_float32_v1(const ow_opwright_ops_p
       const ow_opwright_ops_pool3d_grad_kernel_float32_v1_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_pool3d_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -511,7 +511,7 @@ static int ow_opwright_ops_pool3d_grad_kernel_float32_v3(const ow_opwright_ops_p
       const ow_opwright_ops_pool3d_grad_kernel_float32_v3_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_pool3d_grad_kernel_float32_v3_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -869,7 +869,7 @@ static int ow_opwright_ops_pool3d_grad_kernel_float32_v5(const ow_opwright_ops_p
       const ow_opwright_ops_pool3d_grad_kernel_float32_v5_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_pool3d_grad_kernel_float32_v5_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -1179,7 +1179,7 @@ static int ow_opwright_ops_pool3d_grad_kernel_float32_v7(const ow_opwright_ops_p
       const ow_opwright_ops_pool3d_grad_kernel_float32_v7_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_pool3d_grad_kernel_float32_v7_2_task), &ow_closure, 1, ow_loops,
-          (double)x_grad_size * 0.125));
+          (double)x_grad_size * 0.1875));
     }
   }
   return OW_OK;

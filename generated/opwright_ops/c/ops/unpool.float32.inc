@@ -96,7 +96,7 @@ static int ow_opwright_ops_unpool_kernel_float32_v1(const ow_opwright_ops_unpool
         {ow_call_, indices, N, at_2, C, x, out, at, indices_size, x_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_unpool_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)at_2 * 0.75))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)at_2 * 0.75))));
   }
   return OW_OK;
 }
@@ -187,7 +187,7 @@ static int ow_opwright_ops_unpool_kernel_float32_v2(const ow_opwright_ops_unpool
         {ow_call_, indices, N, C, at_2, x, out, at, indices_size, x_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_unpool_kernel_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)at_2 * 0.75)));
+        (double)(N * C) * (0.5 + (double)at_2 * 0.75)));
   }
   return OW_OK;
 }

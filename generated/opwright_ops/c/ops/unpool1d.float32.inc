@@ -93,7 +93,7 @@ static int ow_opwright_ops_unpool1d_kernel_float32_v1(const ow_opwright_ops_unpo
         {ow_call_, indices, N, indices_dim1, C, x, out, o, indices_size, x_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_unpool1d_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)indices_dim1 * 0.75))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)indices_dim1 * 0.75))));
   }
   return OW_OK;
 }
@@ -180,7 +180,7 @@ static int ow_opwright_ops_unpool1d_kernel_float32_v2(const ow_opwright_ops_unpo
         {ow_call_, indices, N, C, indices_dim2, x, out, o, indices_size, x_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_unpool1d_kernel_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)indices_dim2 * 0.75)));
+        (double)(N * C) * (0.5 + (double)indices_dim2 * 0.75)));
   }
   return OW_OK;
 }

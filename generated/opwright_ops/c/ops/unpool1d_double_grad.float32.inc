@@ -127,7 +127,7 @@ static int ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1(const ow_opwri
         grad_x_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)indices_dim1 * 0.75) + (double)(o * C) * 0.125)));
+        (double)N * (0.5 + (double)C * (0.5 + (double)indices_dim1 * 1.25) + (double)(o * C) * 0.1875)));
   }
   return OW_OK;
 }
@@ -247,7 +247,7 @@ static int ow_opwright_ops_unpool1d_double_grad_kernel_float32_v2(const ow_opwri
         grad_x_grad_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)indices_dim2 * 0.75 + (double)o * 0.125)));
+        (double)(N * C) * (0.5 + (double)indices_dim2 * 1.25 + (double)o * 0.1875)));
   }
   return OW_OK;
 }

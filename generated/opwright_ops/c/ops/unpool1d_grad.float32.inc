@@ -106,7 +106,7 @@ static int ow_opwright_ops_unpool1d_grad_kernel_float32_v1(const ow_opwright_ops
         {ow_call_, indices_dim1, indices, N, C, out_grad, o, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        (double)N * (0.75 + (double)C * (0.125 + (double)indices_dim1 * 0.125))));
+        (double)N * (0.5 + (double)C * (0.125 + (double)indices_dim1 * 0.1875))));
   }
   return OW_OK;
 }
@@ -203,7 +203,7 @@ static int ow_opwright_ops_unpool1d_grad_kernel_float32_v2(const ow_opwright_ops
         {ow_call_, indices, N, C, indices_dim2, out_grad, o, indices_size, x_grad};
     const ow_loop ow_loops[] = {{N * C, 1}, {indices_dim2, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
-        (double)(N * C) * (0.75 + (double)indices_dim2 * 0.125)));
+        (double)(N * C) * (0.5 + (double)indices_dim2 * 0.1875)));
   }
   return OW_OK;
 }

@@ -132,7 +132,7 @@ static int ow_opwright_ops_unpool3d_double_grad_kernel_float32_v1(const ow_opwri
         {ow_call_, indices, N, at, C, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long, indices_size, grad_x_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool3d_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)N * (0.75 + (double)C * (0.75 + (double)at * 0.75) + (double)(at_2 * C) * 0.125)));
+        (double)N * (0.5 + (double)C * (0.5 + (double)at * 1.25) + (double)(at_2 * C) * 0.1875)));
   }
   return OW_OK;
 }
@@ -256,7 +256,7 @@ static int ow_opwright_ops_unpool3d_double_grad_kernel_float32_v2(const ow_opwri
         {ow_call_, indices, N, C, at, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long, indices_size, grad_x_grad_size};
     const ow_loop ow_loops[] = {{N * C, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool3d_double_grad_kernel_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)(N * C) * (0.75 + (double)at * 0.75 + (double)at_2 * 0.125)));
+        (double)(N * C) * (0.5 + (double)at * 1.25 + (double)at_2 * 0.1875)));
   }
   return OW_OK;
 }

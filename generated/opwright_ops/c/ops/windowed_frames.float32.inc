@@ -100,7 +100,7 @@ static int ow_opwright_ops_windowed_frames_kernel_float32_v1(const ow_opwright_o
         {ow_call_, x, x_size, hop_length, left, pad, K, out, count, n_fft, mirrored};
     const ow_loop ow_loops[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.125 + 12.0)));
+        0.5 + (double)count * (0.5 + (double)K * 0.125 + 8.0)));
   }
   return OW_OK;
 }
@@ -218,7 +218,7 @@ static int ow_opwright_ops_windowed_frames_kernel1_float32_v1(const ow_opwright_
         {ow_call_, x, B, L, hop_length, left, pad, K, out, count, n_fft, x_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel1_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.125 + 12.0))));
+        (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.125 + 8.0))));
   }
   return OW_OK;
 }
@@ -361,7 +361,7 @@ static int ow_opwright_ops_windowed_frames_kernel2_float32_v1(const ow_opwright_
         {ow_call_, x, x_size, hop_length, left, pad, weights_size, out, count, n_fft, weights, mirrored};
     const ow_loop ow_loops[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel2_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count * (0.75 + (double)weights_size * 0.125 + 2.0)));
+        0.5 + (double)count * (0.5 + (double)weights_size * 0.25 + 4.0)));
   }
   return OW_OK;
 }
@@ -510,7 +510,7 @@ static int ow_opwright_ops_windowed_frames_kernel3_float32_v1(const ow_opwright_
         {ow_call_, x, B, L, hop_length, left, pad, weights_size, out, count, n_fft, x_size, weights, mirrored};
     const ow_loop ow_loops[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel3_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        (double)B * (0.75 + (double)count * (0.75 + (double)weights_size * 0.125 + 2.0))));
+        (double)B * (0.5 + (double)count * (0.5 + (double)weights_size * 0.25 + 4.0))));
   }
   return OW_OK;
 }

@@ -143,7 +143,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwri
         {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0) + (double)x_size * 0.125));
+        0.5 + (double)count * (0.5 + (double)K + 16.0) + (double)x_size * 0.1875));
   }
   return OW_OK;
 }
@@ -301,7 +301,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwr
         {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)count * (0.75 + (double)K * 0.75 + 12.0) + (double)L * 0.125)));
+        (double)B * (0.5 + (double)count * (0.5 + (double)K + 16.0) + (double)L * 0.1875)));
   }
   return OW_OK;
 }
@@ -321,17 +321,17 @@ typedef struct {
   int64_t count;
   int64_t n_fft;
   bool x_grad_is_long;
+  int64_t weights_grad_size;
+  int64_t mirrored;
   int64_t hop_length;
   int64_t left;
   int64_t pad;
-  int64_t weights_grad_size;
-  bool weights_grad_is_long;
   int64_t out_grad_size;
   const ow_float32 *weights;
-  ow_float64 *weights_grad_wide;
-  ow_float32 *x_grad;
   ow_float32 *weights_grad;
-  int64_t mirrored;
+  ow_float32 *x_grad;
+  bool weights_grad_is_long;
+  ow_float64 *weights_grad_wide;
 } ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task, const void *ow_captured,
@@ -347,19 +347,20 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
   OW_ROOM(ow_room_x_piece);
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_x_piece;
@@ -386,21 +387,23 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+      OW_POLL(ow_max_int64((x_grad_is_long ? x_size : 0) + x_size, 1));
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
       for (int64_t f = 0; f < count; f++) {
+        OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
+            (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) +
+            (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0))) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
-          if (weights_grad_is_long) {
+          if (x_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
+              weights_grad[k] += out_grad_2 * value;
               {
-                weights_grad_wide[k] += (double)(out_grad_2 * value);
-              }
-              if (x_grad_is_long) {
                 x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-              } else {
-                x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
               }
             }
           } else {
@@ -408,12 +411,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
+              weights_grad[k] += out_grad_2 * value;
               {
-                weights_grad[k] += out_grad_2 * value;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-              } else {
                 x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
               }
             }
@@ -467,6 +466,12 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                     2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
               }
             }
+          }
+        }
+        if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
+          for (int64_t k = 0; k < weights_grad_size; k++) {
+            weights_grad_wide[k] += (double)weights_grad[k];
+            weights_grad[k] = 0.0f;
           }
         }
       }
@@ -521,11 +526,12 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  OW_POLLS;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)count + (double)count;
@@ -534,11 +540,12 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
       + (double)INFINITY * (double)INFINITY;
   {
     const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size,
-        weights_grad_is_long, out_grad_size, weights, weights_grad_wide, x_grad, weights_grad, mirrored};
+        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, weights_grad_size, mirrored, hop_length, left, pad,
+        out_grad_size, weights, weights_grad, x_grad, weights_grad_is_long, weights_grad_wide};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)count * (0.75 + (double)weights_grad_size * 0.75 + 12.0) + (double)x_size * 0.125));
+        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size * 0.75) + (double)x_size
+        * 0.1875));
   }
   if (weights_grad_is_long) {
     {
@@ -546,7 +553,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
           {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
       const ow_loop ow_loops[] = {{weights_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.125));
+          (double)weights_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -561,60 +568,61 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32(const ow_opwrigh
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
+  const ow_descriptor *x;
+  int64_t B;
+  int64_t L;
+  const ow_descriptor *out_grad;
+  int64_t count;
+  int64_t n_fft;
+  bool x_grad_is_long;
+  ow_float32 *x_grad;
   int64_t weights_grad_size;
+  int64_t mirrored;
+  int64_t hop_length;
+  int64_t left;
+  int64_t pad;
+  int64_t x_size;
+  int64_t out_grad_size;
+  const ow_float32 *weights;
+  ow_float32 *weights_grad;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
 } ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1;
 
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
 #ifdef OW_ISA
-static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task(const void *ow_captured, const ow_span *ow_box_) {
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const ow_descriptor *const x OW_UNUSED = ow_closure->x;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  const int64_t index_first OW_UNUSED = ow_box_[0].first;
-  const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
-  });
-  return OW_OK;
-}
-#endif
-
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1,
-    const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow_opwright_ops_windowed_frames_grad_kernel3_frame
-    *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_descriptor *const x OW_UNUSED = ow_frame->x;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t pad OW_UNUSED = ow_frame->pad;
-  const int64_t x_size OW_UNUSED = ow_frame->x_size;
-  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  const int64_t b_first OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
   OW_ROOM(ow_room_x_piece);
   OW_ROOM(ow_room_out_grad_piece);
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  const bool weights_grad_is_long = 128.0 < (double)B * (double)count + (double)B * (double)count;
-  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
-  const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
-      + (double)INFINITY * (double)INFINITY;
   ow_strips ow_strips_x_piece;
   ow_strips_x_piece.more = false;
-  ow_strips_x_piece.strip[0] = (ow_span){0, B};
+  ow_strips_x_piece.strip[0] = (ow_span){0, b_count};
   ow_room_x_piece.data = x->data;
   ow_room_x_piece.pitches[0] = L;
   ow_room_out_grad_piece.data = out_grad->data;
@@ -622,9 +630,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow
   ow_room_out_grad_piece.pitches[1] = n_fft;
   do {
     if (OW_UNLIKELY(x->strided | out_grad->strided)) {
-      const ow_loop ow_cut[] = {{B, 1}};
-      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 2, 1, (const ow_reach[]){{B, 0, 1, 1, 0}, {L, 0, L, 0, 0}}},
-          {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{B, 0, 1, 1, 0}, {count, 0, count, 0, 0},
+      const ow_loop ow_cut[] = {{b_count, 1}};
+      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 2, 1, (const ow_reach[]){{B, b_first, 1, 1, 0}, {L, 0, L, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{B, b_first, 1, 1, 0}, {count, 0, count, 0, 0},
           {n_fft, 0, n_fft, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_x_piece, 1, ow_cut, 2, ow_pieces));
     }
@@ -635,23 +643,25 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
-    for (int64_t b = b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+    for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+      OW_POLL(ow_max_int64(L + (x_grad_is_long ? L : 0) + L, 1));
       ow_zero(x_grad, b * L, L, sizeof *x_grad);
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
       for (int64_t f = 0; f < count; f++) {
+        OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
+            (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) +
+            (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0))) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
-          if (weights_grad_is_long) {
+          if (x_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
+              weights_grad[k] += out_grad_2 * value;
               {
-                weights_grad_wide[k] += (double)(out_grad_2 * value);
-              }
-              if (x_grad_is_long) {
                 x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-              } else {
-                x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
               }
             }
           } else {
@@ -659,12 +669,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
+              weights_grad[k] += out_grad_2 * value;
               {
-                weights_grad[k] += out_grad_2 * value;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-              } else {
                 x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
               }
             }
@@ -720,6 +726,12 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow
             }
           }
         }
+        if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
+          for (int64_t k = 0; k < weights_grad_size; k++) {
+            weights_grad_wide[k] += (double)weights_grad[k];
+            weights_grad[k] = 0.0f;
+          }
+        }
       }
       if (x_grad_is_long) {
         OW_PEELED_LOOP(float32, index_2, lanes, 0, L, {
@@ -729,23 +741,88 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(const ow
       }
     }
   } while (OW_UNLIKELY(ow_strips_x_piece.more));
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task, &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.125));
-    }
-  }
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const int64_t index_first OW_UNUSED = ow_box_[0].first;
+  const int64_t index_count OW_UNUSED = ow_box_[0].count;
+  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
+    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
+  });
   return OW_OK;
 }
 #endif
 
 #ifndef OW_ISA
+static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel3_frame
+    *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const ow_descriptor *const x OW_UNUSED = ow_frame->x;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
+  OW_POLLS;
+  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  const bool weights_grad_is_long = 128.0 < (double)B * (double)count + (double)B * (double)count;
+  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
+  const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
+      + (double)INFINITY * (double)INFINITY;
+  {
+    const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
+        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_is_long, x_grad, weights_grad_size, mirrored, hop_length, left, pad,
+        x_size, out_grad_size, weights, weights_grad, weights_grad_is_long, weights_grad_wide};
+    const ow_loop ow_loops[] = {{B, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
+        {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
+        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size *
+        0.75) + (double)L * 0.1875), 16, 2, ow_sums));
+  }
+  if (weights_grad_is_long) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure =
+          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)weights_grad_size * 0.1875));
+    }
+  }
+  return OW_OK;
+}
+
 static int ow_opwright_ops_windowed_frames_grad_kernel3_float32(const ow_opwright_ops_windowed_frames_grad_kernel3_frame *ow_frame
     OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   OW_TRY(ow_opwright_ops_windowed_frames_grad_kernel3_checks1(ow_frame, ow_call_));
-  return OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1)(ow_frame, ow_call_);
+  return ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(ow_frame, ow_call_);
 }
 #endif

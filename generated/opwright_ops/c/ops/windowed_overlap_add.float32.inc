@@ -227,7 +227,7 @@ static int ow_opwright_ops_windowed_overlap_add_kernel_float32_v1(const ow_opwri
         {ow_call_, x, n_fft, count, pad, left, hop_length, K, x_size, out, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 4.75));
+        0.5 + (double)count_2 * 4.75));
   }
   return OW_OK;
 }
@@ -438,7 +438,7 @@ static int ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1(const ow_opwr
         {ow_call_, count_2, x, B, n_fft, count, out, L, pad, left, K, hop_length, x_size};
     const ow_loop ow_loops[] = {{B, 16}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.125 + (double)(ow_floordiv_int64(count_2 - 1, 64) + 1) * 68.125)));
+        (double)B * (0.125 + (double)(ow_floordiv_int64(count_2 - 1, 64) + 1) * 69.125)));
   }
   return OW_OK;
 }
@@ -665,7 +665,7 @@ static int ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1(const ow_opwr
         {ow_call_, x, n_fft, count, pad, left, hop_length, weights_size, weights, x_size, out, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 14.75));
+        0.5 + (double)count_2 * 14.5));
   }
   return OW_OK;
 }
@@ -1010,7 +1010,7 @@ static int ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1(const ow_opwr
         {ow_call_, out, B, L, count_2, pad, left, hop_length, count, weights_size, weights, x, n_fft};
     const ow_loop ow_loops[] = {{B, 64}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.125 + (double)count_2 * 4.125)));
+        (double)B * (0.125 + (double)count_2 * 5.125)));
   }
   return OW_OK;
 }

@@ -114,7 +114,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1(co
         {ow_call_, pad, left, hop_length, count, K, n_fft, grad_x_grad, grad_out_grad, L};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel_float32_v1_1_task, &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 24.75));
+        0.5 + (double)count_2 * 17.0));
   }
   return OW_OK;
 }
@@ -242,7 +242,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel1_float32_v1(c
         {ow_call_, L, grad_out_grad, B, count_2, pad, left, hop_length, count, K, n_fft, grad_x_grad};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel1_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)count_2 * 24.75)));
+        (double)B * (0.5 + (double)count_2 * 17.0)));
   }
   return OW_OK;
 }
@@ -256,7 +256,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel1_float32(cons
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t count_2;
   int64_t pad;
   int64_t left;
   int64_t hop_length;
@@ -278,7 +277,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
@@ -290,15 +288,17 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[3]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[2]);
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  const int64_t t_first OW_UNUSED = ow_box_[1].first;
+  const int64_t t_count OW_UNUSED = ow_box_[1].count;
   OW_POLLS;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     OW_POLL(1);
-    for (int64_t t = 0; t < count_2; t++) {
+    for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) +
           (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
@@ -445,11 +445,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, count_2, pad, left, hop_length, count, K, weights, grad_out, L, grad_x_grad, n_fft, weights_grad_is_long,
+        {ow_call_, pad, left, hop_length, count, K, weights, grad_out, L, grad_x_grad, n_fft, weights_grad_is_long,
         weights_grad_wide, weights_grad, grad_out_grad};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count_2 * 36.75));
+    const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 2}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 2}};
+    OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1_task, &ow_closure, 2,
+        ow_loops, 0.5 + (double)count_2 * 66.0, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -472,9 +473,22 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32(cons
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
-  int64_t weights_grad_size;
+  int64_t L;
+  ow_float32 *grad_out_grad;
+  int64_t B;
+  int64_t count_2;
+  int64_t pad;
+  int64_t left;
+  int64_t hop_length;
+  int64_t count;
+  int64_t K;
+  const ow_float32 *weights;
+  const ow_float32 *grad_out;
+  const ow_float32 *grad_x_grad;
+  int64_t n_fft;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
 } ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1;
 
 #ifndef OW_ISA
@@ -482,46 +496,26 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  const int64_t index_first OW_UNUSED = ow_box_[0].first;
-  const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t index = index_first, ow_index_left = index_count; ow_index_left > 0; index++, ow_index_left--) {
-    weights_grad[index] += (float)weights_grad_wide[index];
-  }
-  return OW_OK;
-}
-
-static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(const
-    ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const int64_t pad OW_UNUSED = ow_frame->pad;
-  const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
-  const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t K OW_UNUSED = ow_closure->K;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const ow_float32 *const grad_out OW_UNUSED = ow_closure->grad_out;
+  const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const int64_t b_first OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
-  ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
-  const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(weights_grad, 0, K, sizeof *weights_grad);
-  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
-  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
-  for (int64_t b = 0; b < B; b++) {
+  for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     OW_POLL(ow_max_int64(L, 1));
     ow_zero(grad_out_grad, b * L, L, sizeof *grad_out_grad);
     for (int64_t t = 0; t < count_2; t++) {
@@ -613,12 +607,76 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(c
       }
     }
   }
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_2;
+
+#ifndef OW_ISA
+static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_2_task(const void *ow_captured,
+    const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const int64_t index_first OW_UNUSED = ow_box_[0].first;
+  const int64_t index_count OW_UNUSED = ow_box_[0].count;
+  for (int64_t index = index_first, ow_index_left = index_count; ow_index_left > 0; index++, ow_index_left--) {
+    weights_grad[index] += (float)weights_grad_wide[index];
+  }
+  return OW_OK;
+}
+
+static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(const
+    ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
+  const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  OW_POLLS;
+  ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(weights_grad, 0, K, sizeof *weights_grad);
+  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
+  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
+  {
+    const ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1 ow_closure =
+        {ow_call_, L, grad_out_grad, B, count_2, pad, left, hop_length, count, K, weights, grad_out, grad_x_grad, n_fft,
+        weights_grad_is_long, weights_grad_wide, weights_grad};
+    const ow_loop ow_loops[] = {{B, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
+    OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1_task, &ow_closure, 1,
+        ow_loops, (double)B * (0.5 + (double)count_2 * 66.0), 16, 2, ow_sums));
+  }
   if (weights_grad_is_long) {
     {
-      const ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1 ow_closure =
+      const ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_2 ow_closure =
           {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
       const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1_task, &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_2_task, &ow_closure, 1, ow_loops,
           (double)weights_grad_size * 0.75));
     }
   }
@@ -634,7 +692,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32(cons
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t count_2;
   int64_t pad;
   int64_t left;
   int64_t hop_length;
@@ -659,7 +716,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
@@ -672,17 +728,19 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
   const int64_t L OW_UNUSED = ow_closure->L;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_closure->grad_weights_grad;
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[3]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[2]);
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  const int64_t t_first OW_UNUSED = ow_box_[1].first;
+  const int64_t t_count OW_UNUSED = ow_box_[1].count;
   OW_POLLS;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     OW_POLL(1);
-    for (int64_t t = 0; t < count_2; t++) {
+    for (int64_t t = t_first, ow_t_left = t_count; ow_t_left > 0; t++, ow_t_left--) {
       OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0) +
           (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
@@ -942,11 +1000,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1 ow_closure =
-        {ow_call_, count_2, pad, left, hop_length, count, K, weights, x, n_fft, grad_out, L, grad_weights_grad,
-        weights_grad_is_long, weights_grad_wide, weights_grad, grad_x_grad, x_grad, grad_out_grad};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        0.75 + (double)count_2 * 72.75));
+        {ow_call_, pad, left, hop_length, count, K, weights, x, n_fft, grad_out, L, grad_weights_grad, weights_grad_is_long,
+        weights_grad_wide, weights_grad, grad_x_grad, x_grad, grad_out_grad};
+    const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 2}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 2}};
+    OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1_task, &ow_closure, 2,
+        ow_loops, 0.5 + (double)count_2 * 174.0, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -969,9 +1028,25 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32(cons
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
-  int64_t weights_grad_size;
+  int64_t n_fft;
+  int64_t count;
+  int64_t L;
+  ow_float32 *x_grad;
+  int64_t B;
+  ow_float32 *grad_out_grad;
+  int64_t count_2;
+  int64_t pad;
+  int64_t left;
+  int64_t hop_length;
+  int64_t K;
+  const ow_float32 *weights;
+  const ow_float32 *x;
+  const ow_float32 *grad_out;
+  const ow_float32 *grad_weights_grad;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
+  const ow_float32 *grad_x_grad;
 } ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1;
 
 #ifndef OW_ISA
@@ -979,49 +1054,29 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  const int64_t index_first OW_UNUSED = ow_box_[0].first;
-  const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  for (int64_t index = index_first, ow_index_left = index_count; ow_index_left > 0; index++, ow_index_left--) {
-    weights_grad[index] += (float)weights_grad_wide[index];
-  }
-  return OW_OK;
-}
-
-static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(const
-    ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const int64_t K OW_UNUSED = ow_frame->K;
-  const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
-  const int64_t pad OW_UNUSED = ow_frame->pad;
-  const int64_t left OW_UNUSED = ow_frame->left;
-  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
-  const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
-  const ow_float32 *const grad_weights_grad OW_UNUSED = ow_frame->grad_weights_grad->data;
-  const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t K OW_UNUSED = ow_closure->K;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const ow_float32 *const x OW_UNUSED = ow_closure->x;
+  const ow_float32 *const grad_out OW_UNUSED = ow_closure->grad_out;
+  const ow_float32 *const grad_weights_grad OW_UNUSED = ow_closure->grad_weights_grad;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
+  const int64_t b_first OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
-  const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(weights_grad, 0, K, sizeof *weights_grad);
-  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
-  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
-  for (int64_t b = 0; b < B; b++) {
+  for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
     OW_POLL(ow_max_int64(n_fft * count + L, 1));
     ow_zero(x_grad, b * n_fft * count, n_fft * count, sizeof *x_grad);
     ow_zero(grad_out_grad, b * L, L, sizeof *grad_out_grad);
@@ -1222,12 +1277,79 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
       }
     }
   }
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_2;
+
+#ifndef OW_ISA
+static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_2_task(const void *ow_captured,
+    const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const int64_t index_first OW_UNUSED = ow_box_[0].first;
+  const int64_t index_count OW_UNUSED = ow_box_[0].count;
+  for (int64_t index = index_first, ow_index_left = index_count; ow_index_left > 0; index++, ow_index_left--) {
+    weights_grad[index] += (float)weights_grad_wide[index];
+  }
+  return OW_OK;
+}
+
+static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(const
+    ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t K OW_UNUSED = ow_frame->K;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
+  const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
+  const ow_float32 *const grad_weights_grad OW_UNUSED = ow_frame->grad_weights_grad->data;
+  const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
+  OW_POLLS;
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(weights_grad, 0, K, sizeof *weights_grad);
+  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
+  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
+  {
+    const ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1 ow_closure =
+        {ow_call_, n_fft, count, L, x_grad, B, grad_out_grad, count_2, pad, left, hop_length, K, weights, x, grad_out,
+        grad_weights_grad, weights_grad_is_long, weights_grad_wide, weights_grad, grad_x_grad};
+    const ow_loop ow_loops[] = {{B, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
+    OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1_task, &ow_closure, 1,
+        ow_loops, (double)B * (0.5 + (double)count_2 * 174.0), 16, 2, ow_sums));
+  }
   if (weights_grad_is_long) {
     {
-      const ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1 ow_closure =
+      const ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_2 ow_closure =
           {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
       const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1_task, &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_2_task, &ow_closure, 1, ow_loops,
           (double)weights_grad_size * 0.75));
     }
   }

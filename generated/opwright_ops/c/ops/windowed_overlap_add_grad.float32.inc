@@ -153,7 +153,7 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel_float32_v1(const
         {ow_call_, out_grad, L, pad, left, hop_length, count, K, n_fft, out_grad_size, x_grad};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.75 + (double)count_2 * 14.75));
+        0.5 + (double)count_2 * 10.75));
   }
   return OW_OK;
 }
@@ -317,7 +317,7 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel1_float32_v1(const
         {ow_call_, out_grad, B, L, count_2, n_fft, count, x_grad, pad, left, hop_length, K, out_grad_size};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.75 + (double)count_2 * 14.75)));
+        (double)B * (0.5 + (double)count_2 * 10.75)));
   }
   return OW_OK;
 }
@@ -331,7 +331,6 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel1_float32(const ow_op
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t count_2;
   const ow_descriptor *x;
   int64_t n_fft;
   int64_t count;
@@ -358,7 +357,6 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
   const ow_descriptor *const x OW_UNUSED = ow_closure->x;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const int64_t count OW_UNUSED = ow_closure->count;
@@ -372,18 +370,20 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[3]);
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[2]);
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  const int64_t t_first OW_UNUSED = ow_box_[1].first;
+  const int64_t t_count OW_UNUSED = ow_box_[1].count;
   OW_POLLS;
   OW_ROOM(ow_room_x_piece);
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_x_piece;
   ow_strips_x_piece.more = false;
   ow_strips_x_piece.strip[0] = (ow_span){0, b_count};
-  ow_strips_x_piece.strip[1] = (ow_span){0, count_2};
+  ow_strips_x_piece.strip[1] = (ow_span){0, t_count};
   ow_room_x_piece.data = x->data;
   ow_room_x_piece.pitches[0] = n_fft * count;
   ow_room_x_piece.pitches[1] = count;
@@ -391,10 +391,10 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
   ow_room_out_grad_piece.pitches[0] = L;
   do {
     if (OW_UNLIKELY(x->strided | out_grad->strided)) {
-      const ow_loop ow_cut[] = {{b_count, 1}, {count_2, 1}};
+      const ow_loop ow_cut[] = {{b_count, 1}, {t_count, 1}};
       const ow_piece ow_pieces[] = {{x, &ow_room_x_piece, 3, 2, (const ow_reach[]){{1, b_first, 1, 1, 0}, {n_fft, 0, n_fft, 0, 0},
           {count, 0, count, 0, 0}}}, {out_grad, &ow_room_out_grad_piece, 2, 1,
-          (const ow_reach[]){{1, b_first, 1, 1, 0}, {L, 0, 1, 1, 1}}}};
+          (const ow_reach[]){{1, b_first, 1, 1, 0}, {L, t_first, 1, 1, 1}}}};
       OW_TRY(ow_take_strip(&ow_strips_x_piece, 2, ow_cut, 2, ow_pieces));
     }
     const int64_t b_skipped OW_UNUSED = ow_strips_x_piece.strip[0].first;
@@ -408,7 +408,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
       OW_POLL(1);
-      for (int64_t t = t_skipped, ow_t_left = t_taken; ow_t_left > 0; t++, ow_t_left--) {
+      for (int64_t t = t_first + t_skipped, ow_t_left = t_taken; ow_t_left > 0; t++, ow_t_left--) {
         OW_POLL(ow_max_int64(4096 + (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) +
             (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
@@ -656,11 +656,13 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(const
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, count_2, x, n_fft, count, out_grad, L, pad, left, hop_length, weights_grad_size, weights, x_size,
-        out_grad_size, weights_grad_is_long, weights_grad_wide, x_grad, weights_grad};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.75 + (double)count_2 * 38.75));
+        {ow_call_, x, n_fft, count, out_grad, L, pad, left, hop_length, weights_grad_size, weights, x_size, out_grad_size,
+        weights_grad_is_long, weights_grad_wide, x_grad, weights_grad};
+    const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
+    const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 2},
+        {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 2}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_task), &ow_closure,
+        2, ow_loops, 0.5 + (double)count_2 * 75.25, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -668,7 +670,7 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(const
           {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
       const ow_loop ow_loops[] = {{weights_grad_size, 64}};
       OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.125));
+          (double)weights_grad_size * 0.1875));
     }
   }
   return OW_OK;
@@ -683,60 +685,56 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32(const ow_op
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
+  ow_float32 *x_grad;
+  int64_t B;
+  int64_t n_fft;
+  int64_t count;
+  int64_t count_2;
+  int64_t pad;
+  int64_t left;
+  int64_t hop_length;
   int64_t weights_grad_size;
+  const ow_float32 *weights;
+  const ow_float32 *x;
+  const ow_float32 *out_grad;
+  int64_t L;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1;
 
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
 #ifdef OW_ISA
-static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task(const void *ow_captured, const ow_span *ow_box_) {
+int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task)(const void *ow_captured,
+    const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t count_2 OW_UNUSED = ow_closure->count_2;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
-  const int64_t index_first OW_UNUSED = ow_box_[0].first;
-  const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)), lanes_3);
-  });
-  return OW_OK;
-}
-#endif
-
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1,
-    const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED);
-
-#ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1)(const
-    ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t B OW_UNUSED = ow_frame->x_dim0;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t pad OW_UNUSED = ow_frame->pad;
-  const int64_t left OW_UNUSED = ow_frame->left;
-  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
-  const ow_float32 *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const ow_float32 *const x OW_UNUSED = ow_closure->x;
+  const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const int64_t b_first OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
-  const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
-  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
-  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
-  if (0 < B) {
-    for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(B, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
+  if (0 < b_count) {
+    for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
         ow_b_tile_left--) {
       OW_POLL(1);
-      OW_VECTOR_LOOP(float32, b, lanes, b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
+      OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
         OW_POLL(1);
         OW_EACH_LANE(float32) {
           if (ow_l < lanes) {
@@ -1045,8 +1043,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1)(con
         }
       });
     }
-    OW_PEELED_LOOP(float32, b, lanes_2, ow_floordiv_int64(B, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
-        ow_mod_int64(B, 4 * OW_LANES_float32), {
+    OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
+        ow_mod_int64(b_count, 4 * OW_LANES_float32), {
       OW_POLL(1);
       OW_EACH_LANE(float32) {
         if (ow_l < lanes_2) {
@@ -1235,23 +1233,87 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1)(con
       }
     });
   }
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task, &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.125));
-    }
-  }
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task)(const void *ow_captured,
+    const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const int64_t index_first OW_UNUSED = ow_box_[0].first;
+  const int64_t index_count OW_UNUSED = ow_box_[0].count;
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_3) +
+        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)), lanes_3);
+  });
   return OW_OK;
 }
 #endif
 
 #ifndef OW_ISA
+static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(const
+    ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t available OW_UNUSED = ow_frame->available;
+  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t B OW_UNUSED = ow_frame->x_dim0;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const int64_t count OW_UNUSED = ow_frame->count;
+  const int64_t pad OW_UNUSED = ow_frame->pad;
+  const int64_t left OW_UNUSED = ow_frame->left;
+  const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
+  const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
+  const ow_float32 *const out_grad OW_UNUSED = ow_frame->out_grad->data;
+  OW_POLLS;
+  const int64_t count_2 = ow_min_int64(L, available);
+  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
+  OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
+  {
+    const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1 ow_closure =
+        {ow_call_, x_grad, B, n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L,
+        weights_grad_is_long, weights_grad_wide, weights_grad};
+    const ow_loop ow_loops[] = {{B, 64}};
+    const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
+        {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task), &ow_closure,
+        1, ow_loops, (double)B * (0.125 + (double)count_2 * 20.3125), 16, 2, ow_sums));
+  }
+  if (weights_grad_is_long) {
+    {
+      const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2 ow_closure =
+          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)weights_grad_size * 0.1875));
+    }
+  }
+  return OW_OK;
+}
+
 static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32(const ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_checks1(ow_frame, ow_call_));
-  return OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1)(ow_frame, ow_call_);
+  return ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(ow_frame, ow_call_);
 }
 #endif

@@ -322,6 +322,18 @@ typedef int ow_task(const void *context, const ow_span *box);
 /* Runs `task` on boxes that together cover the loops. `work` is a guess at the whole time, in nanoseconds. */
 int ow_parallel(ow_task *task, const void *context, int rank, const ow_loop *loops, double work);
 
+#define OW_MAX_SUMS 16
+
+/* Elements that different iterations of some loops may all add to. `loops` has a bit for each of those. */
+typedef struct { void *data; int64_t count; ow_dtype dtype; unsigned loops; } ow_sum;
+
+/* The same, for loops that share `sums`. After the loops' spans, a box has one for each sum, for OW_COPY_OF. */
+int ow_parallel_sums(ow_context *call, ow_task *task, const void *context, int rank, const ow_loop *loops, double work,
+                     int64_t most_blocks, int count, const ow_sum *sums);
+
+/* The array that a task adds to in place of this one. */
+#define OW_COPY_OF(array, span) ((__typeof__(array))((uintptr_t)(array) + (uintptr_t)(span).first))
+
 void *ow_own_pool(void);
 void ow_use_pool(void *pool);
 

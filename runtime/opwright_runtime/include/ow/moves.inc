@@ -94,6 +94,7 @@ OW_DEFINE_WHOLE(float64, float64, float64)
 #define OW_FAR_32(name) ow_vgather_each_##name
 #define OW_FAR_64(name) ow_vgather_close_##name
 
+#define OW_ADD_AT(type, at, term) (array[at] = ow_put_##type(ow_get_##type(array[at]) + (term)))
 #define OW_STRIDED(l) (first[l * stride])
 #define OW_STRIDED_OR_LAST(l) (first[ow_min_int64(l, n - 1) * stride])
 /* Up to this stride, it is quicker to load whole vectors and pick lanes from them. */
@@ -197,21 +198,20 @@ OW_DEFINE_WHOLE(float64, float64, float64)
     if (stride == 1) ow_vstore_##name(array + at, a, n); \
     else ow_vstore_where_##name(array, at, stride, a, ow_vfirst_##lane(n)); \
   } \
-  OW_APART void ow_vscatter_add_##name(ow_##type *array, ow_v_##places at, ow_v_##lane a, ow_vmask_##lane mask) { \
-    if (ow_vany(mask) && ow_vis_uniform_##places(at)) { \
-      ow_##type *const place = &array[ow_vlane_##places(at, 0)]; \
-      *place = ow_put_##type(ow_get_##type(*place) + ow_vfold_add_##lane((ow_v_##lane)((ow_vmask_##lane)a & mask))); \
-      return; \
-    } \
-    OW_EACH_LANE(lane) if (mask[ow_l]) { \
-      ow_##type *const place = &array[ow_vlane_##places(at, ow_l)]; \
-      *place = ow_put_##type(ow_get_##type(*place) + a[ow_l]); \
-    } \
+  OW_APART void ow_vscatter_add_each_##name(ow_##type *array, ow_v_##places at, ow_v_##lane a, ow_vmask_##lane mask) { \
+    if (ow_vany(mask) && ow_vis_uniform_##places(at)) \
+      OW_ADD_AT(type, ow_vlane_##places(at, 0), ow_vfold_add_##lane((ow_v_##lane)((ow_vmask_##lane)a & mask))); \
+    else OW_EACH_LANE(lane) if (mask[ow_l]) OW_ADD_AT(type, ow_vlane_##places(at, ow_l), a[ow_l]); \
+  } \
+  OW_INLINE void ow_vscatter_add_##name(ow_##type *array, ow_v_##places at, ow_v_##lane a, ow_vmask_##lane mask) { \
+    if (OW_UNLIKELY(!ow_vall(mask) || ow_vlane_##places(at, 0) == ow_vlane_##places(at, OW_LANES_##lane - 1))) \
+      return ow_vscatter_add_each_##name(array, at, a, mask); \
+    _Pragma("GCC unroll 16") OW_EACH_LANE(lane) OW_ADD_AT(type, ow_vlane_##places(at, ow_l), a[ow_l]); \
   } \
   OW_INLINE void ow_vadd_where_##name(ow_##type *array, int64_t at, int64_t stride, ow_v_##lane a, ow_vmask_##lane mask) { \
     if (stride == 1) ow_vstore_where_##name(array, at, 1, ow_vload_where_##name(array, at, 1, mask) + a, mask); \
     else if (stride) ow_vstore_apart_##name(array, at, stride, a, mask, true); \
-    else ow_vscatter_add_##name(array, ow_vsplat_##places(at), a, mask); \
+    else ow_vscatter_add_each_##name(array, ow_vsplat_##places(at), a, mask); \
   }
 
 OW_DEFINE_SPARSE(float16, float16, float32, 32, int64_x32)

@@ -48,18 +48,19 @@ static struct {
 
 static int64_t grains_of(ow_loop loop) { return (loop.extent - 1) / loop.grain + 1; }
 
+static ow_span piece_of(ow_loop loop, int64_t pieces, int64_t piece) {
+  const int64_t each = grains_of(loop) / pieces, extra = grains_of(loop) % pieces;
+  const int64_t first = (piece * each + ow_min_int64(piece, extra)) * loop.grain;
+  return (ow_span){first, piece == pieces - 1 ? loop.extent - first : (each + (piece < extra)) * loop.grain};
+}
+
 static void take_tasks(pool_job *job) {
   int64_t index;
   while ((index = __atomic_fetch_add(&job->next, 1, __ATOMIC_RELAXED)) < job->total &&
          !__atomic_load_n(&job->code, __ATOMIC_RELAXED)) {
     ow_span box[OW_MAX_LOOPS];
-    for (int axis = job->rank; axis--; index /= job->pieces[axis]) {
-      const ow_loop loop = job->loops[axis];
-      const int64_t pieces = job->pieces[axis], piece = index % pieces;
-      const int64_t each = grains_of(loop) / pieces, extra = grains_of(loop) % pieces;
-      const int64_t first = (piece * each + ow_min_int64(piece, extra)) * loop.grain;
-      box[axis] = (ow_span){first, piece == pieces - 1 ? loop.extent - first : (each + (piece < extra)) * loop.grain};
-    }
+    for (int axis = job->rank; axis--; index /= job->pieces[axis])
+      box[axis] = piece_of(job->loops[axis], job->pieces[axis], index % job->pieces[axis]);
     const int code = job->task(job->context, box);
     if (code) __atomic_store_n(&job->code, code, __ATOMIC_RELAXED);
   }

@@ -9,4 +9,5 @@
 #include "pool.inc"
 #include "results.inc"
 #include "strided.inc"
+#include "sums.inc"
 #include "tensors.inc"

@@ -27,7 +27,7 @@ from ...._ir.printer import show
 from ...._ir.program import Kernel, Variant
 from ...._ir.types import Family, Type
 from ...._transforms.dead_code import without_dead_code
-from ..nodes import Parallel, Slide, Strips
+from ..nodes import Parallel, Slide, Strips, Sum
 from .expressions import Expressions, c_type
 from .functions import Functions, Piece, Sources, has_own_vectors
 from .names import Scope, comment, dtype_token, string
@@ -164,13 +164,22 @@ class VariantWriter(Functions):
             return self._parallel(stmt) if isinstance(stmt, Parallel) else write_slide(self, stmt)
 
     def _parallel(self, stmt: Parallel) -> None:
+        c, out, rank = self.c, self.out, len(stmt.tiles)
         box: dict[Var | Buffer, str] = {}
         for place, tile in enumerate(stmt.tiles):
             box |= {tile.first: f"ow_box_[{place}].first", tile.count: f"ow_box_[{place}].count"}
         closure, captured = self.capture([item for item in walk.free(stmt.body) if item not in box])
+        for place, each in enumerate(stmt.sums, rank):
+            box[each.buffer] = f"OW_COPY_OF({captured[each.buffer]}, ow_box_[{place}])"
         task = self.callback(closure, "task", "const ow_span *ow_box_", {**captured, **box}, stmt.body)
-        loops = ", ".join(f"{{{self.c(tile.extent)}, {tile.grain}}}" for tile in stmt.tiles)
-        self.out.add(f"const ow_loop ow_loops[] = {{{loops}}};")
-        self.out.add(
-            f"OW_TRY(ow_parallel({task}, &ow_closure, {len(stmt.tiles)}, ow_loops, {self.c(stmt.work)}));"
-        )
+        loops = ", ".join(f"{{{c(tile.extent)}, {tile.grain}}}" for tile in stmt.tiles)
+        out.add(f"const ow_loop ow_loops[] = {{{loops}}};")
+        job = f"{task}, &ow_closure, {rank}, ow_loops, {c(stmt.work)}"
+        if not stmt.sums:
+            return out.add(f"OW_TRY(ow_parallel({job}));")
+        out.add(f"const ow_sum ow_sums[] = {{{', '.join(map(self._sum, stmt.sums))}}};")
+        out.add(f"OW_TRY(ow_parallel_sums(ow_call_, {job}, {c(stmt.blocks)}, {len(stmt.sums)}, ow_sums));")
+
+    def _sum(self, each: Sum) -> str:
+        c, tiles = self.c, sum(1 << place for place in each.tiles)
+        return f"{{{c.scope.of(each.buffer)}, {c(each.count)}, OW_{c.dtype(each.buffer).upper()}, {tiles}}}"
