@@ -1,4 +1,4 @@
-"""Random recurrences that call functions between their rows, and nests whose iterations share sums."""
+"""Random recurrences that call functions between their rows, and nests that share or repeat sums."""
 
 from .expressions import Scope
 from .loops import entry_of, indented
@@ -6,7 +6,7 @@ from .loops import entry_of, indented
 
 def staged_operator(rng, integral):
     scope = Scope(rng, integral, {"x": ("A", "B"), "y": ("B",)}, irregular=0.1)
-    body = _shared_sums if integral else rng.choice([_recurrence, _recurrence, _shared_sums])
+    body = _shared_sums if integral else rng.choice([_recurrence, _recurrence, _shared_sums, _pairs])
     entry = entry_of(rng, body(scope))
     for example, sizes in zip(entry["examples"], ([5, 9], [rng.choice([33, 37]), 3]), strict=True):
         ids = [rng.randint(-4, 9) for _ in range(sizes[0])]
@@ -63,3 +63,19 @@ def _shared_sums(scope):
         again = ["for r, n, d in grid(abs(s), A, B):", *nest[1:]]
         nest = ["for turn in range(abs(k) + 1):", *indented([*again, "line[0] = 1 - line[0]"])]
     return ["total = 0 * y[0]", *nest, "out[0, 0] += total"]
+
+
+def _pairs(scope):
+    """Each pair of rows has sums, of which some depend on one row alone, or on neither."""
+    pick = scope.one_of
+    own = ["x[n, d] * x[n, d]", "x[m, d] * x[m, d]", "x[m, d] * y[d]", "y[d]", "max(x[n, d], y[d])"]
+    terms = [pick("x[n, d] * x[m, d]", "(x[n, d] - x[m, d]) ** 2"), *scope.rng.sample(own, 2)]
+    span = pick("range(B)", "range(B)", "range(1, B)", "range(min(n, B))")
+    additions = [f"{name} += {term}" for name, term in zip(("both", "one", "two"), terms, strict=True)]
+    additions += [f"if {pick('flag', 'x[m, d] > 0', 'n < m')}: one += y[d]"] * scope.rng.randint(0, 1)
+    result = pick(
+        "both / sqrt(1 + one * one + two * two)", "max(both, one) * two", "min(x[n, 0], both) * x[n, 0]"
+    )
+    body = [f"both, one, two = 0.0, {pick('0.0', 'x[m, 0]')}, 0.0", f"for d in {span}:", *indented(additions)]
+    header = f"for n, m in grid(A, {pick('A', 'A', 'min(A, k)')}):"
+    return [header, *indented([*body, f"out[n, m % B] += {result}"])]

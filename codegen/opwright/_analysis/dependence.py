@@ -222,6 +222,14 @@ def covers(span: Range, length: Expr) -> bool:
     return span == a.upto(span.count) and same(span.count, length)
 
 
+def spans_an_array(loops: list[For], root: object) -> bool:
+    """Whether an array there has a whole axis for each of the loops."""
+    axes: set[tuple[Expr, Expr]] = {(loop.var, loop.range.count) for loop in loops}
+    return all(loop.range == a.upto(loop.range.count) for loop in loops) and any(
+        axes.issubset(zip(load.indices, load.shape, strict=True)) for load in walk.find(root, Load)
+    )
+
+
 def is_short(span: Range) -> bool:
     return (count := a.as_int(span.count)) is not None and count <= _SHORT
 

@@ -6,17 +6,18 @@ outermost, so that the element stays in a register and threads can share those l
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
-from .._analysis.dependence import is_only_added_to, is_sweep
+from .._analysis.dependence import is_only_added_to, is_sweep, spans_an_array
 from .._analysis.facts import Facts
 from .._analysis.lengths import taps
 from .._analysis.solver import GLANCE
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt, Store, Var
+from .._ir.nodes import Accumulate, Allocate, Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store, Var
 from .._ir.polynomial import Polynomial, slope
 from .._ir.program import Note
 from .._ir.types import Type
@@ -109,6 +110,34 @@ class _Sum:
             block = (replace(loop, body=(If(a.both(*here), block),) if here else block),)
         return block[0]
 
+    def factored(self, names: walk.Names) -> Stmt | None:
+        """A sum of `g[i, j] * x[i, d]` over `j` is one of `g[i, j]`, which then scales the row of `x`."""
+        picking = [loop for loop in self.loops if walk.mentions(self.place, [loop.var])]
+        summed, outer = [loop for loop in self.loops if loop not in picking], picking[:-1]
+        match self.addition:
+            case Store(target, Op("mul", (term, scale))) if summed and outer and not self.conditions:
+                if walk.mentions(scale, [x.var for x in summed]) or walk.mentions(term, [picking[-1].var]):
+                    return None
+                if not spans_an_array(outer, target):
+                    return None
+                shape, place = zip(*((loop.range.count, loop.var) for loop in outer), strict=True)
+                total = Load(Buffer.of(names.fresh("totals"), term.type), shape, place)
+                scaled = a.select(a.apply("eq", total, a.zero(term.type)), total, a.mul(total, scale))
+                nests = (
+                    Allocate(total.buffer, a.product(shape)),
+                    walk.nested([*outer, *summed], (Store(total, term, adds=True),)),
+                    walk.nested(picking, (Store(target, scaled, adds=True),)),
+                )
+                return If(a.both(*(a.runs(loop.range) for loop in self.loops)), nests)
+        return None
+
+    def times(self, count: int) -> _Sum:
+        """The first factor takes the count, so that the term keeps its form."""
+        value = self.addition.value
+        first, *rest = value.args if isinstance(value, Op) and value.name == "mul" else (value,)
+        product = reduce(a.mul, rest, reduce(a.add, [first] * count))
+        return replace(self, addition=replace(self.addition, value=product))
+
 
 def _collected(parts: tuple[tuple[Expr, ...], Store], var: Var) -> tuple[tuple[Expr, ...], Store]:
     """With like terms collected in the sizes that mention the variable."""
@@ -121,7 +150,7 @@ def _reordered(nest: For, facts: Facts, short: set[Var], context: Context) -> Bl
         order = ", ".join(f"`{loop.var.name}`" for loop in each.loops)
         total = each.addition.target.buffer if isinstance(each.addition, Store) else each.addition.var
         context.notes.append(Note("reordered", f"the sum into `{total.name}`, over {order}", nest.position))
-    return tuple(each.nest(facts) for each in sums)
+    return tuple((context.is_gradient and each.factored(context.names)) or each.nest(facts) for each in sums)
 
 
 def would_reorder(nest: For, context: Context) -> bool:
@@ -132,7 +161,7 @@ def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
     """There are none, unless the nest is a contraction that gains by another order."""
     if not _is_contraction(nest):
         return []
-    sums = list(_sums((nest,), (), (), {}))
+    sums = [each.times(count) for each, count in Counter(_sums((nest,), (), (), {})).items()]
     if not 0 < len(sums) <= _MAX_SUMS or not all(_is_cheap(each.addition.value) for each in sums):
         return []
     if any(op.name in FUNCTIONS for each in sums for op in walk.find(each.conditions, Op)):

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._analysis.dependence import is_only_added_to
+from .._analysis.dependence import is_only_added_to, spans_an_array
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Allocate, Assume, Block, Buffer, Check, Expr, Fault, For, Let, Load, Stmt, Store, Var
+from .._ir.nodes import Allocate, Assume, Block, Buffer, Check, Fault, For, Let, Load, Stmt, Store, Var
 from . import Context
 from .contractions import would_reorder
 
@@ -36,7 +36,7 @@ def distributed(nest: For, context: Context, around: Sequence[For] = ()) -> Bloc
     names = context.names
     loops, varying = walk.perfect_nest(nest), walk.varying((nest,))
     body, counters = loops[-1].body, tuple(loop.var for loop in loops)
-    if not _spans_an_array(loops) or any(isinstance(stmt, Check | Assume) for stmt in body):
+    if not spans_an_array(loops, nest) or any(isinstance(stmt, Check | Assume) for stmt in body):
         return None
     if len(walk.written(body)) == 1 and would_reorder(nest, context):
         return None  # one sum may as well work out its own factors
@@ -64,14 +64,6 @@ def distributed(nest: For, context: Context, around: Sequence[For] = ()) -> Bloc
     size = a.product(shape)
     fits = [Check(a.apply("fits", size), Fault.OVERFLOW)] if len(shape) > 1 else []
     return *fits, *(Allocate(array, size) for array in arrays), walk.nested(loops, tuple(kept)), *sums
-
-
-def _spans_an_array(loops: list[For]) -> bool:
-    """Whether the nest has an array with a whole axis for each of the loops."""
-    axes: set[tuple[Expr, Expr]] = {(loop.var, loop.range.count) for loop in loops}
-    return all(loop.range == a.upto(loop.range.count) for loop in loops) and any(
-        axes.issubset(zip(load.indices, load.shape, strict=True)) for load in walk.find(loops[0], Load)
-    )
 
 
 def _are_computed(factors: list[Var], body: Block) -> bool:

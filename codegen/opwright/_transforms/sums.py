@@ -46,15 +46,9 @@ def merge_additions(block: Block, context: Context) -> Block:
         return block
     result: list[Stmt] = []
     latest: dict[Load, int] = {}  # the places of the stores that a later addition may still take over
-    for stmt in (walk.map_blocks(each, partial(merge_additions, context=context)) for each in block):
-        changed, spoilt = walk.changed((stmt,)), walk.find(stmt.operands() if stmt.adds else stmt, Buffer)
-        latest = {
-            x: at
-            for x, at in latest.items()
-            if x.buffer not in spoilt
-            and not walk.mentions(x, changed)
-            and not _may_add_to(stmt, x, result[at])
-        }
+    for each in _with_branches_merged(block, context.names):
+        stmt = walk.map_blocks(each, partial(merge_additions, context=context))
+        latest = {x: at for x, at in latest.items() if not _spoils(stmt, x, result[at])}
         if isinstance(stmt, Store) and not walk.contains(stmt.target.indices, Load):
             if (at := latest.get(stmt.target)) is not None and isinstance(earlier := result[at], Store):
                 result[at] = Let(term := context.names.var("term", earlier.value.type), earlier.value)
@@ -66,10 +60,26 @@ def merge_additions(block: Block, context: Context) -> Block:
     return tuple(result)
 
 
-def _may_add_to(stmt: Stmt, element: Load, waiting: Stmt) -> bool:
-    """Whether a plain store could wipe out the statement's term, if it came after it."""
+def _spoils(stmt: Stmt, element: Load, waiting: Stmt) -> bool:
+    """Whether the `waiting` store cannot move past the statement. A plain one would wipe out a term."""
+    if element.buffer in walk.find(stmt.operands() if stmt.adds else stmt, Buffer):
+        return True
     is_other = isinstance(stmt, Store) and stmt.target != element and stmt.target.buffer == element.buffer
-    return is_other and not waiting.adds
+    return (is_other and not waiting.adds) or walk.mentions(element, walk.changed((stmt,)))
+
+
+def _with_branches_merged(block: Block, names: walk.Names) -> Block:
+    """What branches add to an element that the block adds to in any case goes through a variable."""
+    branches = [stmt for stmt in block if isinstance(stmt, If)]
+    certain = (stmt.target for stmt in block if isinstance(stmt, Store) and stmt.adds and branches)
+    for target in dict.fromkeys(x for x in certain if x.type.is_differentiable):
+        inner = walk.declared(tuple(stmt for stmt in block if walk.blocks(stmt)))
+        is_fixed = walk.is_invariant((target.shape, target.indices), inner.union(walk.assigned(block)))
+        if is_fixed and target in walk.find(branches, Load) and is_only_added_to(block, target.buffer):
+            total = names.var("total", target.type)
+            rest = walk.redirect(block, target.buffer, partial(_as_variable, target, total))
+            block = Declare(total, a.zero(total.type)), *rest, Store(target, total, adds=True)
+    return block
 
 
 def promote_sums(block: Block, context: Context, facts: Facts | None = None) -> Block:

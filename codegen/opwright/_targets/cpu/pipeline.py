@@ -8,6 +8,7 @@ from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
 from ..._transforms.distribution import distribute
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
+from ..._transforms.partial_sums import hoist_sums
 from ..._transforms.ranges import split_at_quotients
 from ..._transforms.rows import promote_rows
 from ..._transforms.scatters import widen_scatters
@@ -40,6 +41,7 @@ from .windows import match_window_folds, match_window_scatters
 from .zero_tests import drop_zero_tests
 
 PASSES: tuple[Pass, ...] = (
+    hoist_sums,
     distribute,
     split_bodies,
     reorder_contractions,
