@@ -6,7 +6,7 @@ import pytest
 from fuzz.bodies import build_random_pack, findings
 from opwright._build import Options
 
-# The first few, some that failed, then traps, early exits, recurrences, schedules, layouts and tiles.
+# The first few, some that failed, then traps, early exits, recurrences, schedules, layouts, tiles and stages.
 SEEDS = [
     *range(19),
     1022,
@@ -31,6 +31,7 @@ SEEDS = [
     *(50_022, 50_025, 50_027, 50_028, 50_030, 50_031, 50_035, 50_037, 50_080, 50_092, 50_093, 50_094),
     *(50_140, 50_145, 50_339, 51_176),
     *(60_062, 60_064, 60_065, 60_068, 60_070, 60_071, 60_072, 60_075, 60_091, 60_167),
+    *(70_073, 70_075, 70_076, 70_080, 70_084, 70_085),
 ]
 if "-fsanitize" in os.environ.get("CFLAGS", ""):
     SEEDS = SEEDS[::-4]  # each takes several times as long there

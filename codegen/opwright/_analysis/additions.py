@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Store, Var
+from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Stmt, Store, Var
 from .._ir.polynomial import flatten, slope
 from .._ir.types import Type
 from .dependence import covers, is_independent
@@ -78,7 +78,7 @@ class Addition:
         return self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
 
     @property
-    def guard(self) -> If | None:
+    def guard(self) -> Stmt | None:
         """The first of the tests that alone keep it from being a row, if its elements exist without them."""
         target, spans = self.store.target, {loop.var: loop.range for loop in self.loops}
         place = next((at for at, stmt in enumerate(self.path) if isinstance(stmt, If)), None)

@@ -21,5 +21,7 @@ def contract(block: Block, outputs: Collection[Buffer], facts: Facts, names: wal
     for made in [stmt for stmt in block if isinstance(stmt, Allocate) and stmt.buffer not in sorted_]:
         buffer, is_output = made.buffer, made.buffer in outputs
         if memory.is_read(block, buffer) or memory.is_overwritten(block, buffer):
-            block = Array(made, is_output, buffer.is_exact, names).contracted(block, facts, {})
+            block = Array(made, names, is_output=is_output, is_exact=buffer.is_exact).contracted(
+                block, facts, {}
+            )
     return facts.map_inner(block, Allocate, lambda inner, known: contract(inner, (), known, names))

@@ -19,16 +19,15 @@ def check_backward(pack: Pack, report: Report) -> None:
     entries = pack.entries
     named_by: dict[str, set[str]] = {}
     for op in entries.values():
-        if op.backward is None or op.backward.text == "auto":
+        if op.backward is None or (op.backward.text == "auto" and not op.further_backward):
             continue
-        for name in op.backward.text.split(", "):
+        for word in (op.backward, *op.further_backward):
+            name = word.text
             named_by.setdefault(name, set()).add(op.name)
             if name not in pack.backward and name not in pack.elsewhere and not pack.may_hold(name):
                 fix = for_typo(name, ["auto"], pack.backward)
                 fix = fix or "add that entry, or write `auto` to derive the gradient"
-                report.add(
-                    op.backward.position, "missing-backward", f"there is no backward entry `{name}`", fix
-                )
+                report.add(word.position, "missing-backward", f"there is no backward entry `{name}`", fix)
     for entry in pack.backward.values():
         if entry.forward:
             _check_forward(entry, entry.forward, named_by.get(entry.name, set()), entries, pack, report)

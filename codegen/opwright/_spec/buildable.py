@@ -89,7 +89,7 @@ def _check_keys(op: Operator, report: Report) -> None:
             report.add(op.keys[key], "conflicting-keys", f"`{key}` and `invoke` exclude each other")
     for passed in filter(op.is_result, op.invoke.args if op.invoke else ()):
         report.add(passed.position, "unsupported", "an output as an argument of `invoke` cannot be built yet")
-    if op.backward and "," in op.backward.text:
+    if op.backward and op.further_backward:
         report.add(op.backward.position, "unsupported", "several `backward` entries cannot be built yet")
     if op.kernel and (chosen := op.kernel.data_type) and reduce_data_type(op, op.kernel) is None:
         undeclared = chosen.text.isidentifier() and all(arg.name != chosen.text for arg in op.args)

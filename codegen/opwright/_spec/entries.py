@@ -155,12 +155,6 @@ def _mentions(entry: Fields, infer_meta: Fields | None, kernel: Fields | None) -
     return tuple(found)
 
 
-def _backward(entry: Fields) -> Name | None:
-    """Paddle's dialect allows several, which come back as `a, b` however they were spaced."""
-    names = words(node) if (node := entry.scalar("backward")) else ()
-    return Name(", ".join(name.text for name in names), names[0].position) if names else None
-
-
 def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | None:
     """None where the signature cannot be read. The other keys are read first, for their mistakes."""
     report = fields.report
@@ -173,6 +167,7 @@ def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | N
     invoke = signature.parse_invoke(node, report) if (node := fields.scalar("invoke")) else None
     meta, kernel = fields.nested("infer_meta", keys.INFER_META), fields.nested("kernel", keys.KERNEL)
     infer_meta = _infer_meta(meta) if meta else None
+    gradients = words(node) if (node := fields.scalar("backward")) else ()
     if args is None or outputs is None or (backward and forward is None):
         if kernel:
             _body(kernel, "body")
@@ -189,7 +184,8 @@ def read_operator(fields: Fields, name: Name, *, backward: bool) -> Operator | N
         infer_meta=infer_meta,
         kernel=_kernel(kernel, args, backward=backward) if kernel else None,
         invoke=invoke,
-        backward=_backward(fields),
+        backward=gradients[0] if gradients else None,
+        further_backward=tuple(gradients[1:]),
         forward=forward,
         optional=optional,
         intermediate=fields.names("intermediate"),

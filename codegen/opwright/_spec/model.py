@@ -218,6 +218,7 @@ class Operator:
     kernel: Kernel | None = None
     invoke: Invoke | None = None
     backward: Name | None = None
+    further_backward: tuple[Name, ...] = ()  # Paddle's dialect allows several
     forward: Forward | None = None
     optional: tuple[Name, ...] = ()
     intermediate: tuple[Name, ...] = ()

@@ -14,8 +14,8 @@ from typing import get_args
 from .._autodiff.entries import shortcut_name
 from .._compiler import CompiledPack, compile_pack, root_of
 from .._errors import UsageError
-from .._ir import algebra
-from .._ir.nodes import Expr, Function
+from .._ir import algebra, walk
+from .._ir.nodes import ELEMENT_TYPE, Expr, Function, Op
 from .._ir.printer import dump, show
 from .._ir.program import Kernel, Note, Program, Topic, Variant
 from .._ir.types import Family
@@ -144,8 +144,12 @@ def _as_written(conditions: tuple[Expr, ...]) -> str:
 
 def _when(variant: Variant, kernel: Kernel, count: int) -> str:
     if variant.conditions:
-        text = show(algebra.both(*variant.conditions), {**kernel.aliases, **variant.aliases})
-        return ", if " + re.sub(r"compiled_for\('(\w+)'\)", r"dtype == '\1'", text)
+        condition = algebra.both(*variant.conditions)
+        tests = (op for op in walk.find(condition, Op) if op.name == "compiled_for")
+        spelled = walk.substitute(
+            condition, {op: algebra.apply("eq", ELEMENT_TYPE, *op.args) for op in tests}
+        )
+        return f", if {show(spelled, {**kernel.aliases, **variant.aliases})}"
     return ", otherwise" if count > 1 else ""
 
 

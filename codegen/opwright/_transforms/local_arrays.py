@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 from .._analysis.facts import Facts
 from .._ir import algebra as a
@@ -17,9 +17,10 @@ class Array:
     """An output is copied out once. Each part holds values as they are, if the array `is_exact`."""
 
     made: Allocate
+    names: walk.Names
+    _: KW_ONLY
     is_output: bool
     is_exact: bool
-    names: walk.Names
 
     def contracted(self, block: Block, facts: Facts, fixed: Mapping[int, Expr]) -> Block:
         """Every access in the block has the `fixed` subscripts."""

@@ -38,7 +38,7 @@ def round_by_planes(body: Block, context: Context) -> Block:
 
 def _rounded(body: Block, context: Context) -> list[Array]:
     return [
-        Array(Allocate(output, Field.of(output.name, "size")), True, True, context.names)
+        Array(Allocate(output, Field.of(output.name, "size")), context.names, is_output=True, is_exact=True)
         for output in context.outputs
         if output.type is Type.FLOAT32 and output.dtype != "float32" and output in revisited(body)
     ]

@@ -8,7 +8,7 @@ in the rows that a census finds long, or where there is none, in all.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -84,7 +84,10 @@ def _is_at_risk(nest: Stmt, buffer: Buffer, context: Context) -> bool:
 
 @dataclass(frozen=True)
 class _Twin:
-    """That of a buffer's `plane`, given by its leading subscripts, for the calls where a sum `is_long`."""
+    """That of a buffer's `plane`, given by its leading subscripts, for the calls where a sum `is_long`.
+
+    If the buffer `is_whole`, its shape is known to fit it, whatever tests its accesses stand under.
+    """
 
     buffer: Buffer
     size: Expr
@@ -131,10 +134,10 @@ class _Twin:
         shape = found[0].store.target.shape
         size = a.product(shape[axis:]) if axis else self.size
         found = [each for each in found if each.carriers]  # the others add one term
-        ends = {id(each): each.store if each.is_row else self.is_whole and each.guard for each in found}
-        period, rows = max(BLOCK // max(len(found), 1), 1), [each for each in found if ends[id(each)]]
-        block = _followed(block, [(ends[id(x)], self._emptied(x, twin, period)) for x in rows])
-        block = self._diverted(block, [x for x in found if not ends[id(x)]], twin, lambda _: self.is_long)
+        rows = [each for each in found if each.is_row or (self.is_whole and each.guard)]
+        spills = [(x.guard or x.store, self._emptied(x, twin, max(BLOCK // len(found), 1))) for x in rows]
+        others = [each for each in found if not any(each is row for row in rows)]
+        block = self._diverted(_followed(block, spills), others, twin, lambda _: self.is_long)
         merge = For(index, a.upto(size), (self._merged(twin, shape, (size,), (index,)),))
         return Allocate(twin, a.select(self.is_long, size, a.ZERO)), *block, *_when(self.is_long, merge)
 
@@ -228,7 +231,7 @@ def _when(condition: Expr, stmt: Stmt) -> Block:
     return (stmt if condition == a.TRUE else If(condition, (stmt,)),)
 
 
-def _followed(block: Block, pairs: list[tuple[Stmt, Stmt]]) -> Block:
+def _followed(block: Block, pairs: Sequence[tuple[Stmt, Stmt]]) -> Block:
     """With the second of each pair at the end of the block that holds the first."""
     last = (second for first, second in pairs if any(stmt is first for stmt in block))
     return *(walk.map_blocks(stmt, partial(_followed, pairs=pairs)) for stmt in block), *last

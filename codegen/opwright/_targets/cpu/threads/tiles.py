@@ -28,7 +28,7 @@ from ...._ir.nodes import (
     Store,
     Var,
 )
-from ...._ir.program import Note
+from ...._ir.program import Note, Topic
 from ...._transforms import Context
 from ..nodes import MOST_LANES, Parallel, Sum, Tile, Unrolled
 from .sums import apart_unless_broadcast, extent_of_sum
@@ -148,8 +148,8 @@ class Nest:
             how = "in blocks with sums of their own, at the sizes where that pays"
             self._note("threaded", f"over {_listed(summed)}, {how}{when}", self.nest)
 
-    def _note(self, kind: str, text: str, loop: For) -> None:
-        self.context.notes.append(Note(kind, text, loop.position))
+    def _note(self, topic: Topic, text: str, loop: For) -> None:
+        self.context.notes.append(Note(topic, text, loop.position))
 
 
 def _listed(loops: list[For]) -> str:

@@ -156,6 +156,7 @@ class _Loop:
                 is_even = walk.variables(place) & v.varying <= {v.var} and not v.private
                 return (stmt,) if is_even and mask in v.in_use else ()
             case Allocate(buffer, size):
+                assert not v.varies(size), f"the lanes' copies of `{buffer.name}` would differ in size"
                 return (Allocate(buffer, a.mul(size, lane_count(v.bits))),)
             case Sort(order, keys, count):
                 return (SortLanes(order, keys, count, lane_count(v.bits)),)

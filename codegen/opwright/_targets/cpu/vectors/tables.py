@@ -20,6 +20,7 @@ from ...._operations import OPERATIONS
 from ...._transforms import Context
 from ...._transforms.dead_code import without_dead_code
 from ..nodes import InOrder, Unrolled, VectorLoop
+from .varying import Varying
 
 
 def reusing_loop(expr: Expr, loops: Block) -> int | None:
@@ -159,6 +160,8 @@ class _Tables:
         varying, written = walk.varying((outer,)), walk.written((outer,))
         used = (loop for loop in loops[place + 1 :] if walk.mentions(value, [loop.var]))
         axes = [replace(loop, range=_extent(loop, value, varying) or loop.range) for loop in used]
+        if lane in loops[:place] and Varying(lane).varies([loop.range for loop in axes]):
+            return None  # the lanes' tables would differ in size
         is_copy = any(all(loop.var in x.indices for loop in axes) for x in walk.find(value, Load))
         is_cut = len(axes) == 1 or any(loop.range.count in self.tiles for loop in axes)
         if not (isinstance(value, Load) or is_copy or (is_cut and all(map(_walks_an_array, axes)))):
