@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="cd46e6e23231f30a",
+    fingerprint="402c5557dee214bf",
     interface=3,
 )

@@ -7,7 +7,7 @@ from functools import reduce
 
 from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Allocate, Assume, Block, For, Let, Stmt
+from ..._ir.nodes import Allocate, Assume, Block, Expr, For, Let, Stmt
 from ..._ir.parser import formula
 from ..._transforms import Context
 from .nodes import Parallel
@@ -21,7 +21,7 @@ def block_tables(block: Block, context: Context) -> Block:
 
 
 def _in_strips(tasks: Parallel, names: walk.Names) -> tuple[Stmt] | None:
-    """Any cut of a tile is as good as the threads' own."""
+    """Any cut of a tile is as good as the threads' own, if like theirs it leaves no part below a grain."""
     sizes = [made.size for made in walk.find(tasks.body, Allocate)]
     for tile in tasks.tiles:
         rows = [
@@ -38,16 +38,15 @@ def _in_strips(tasks: Parallel, names: walk.Names) -> tuple[Stmt] | None:
         name = tile.count.name.removesuffix("_count")
         strip, width = names.var(f"{name}_strip"), names.var(f"{name}_width")
         part = replace(tile, first=names.var(tile.first.name), count=names.var(tile.count.name))
-        terms = {"first": tile.first, "count": tile.count, "strip": strip, "width": width}
+        terms: dict[str, Expr] = {"first": tile.first, "count": tile.count, "strip": strip, "width": width}
+        terms |= {"grain": a.size(tile.grain), "rest": formula("count - strip * width", **terms)}
         body = (
             Let(part.first, formula("first + strip * width", **terms)),
-            Let(part.count, formula("min(width, count - strip * width)", **terms)),
+            Let(part.count, formula("rest if rest < width + grain else width", **terms)),
             *(Assume(*pair) for pair in part.ranges()),
             *walk.substitute(tasks.body, {tile.first: part.first, tile.count: part.count}),
         )
-        widest = formula(
-            "max(table // max(row, 1) // grain, 1) * grain", table=_TABLE, row=row, grain=a.size(tile.grain)
-        )
-        strips = For(strip, a.upto(formula("max(count - 1, 0) // width + 1", **terms)), body)
+        widest = formula("max(table // max(row, 1) // grain, 1) * grain", table=_TABLE, row=row, **terms)
+        strips = For(strip, a.upto(formula("max(count - grain, 0) // width + 1", **terms)), body)
         return (replace(tasks, body=(Let(width, widest), strips)),)
     return None

@@ -91,19 +91,33 @@ def _iterations(loop: Unrolled, names: walk.Names) -> Block:
 
 
 def _vectors(loop: Unrolled, names: walk.Names) -> Block:
-    """A loop over tiles of whole vectors, and one over what is left."""
+    """A loop over tiles of whole vectors, and one over what is left.
+
+    Where it may, a last tile overlaps the one before, and leaves nothing. No part of a loop that threads or
+    strips cut is shorter than a tile, so the cut does not decide which of the two loops has an iteration.
+    """
     span, tile, lanes = loop.range, names.var(f"{loop.var.name}_tile"), lane_count(Varying(loop).bits)
     size = a.mul(a.size(loop.copies), lanes)
     terms = {"start": span.start, "count": span.count, "tile": tile, "size": size}
     counters = [a.add(loop.var, a.mul(a.size(k), lanes)) for k in range(loop.copies)]
     inside = tuple(Assume(counter, span) for counter in counters)
     body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body, has_borders=False)
-    whole = Range(formula("start + tile * size", **terms), lanes, a.ONE)
-    rest = Range(formula("start + count // size * size", **terms), formula("count % size", **terms), a.ONE)
-    first = For(loop.var, whole, (*inside, *body), loop.position, vector=True)
-    last = For(loop.var, rest, (inside[0], *loop.body), loop.position, vector=True)
-    tiles = For(tile, a.upto(formula("count // size", **terms)), (first,), loop.position)
-    return (If(a.runs(span), (tiles, last)),)
+    first, tiles, rest = "start + tile * size", "count // size", "count % size"
+    if _is_repeatable(loop):
+        first = "start + min(tile * size, count - size)"
+        tiles, rest = "(count - 1) // size + 1 if size <= count else 0", "0 if size <= count else count"
+    whole = Range(formula(first, **terms), lanes, a.ONE)
+    left = Range(formula("start + count // size * size", **terms), formula(rest, **terms), a.ONE)
+    one = For(loop.var, whole, (*inside, *body), loop.position, vector=True)
+    last = For(loop.var, left, (inside[0], *loop.body), loop.position, vector=True)
+    return (If(a.runs(span), (For(tile, a.upto(formula(tiles, **terms)), (one,), loop.position), last)),)
+
+
+def _is_repeatable(loop: For) -> bool:
+    """Whether an iteration that runs twice has the effect of one."""
+    written = walk.written(loop.body)
+    adds = any(stmt.adds for stmt in walk.statements(loop.body))
+    return not adds and all(load.buffer not in written for load in walk.loads(loop.body))
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,10 @@ class PrefetchRow(Prefetch):
 
 @dataclass(frozen=True)
 class Tile:
-    """A task's part of a loop of `extent` iterations: `count` from `first` on, in whole `grain`s."""
+    """A task's part of a loop of `extent` iterations: `count` from `first` on, in whole `grain`s.
+
+    The last part also takes what is left over.
+    """
 
     first: Var
     count: Var

@@ -716,10 +716,11 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task)(c
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
   if (0 < b_count) {
-    for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
-        ow_b_tile_left--) {
+    for (int64_t b_tile = 0, ow_b_tile_left = 4 * OW_LANES_float32 <= b_count ?
+        ow_floordiv_int64(b_count - 1, 4 * OW_LANES_float32) + 1 : 0; ow_b_tile_left > 0; b_tile++, ow_b_tile_left--) {
       OW_POLL(1);
-      OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
+      OW_VECTOR_LOOP(float32, b, lanes, b_first + ow_min_int64(b_tile * (4 * OW_LANES_float32), b_count - 4 * OW_LANES_float32),
+          OW_LANES_float32, {
         OW_POLL(1);
         OW_EACH_LANE(float32) {
           if (ow_l < lanes) {
@@ -867,7 +868,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task)(c
       });
     }
     OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
-        ow_mod_int64(b_count, 4 * OW_LANES_float32), {
+        4 * OW_LANES_float32 <= b_count ? 0 : b_count, {
       OW_POLL(1);
       OW_EACH_LANE(float32) {
         if (ow_l < lanes_2) {

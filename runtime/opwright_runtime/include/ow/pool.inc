@@ -46,7 +46,8 @@ static struct {
   int wanted, working; /* written under the lock, and read atomically by threads that spin */
 } pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, false, false, NULL, 0, 0, 0};
 
-static int64_t grains_of(ow_loop loop) { return (loop.extent - 1) / loop.grain + 1; }
+/* What is left over goes with the last, so that no piece is shorter than a grain. */
+static int64_t grains_of(ow_loop loop) { return ow_max_int64(loop.extent / loop.grain, 1); }
 
 static ow_span piece_of(ow_loop loop, int64_t pieces, int64_t piece) {
   const int64_t each = grains_of(loop) / pieces, extra = grains_of(loop) % pieces;
