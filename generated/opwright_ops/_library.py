@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="402c5557dee214bf",
+    fingerprint="c97ec1af92969e81",
     interface=3,
 )

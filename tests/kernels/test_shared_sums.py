@@ -26,14 +26,14 @@ def integers(shape, dtype="float32", below=4, start=-3):
     return np.random.default_rng(len(shape)).integers(start, below, shape).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int32", "int64"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "uint8", "int32", "int64"])
 @pytest.mark.parametrize(("shape", "rows"), [((100_003, 31), 7), ((90_001, 67), 1001), ((3, 1_000_003), 2)])
 def test_each_block_joins_the_sums_once(ops, dtype, shape, rows):
     x, ids = integers(shape, dtype), integers(shape[:1], "int64", rows, 0)
     x = x * (1 + 2j) if dtype == "complex64" else x
     out, whole = ops.tally(x, ids, rows)
-    assert_array_equal(out, [x[ids == row].sum(0) for row in range(rows)])
-    assert whole == x.sum()
+    assert_array_equal(out, [x[ids == row].sum(0, dtype) for row in range(rows)])
+    assert whole == x.sum(dtype=dtype)
 
 
 def test_a_large_call_has_blocks_whose_bits_do_not_depend_on_the_threads(ops, pack):

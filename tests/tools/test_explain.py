@@ -93,7 +93,7 @@ def test_a_dilated_convolution_is_vectorised_with_no_check(explain):
 
 
 def test_a_scatter_says_what_it_checks_and_why_it_is_not_threaded(explain):
-    lines = explain(EACH + "out[ids[n], d] += x[n, d]")
+    lines = explain(EACH + "out[ids[n], d] = x[n, d]")
     assert "checked: axis 0 of out: in the loop over `n` (ops.yaml:15)" in lines
     reason = "different iterations may touch the same element of `out`"
     assert f"not threaded: the loop over `n`: {reason} (ops.yaml:14)" in lines
@@ -102,8 +102,14 @@ def test_a_scatter_says_what_it_checks_and_why_it_is_not_threaded(explain):
 def test_a_loop_that_is_threaded_by_blocks_is_not_also_called_serial(explain):
     body = "for n in range(N):\n    m = sum(x[n, d] for d in range(D))\n    for d in range(D):\n"
     lines = explain(body + "        out[n, d] = m * x[n, d] * w[0]", "f_grad")
-    assert "threaded: over `n` (ops.yaml:14)" in lines
+    assert any(line.startswith("threaded: over `n`, in blocks with sums of their own") for line in lines)
     assert not any(line.startswith("not threaded: the loop over `n`") for line in lines)
+
+
+def test_a_recurrence_with_a_function_between_its_rows_runs_in_stages(explain):
+    body = "t = 0.0\nfor n in range(N):\n    t = t * exp(sum(x[n, d] for d in range(D))) + 1\n"
+    lines = explain(body + "    for d in range(D):\n        out[n, d] = t * x[n, d]")
+    assert any(line.startswith("reordered: the loop over `n` runs in 4 stages") for line in lines)
 
 
 def test_a_scan_says_why_it_is_not_vectorised(explain):

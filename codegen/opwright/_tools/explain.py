@@ -116,7 +116,8 @@ def _in_words(note: Note, words: set[str]) -> Note | None:
 
     if note.position is None and note.topic.endswith(("vectorised", "threaded")):
         return None
-    return replace(note, text=re.sub(r"`(\w+)`", lambda found: f"`{plain(found[1])}`", note.text))
+    text = re.sub(r"`(\w+)`", lambda found: f"`{plain(found[1])}`", note.text)
+    return replace(note, text=re.sub(r"(`\w+`)(, \1)+", r"\1", text))  # the axes of one tuple, or of a strip
 
 
 def _kernel(

@@ -10,7 +10,7 @@
       out.shape = (rows, D)
       whole.shape = ()
   kernel :
-    dtypes : [float32, float64, complex64, int32, int64]
+    dtypes : [float32, float64, complex64, uint8, int32, int64]
     index : [ids]
     body : |
       for n, d in grid(N, D):

@@ -30,7 +30,7 @@ from ...._transforms.dead_code import without_dead_code
 from ..nodes import Parallel, Slide, Strips, Sum
 from .expressions import Expressions, c_type
 from .functions import Functions, Piece, Sources, has_own_vectors
-from .names import Scope, comment, dtype_token, string
+from .names import Scope, comment, dtype_code, dtype_token, string
 from .slides import write_slide
 from .strips import declare_rooms, write_strips
 
@@ -182,4 +182,5 @@ class VariantWriter(Functions):
 
     def _sum(self, each: Sum) -> str:
         c, tiles = self.c, sum(1 << place for place in each.tiles)
-        return f"{{{c.scope.of(each.buffer)}, {c(each.count)}, OW_{c.dtype(each.buffer).upper()}, {tiles}}}"
+        dtype = c.element if each.buffer.dtype == "element" else each.buffer.dtype
+        return f"{{{c.scope.of(each.buffer)}, {c(each.count)}, {dtype_code(dtype)}, {tiles}}}"

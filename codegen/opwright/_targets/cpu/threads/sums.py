@@ -10,6 +10,7 @@ from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Allocate, Block, Buffer, Expr, Field, For, Op
+from ...._ir.types import Type
 from ...._transforms.scatters import without_spills
 
 
@@ -22,7 +23,8 @@ def conditions_of_arrays(block: Block) -> dict[Buffer, Expr]:
 
 def extent_of_sum(buffer: Buffer, nest: For, facts: Facts, conditions: Mapping[Buffer, Expr]) -> Expr | None:
     """How many elements a copy of the array needs, if the nest only adds to it."""
-    if not buffer.is_exact or not is_only_added_to(without_spills((nest,)), buffer):
+    has_any_order = buffer.is_exact or (buffer.type is Type.INT64 and buffer.dtype != "index")  # which wraps
+    if not has_any_order or not is_only_added_to(without_spills((nest,)), buffer):
         return None
     count, *others = {a.product(use.shape) for use in walk.accesses(nest, buffer)}
     if others or not walk.is_invariant(count, walk.varying((nest,))):
