@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import opwright_ops
 import pytest
 from opwright._spec import load_pack
-from opwright._tools.conformance.subject import Subject
+from opwright._tools.conformance import checks
+from opwright._tools.conformance.subject import Call, Subject
 from opwright._tools.conformance.suite import run_suite
 
 ROOT = Path(__file__).parents[2]
@@ -40,6 +42,16 @@ def test_the_built_in_pack(built_in, name):
 def test_the_shared_packs(build_pack, shared, name):
     report = conforms(subject_of(build_pack(shared / "packs" / name)), name)
     assert len(report.passed) == 7 and not report.notes
+
+
+def test_a_call_grows_no_further_once_its_gradient_is_slow(build_pack, shared, monkeypatch):
+    subject = subject_of(build_pack(shared / "packs" / "rms_norm"))
+    entry = subject.pack.operators["rms_norm"]
+    x, weight = (arg.name for arg in entry.inputs)
+    call = Call(entry, "float32", {x: np.ones((2, 5), "float32"), weight: np.ones(5, "float32")})
+    monkeypatch.setattr(checks, "_timed", lambda _, each: (float(each is call), ()))
+    assert next(checks.enlargements(subject, call, lambda _: [])).tensors[x].size > 10_000
+    assert next(checks.enlargements(subject, call, lambda _: [call])).tensors[x].shape == (6, 5)
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ BUDGET = 400_000
 _THREAD_COUNTS = (2, 3, 8)
 # This wakes the pool too. Time counts because the work may grow much faster than the input.
 _ENOUGH_SECONDS = 0.004
+# A gradient's work may grow faster still, as where the forward call does once what its body repeats.
+_MOST_SECONDS = 0.1
 
 
 def affordable(subject: Subject, call: Call) -> bool:
@@ -235,8 +237,11 @@ def check_threads(subject: Subject, call: Call) -> bool:
     return not isinstance(wanted, Exception)
 
 
-def enlargements(subject: Subject, call: Call) -> Iterator[Call]:
-    """The call repeated along its first axes, and along its last, until it would wake the thread pool."""
+def enlargements(subject: Subject, call: Call, gradients: Callable[[Call], Iterable[Call]]) -> Iterator[Call]:
+    """The call repeated along its first axes, and along its last, until it would wake the thread pool.
+
+    It grows no further once the calls of its `gradients` are slow.
+    """
     shapes = [array.shape for array in call.tensors.values() if array.size and array.ndim]
     for size in dict.fromkeys([shapes[0][0], shapes[0][-1]] if shapes else []):
         grown = call
@@ -249,15 +254,28 @@ def enlargements(subject: Subject, call: Call) -> Iterator[Call]:
             )
             if not affordable(subject, larger):
                 break
-            started = time.thread_time()
-            with subject.using_threads(1):
-                if isinstance(subject.outcome(larger), Exception):
-                    break
+            seconds, outcome = _timed(subject, larger)
+            if isinstance(outcome, Exception):
+                break
             grown = larger
-            if time.thread_time() - started > _ENOUGH_SECONDS:
+            if seconds > _ENOUGH_SECONDS or _any_is_slow(subject, gradients(larger)):
                 break
         if grown is not call:
             yield grown
+
+
+def _any_is_slow(subject: Subject, calls: Iterable[Call]) -> bool:
+    try:
+        return any(_timed(subject, call)[0] > _MOST_SECONDS for call in calls)
+    except Exception:  # a fault of a backward entry, for the checks to report
+        return False
+
+
+def _timed(subject: Subject, call: Call) -> tuple[float, Outcome]:
+    started = time.thread_time()
+    with subject.using_threads(1):
+        outcome = subject.outcome(call)
+    return time.thread_time() - started, outcome
 
 
 def check_static(subject: Subject, call: Call) -> bool:

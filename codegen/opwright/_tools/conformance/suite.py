@@ -103,12 +103,17 @@ class _Suite:
                 self._apply(check, call)
         for dtype in dict.fromkeys([main, self._dtypes[number % len(self._dtypes)]]):
             small = self._cases.call(case, dtype)
-            for call in (
-                checks.enlargements(self._subject, small) if checks.ends(self._subject, small) else ()
-            ):
+            larger = checks.enlargements(self._subject, small, self._backward_calls)
+            for call in larger if checks.ends(self._subject, small) else ():
                 self._apply("threads", call)
                 self._apply("order", call)
         self._test_case(case, self._dtypes)
+
+    def _backward_calls(self, call: Call) -> Iterator[Call]:
+        for _ in self._chain[1:]:
+            if (deeper := gradients.backward_call(self._subject, call)) is None:
+                return
+            yield (call := deeper)
 
     def _specialisations(self, seeds: list[Case]) -> Iterator[tuple[Case, tuple[str, ...]]]:
         kernel = self._entry.kernel
