@@ -130,10 +130,14 @@ class _Scope:
 
     def fill(self, first: Load, count: Expr) -> None:
         for axis in range(len(first.shape) + 1):
-            if set(first.indices[axis:]) <= {a.ZERO} and same(count, a.product(first.shape[axis:])):
+            whole = a.product(first.shape[axis:])
+            if set(first.indices[axis:]) <= {a.ZERO} and self.equals(count, whole):
                 row = Load(first.buffer, (*first.shape[:axis], count), (*first.indices[:axis], a.ZERO))
                 return self.assuming(a.apply("within", a.ZERO, count)).access(row)
         _fail(f"{show(count)} elements are not whole axes", first)
+
+    def equals(self, x: Expr, y: Expr) -> bool:
+        return same(x, y) or self.facts.proves(a.apply("eq", x, y))
 
     def assuming(self, condition: Expr) -> _Scope:
         return replace(self, facts=self.facts.assuming(condition), witness=_witness(condition, self.witness))
