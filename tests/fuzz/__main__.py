@@ -14,6 +14,8 @@ from sanitize.under_sanitizers import sanitized_environment
 from .batches import findings_in
 
 BATCH_SIZES = {"kernels": 12, "signatures": 300, "bodies": 100, "files": 100, "programs": 300}
+# The others run no compiled code of ours, and a sanitizer would only slow their Python several-fold.
+RUN_KERNELS = ("kernels", "programs")
 
 
 def arguments():
@@ -57,7 +59,8 @@ def main():
 
     def work(_):
         for name, batch in iter(next_batch, None):
-            for seed, text in findings_in(batch, [sys.executable, "-m", "fuzz.worker", name], environment):
+            worker = [sys.executable, "-m", "fuzz.worker", name]
+            for seed, text in findings_in(batch, worker, environment if name in RUN_KERNELS else None):
                 if stopped.is_set():
                     return
                 with lock:

@@ -61,6 +61,14 @@ def entry_of(rng, lines):
     }
 
 
+def with_sizes(rng, entry, *shapes):
+    """The entry, with those shapes of `x` in its examples."""
+    for example, sizes in zip(entry["examples"], shapes, strict=True):
+        ids = [rng.randint(-4, 9) for _ in range(sizes[0])]
+        example |= {"x": sizes, "y": sizes[1:], "ids": {"value": ids}}
+    return entry
+
+
 def indented(lines):
     return [f"    {line}" for line in lines]
 

@@ -1,17 +1,14 @@
 """Random recurrences that call functions between their rows, and nests that share or repeat sums."""
 
 from .expressions import Scope
-from .loops import entry_of, indented
+from .loops import entry_of, indented, with_sizes
 
 
 def staged_operator(rng, integral):
     scope = Scope(rng, integral, {"x": ("A", "B"), "y": ("B",)}, irregular=0.1)
     body = _shared_sums if integral else rng.choice([_recurrence, _recurrence, _shared_sums, _pairs])
     entry = entry_of(rng, body(scope))
-    for example, sizes in zip(entry["examples"], ([5, 9], [rng.choice([33, 37]), 3]), strict=True):
-        ids = [rng.randint(-4, 9) for _ in range(sizes[0])]
-        example |= {"x": sizes, "y": sizes[1:], "ids": {"value": ids}}
-    return entry
+    return with_sizes(rng, entry, [5, 9], [rng.choice([33, 37]), 3])
 
 
 def _recurrence(scope):

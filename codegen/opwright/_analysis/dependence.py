@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, takewhile
 
@@ -10,17 +10,22 @@ from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import (
     Accumulate,
+    Allocate,
+    Assume,
     Block,
     Buffer,
+    Check,
     Definition,
     Expr,
     Field,
     Fill,
     Fold,
     For,
+    If,
     Load,
     Op,
     Range,
+    Set,
     Stmt,
     Store,
     Var,
@@ -202,6 +207,12 @@ def from_data(block: Block) -> set[Var]:
     return found
 
 
+def is_plain(body: Block) -> bool:
+    """Whether it has no statements but those whose variables and elements say all that they depend on."""
+    plain = Definition | Set | Accumulate | Store | Check | Assume | If | For | Allocate
+    return all(isinstance(stmt, plain) for stmt in walk.statements(body))
+
+
 def shared_writes(body: Block) -> list[Buffer]:
     """The buffers that the body writes and that outlast it."""
     return sorted(walk.written(body) - walk.allocated(body), key=lambda buffer: buffer.name)
@@ -209,12 +220,15 @@ def shared_writes(body: Block) -> list[Buffer]:
 
 def conflict(loop: For, nest: Block, facts: Facts) -> str | None:
     """Why the loop's iterations cannot run at the same time, each with all of the `nest` around it."""
+    return obstacle(loop, (x for x in shared_writes(nest) if not is_independent(loop.var, nest, x, facts)))
+
+
+def obstacle(loop: For, contested: Iterable[Buffer]) -> str | None:
+    """The same, given the arrays that its iterations may share."""
     if carried := walk.changed(loop.body):
         return f"`{carried[0].name}` is carried from one iteration to the next"
-    for buffer in shared_writes(nest):
-        if not is_independent(loop.var, nest, buffer, facts):
-            return f"different iterations may touch the same element of `{buffer.name}`"
-    return None
+    texts = (f"different iterations may touch the same element of `{array.name}`" for array in contested)
+    return next(texts, None)
 
 
 def covers(span: Range, length: Expr) -> bool:

@@ -30,13 +30,14 @@ from .pruning import pruned
 from .reverse import Reversal
 from .searches import Rewriting, search_in
 from .tapes import Keep, Tapes
+from .weighted_sums import with_weighted_sums
 from .winners import Winners
 
 
 def differentiate(forward: Block, derivation: Derivation, context: Context, origin: Position) -> Block:
     _refuse_journal(forward, origin)
     names = walk.Names.around((forward, derivation, context.given))
-    forward = _prepared(forward, derivation, context, names)
+    forward = _prepared(with_weighted_sums(forward, context.given, names), derivation, context, names)
     gradient, tapes = _taped(forward, derivation, context.facts, names.copy())
     if derivation.is_last and (scans := tapes.long_scans(gradient, forward)):
         forward, stretches = with_checkpoints(forward, scans, names)

@@ -17,12 +17,13 @@ from .._analysis.lengths import taps
 from .._analysis.solver import GLANCE
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Allocate, Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store, Var
+from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt, Store, Var
 from .._ir.polynomial import Polynomial, slope
 from .._ir.program import Note
 from .._ir.types import Type
 from .._operations import FUNCTIONS
 from . import Context
+from .cells import arrays_of, cell_of
 
 # Each sum repeats the nest's loops and tests, and each of its terms the values that it is made of.
 _MAX_SUMS, _MAX_OPERATIONS = 4, 32
@@ -120,11 +121,10 @@ class _Sum:
                     return None
                 if not spans_an_array(outer, target):
                     return None
-                shape, place = zip(*((loop.range.count, loop.var) for loop in outer), strict=True)
-                total = Load(Buffer.of(names.fresh("totals"), term.type), shape, place)
+                total = cell_of("total", term.type, outer, names)
                 scaled = a.select(a.apply("eq", total, a.zero(term.type)), total, a.mul(total, scale))
                 nests = (
-                    Allocate(total.buffer, a.product(shape)),
+                    *arrays_of([total]),
                     walk.nested([*outer, *summed], (Store(total, term, adds=True),)),
                     walk.nested(picking, (Store(target, scaled, adds=True),)),
                 )

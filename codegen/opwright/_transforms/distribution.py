@@ -6,14 +6,16 @@ products of it. The factors go in an array, which is no larger than one that the
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 
 from .._analysis.dependence import is_only_added_to, spans_an_array
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Allocate, Assume, Block, Buffer, Check, Fault, For, Let, Load, Stmt, Store, Var
+from .._ir.nodes import Assume, Block, Check, For, Let, Load, Stmt, Store, Var
 from . import Context
+from .cells import arrays_of, cell_of, never_negative
 from .contractions import would_reorder
 
 _MAX_FACTORS = 3
@@ -21,49 +23,44 @@ _MAX_FACTORS = 3
 
 def distribute(block: Block, context: Context) -> Block:
     result: list[Stmt] = []
+    gains = partial(would_reorder, context=context)
     for stmt in block:
+        is_small = isinstance(stmt, For) and spans_an_array(walk.perfect_nest(stmt), stmt)
         if not walk.contains(walk.blocks(stmt), For):
             result.append(stmt)
-        elif isinstance(stmt, For) and (nests := distributed(stmt, context)):
+        elif isinstance(stmt, For) and is_small and (nests := distributed(stmt, context, gains)):
             result += nests
         else:
             result.append(walk.map_blocks(stmt, lambda body: distribute(body, context)))
     return tuple(result)
 
 
-def distributed(nest: For, context: Context, around: Sequence[For] = ()) -> Block | None:
-    """The loops `around` it are about to be distributed too, and so count as part of each sum."""
-    names = context.names
+def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Block | None:
+    """A sum leaves if it `gains` by a nest of its own."""
     loops, varying = walk.perfect_nest(nest), walk.varying((nest,))
     body, counters = loops[-1].body, tuple(loop.var for loop in loops)
-    if not spans_an_array(loops, nest) or any(isinstance(stmt, Check | Assume) for stmt in body):
+    if any(isinstance(stmt, Check | Assume) for stmt in body):
         return None
     if len(walk.written(body)) == 1 and would_reorder(nest, context):
         return None  # one sum may as well work out its own factors
-    shape = tuple(loop.range.count for loop in loops)
     short = taps(nest, context.facts) if len(loops) > 1 else set()  # a window's sums are worth only a row
+    axes = loops if spans_an_array(loops, nest) else list(map(never_negative, loops))
     kept: list[Stmt] = []
-    arrays: list[Buffer] = []
+    made: list[Load] = []
     sums: list[Stmt] = []
     for stmt in body:
         factors = sorted(walk.variables(stmt) & varying - {*counters, *walk.declared((stmt,))}, key=str)
-        is_wanted = len(arrays) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
+        is_wanted = len(made) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
         if is_wanted and _can_leave(stmt, nest, short):
-            cells = {
-                x: Load(Buffer.of(names.fresh(f"{x.name}_each"), x.type), shape, counters) for x in factors
-            }
+            cells = {x: cell_of(x.name, x.type, axes, context.names) for x in factors}
             own = walk.nested(loops, (walk.substitute(stmt, cells),))
-            if would_reorder(walk.nested([*around, own], own.body), context):
+            if gains(own):
                 kept += (Store(cell, factor) for factor, cell in cells.items())
-                arrays += (cell.buffer for cell in cells.values())
+                made += cells.values()
                 sums.append(own)
                 continue
         kept.append(stmt)
-    if not sums:
-        return None
-    size = a.product(shape)
-    fits = [Check(a.apply("fits", size), Fault.OVERFLOW)] if len(shape) > 1 else []
-    return *fits, *(Allocate(array, size) for array in arrays), walk.nested(loops, tuple(kept)), *sums
+    return (*arrays_of(made), walk.nested(loops, tuple(kept)), *sums) if sums else None
 
 
 def _are_computed(factors: list[Var], body: Block) -> bool:

@@ -7,13 +7,11 @@ from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import (
     Accumulate,
-    Allocate,
     Assume,
     Block,
     Buffer,
     Check,
     Declare,
-    Fault,
     For,
     If,
     Let,
@@ -24,6 +22,7 @@ from .._ir.nodes import (
 )
 from .._ir.program import Note
 from . import Context
+from .cells import arrays_of, cell_of
 from .dead_code import without_dead_code
 
 
@@ -76,12 +75,9 @@ class _Nest:
             return None  # `hoist_lookups` needs no array for it
         if not spans_an_array(axes, own):
             return None
-        shape, var = tuple(loop.range.count for loop in axes), names.var(total.name, total.type)
-        array = Buffer.of(names.fresh(f"{total.name}_each"), total.type)
-        cell, size = Load(array, shape, tuple(loop.var for loop in axes)), a.product(shape)
+        var, cell = names.var(total.name, total.type), cell_of(total.name, total.type, axes, names)
         made = (Declare(var, a.zero(var.type)), *walk.substitute(own, {total: var}), Store(cell, var))
-        self.tables += [Check(a.apply("fits", size), Fault.OVERFLOW)] * (len(axes) > 1)
-        self.tables += Allocate(array, size), *((walk.nested(axes, made),) if axes else made)
+        self.tables += *arrays_of([cell]), *((walk.nested(axes, made),) if axes else made)
         skipped = next(loop for loop in self.loops if loop not in axes)
         text = f"a sum over `{inner.var.name}` is worked out ahead of the loop over `{skipped.var.name}`"
         self.context.notes.append(Note("reused", text, inner.position))

@@ -20,11 +20,13 @@ from ..._ir.nodes import (
     If,
     Let,
     Load,
+    Op,
     Range,
     Stmt,
     Var,
 )
 from ..._ir.parser import formula
+from ..._ir.polynomial import slope
 from ..._ir.types import Type
 from ..._transforms import Context
 from ..._transforms.common import with_shared
@@ -140,7 +142,7 @@ class _Jam:
     """`counters` has each copy's value of the loop's variable, and whether that copy is real."""
 
     def __init__(self, loop: For, counters: Iterable[tuple[Expr, Expr]], names: walk.Names) -> None:
-        self.own = Own(loop)
+        self.var, self.own = loop.var, Own(loop)
         arrays = sorted(self.own.arrays, key=lambda array: array.name)
         self.copies = [
             _Copy(
@@ -169,7 +171,7 @@ class _Jam:
             return (walk.map_blocks(stmt, lambda body: self.block(body, has_borders)),)
         if isinstance(stmt, Repair):
             tests = (walk.substitute(stmt.condition, copy.variables) for copy in self.copies)
-            return (Repair(a.either(*tests), self.block(stmt.then, has_borders)),)
+            return (Repair(a.either(*tests), self.block(stmt.then, has_borders=False)),)
         if has_borders and isinstance(stmt, If) and is_border(stmt) and walk.contains(stmt, Accumulate):
             return (self._across(stmt),)
         touched = {*stmt.defines(), *stmt.assigns()}
@@ -181,11 +183,22 @@ class _Jam:
         """Unless the test holds in all the copies, each makes it in the innermost loop."""
         tests = a.conjuncts(border.condition)
         own = a.both(*filter(self.own.differs, tests))
-        holds = a.both(*(walk.substitute(own, copy.variables) for copy in self.copies))
+        holds = a.both(
+            *(walk.substitute(x, y.variables) for x in a.conjuncts(own) for y in self._deciding(x))
+        )
         inside = self.block(border.then)
         choice = If(holds, inside, self.block(self._sunk(own, border.then), has_borders=False))
         shared = [test for test in tests if not self.own.differs(test)]
         return If(a.both(*shared), (choice,)) if shared else choice
+
+    def _deciding(self, test: Expr) -> list[_Copy]:
+        """The copies in which a test must hold, if it is to hold in all."""
+        is_simple = walk.variables(test) & self.own.variables == {self.var}
+        match test:
+            case Op("lt" | "le", (low, high)) if is_simple:
+                if step := a.as_int(slope(a.sub(high, low), self.var) or a.ZERO):
+                    return [self.copies[0 if step > 0 else -1]]
+        return self.copies
 
     def _sunk(self, test: Expr, block: Block) -> Block:
         match block:

@@ -92,6 +92,10 @@ class Repair(If):
     """Works out again a result that has seldom gone wrong. It may as well run where the condition fails."""
 
 
+class Outlined(If):
+    """Statements that always run, in a function of their own."""
+
+
 class Transposed(For):
     """A loop that copies a row of an array for each lane, to or from whole vectors."""
 
@@ -340,6 +344,7 @@ NODES = (
     Woven,
     SortLanes,
     Tasks,
+    Outlined,
     Repair,
     Transposed,
     Unrolled,

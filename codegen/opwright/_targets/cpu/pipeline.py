@@ -18,17 +18,20 @@ from ..._transforms.unrolling import scalarise, unroll_short_axes, unroll_short_
 from ..._transforms.zeroing import zero_outputs
 from .caches import block_tables
 from .fission import split_bodies
+from .fission.bands import speculate_sums
 from .interchange import interchange
 from .interrupts import poll_interrupts
 from .items import bind_items
 from .jam import unroll_and_jam
 from .lookahead import prefetch_rows
+from .outlining import outline_nests
 from .prefetch import prefetch
 from .registers import choose_register_tiles
 from .reordering import sink_lookups, sink_taps
 from .stages import stage_recurrences
 from .strips import strip_mine
 from .threads import parallelise, parallelise_inside
+from .turning import turn_channels
 from .vectors.chains import fuse_products, interleave_folds
 from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
@@ -45,6 +48,7 @@ PASSES: tuple[Pass, ...] = (
     distribute,
     split_bodies,
     reorder_contractions,
+    turn_channels,
     sink_lookups,
     unroll_short_axes,
     merge_additions,
@@ -68,6 +72,7 @@ PASSES: tuple[Pass, ...] = (
     hoist_values,
     merge_stores,
     speculate_loads,
+    speculate_sums,
     choose_vector_loops,
     stage_recurrences,
     choose_register_tiles,
@@ -92,6 +97,7 @@ PASSES: tuple[Pass, ...] = (
     unswitch,
     poll_interrupts,
     strip_mine,
+    outline_nests,
 )
 
 # For derivatives that every build pays for and few callers use. Without vectors, C is compiled only once.

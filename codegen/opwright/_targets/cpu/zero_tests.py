@@ -10,7 +10,7 @@ from functools import partial
 
 from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Accumulate, Block, Declare, Expr, For, If, Op, Set, Stmt
+from ..._ir.nodes import Accumulate, Block, Declare, Expr, For, If, Let, Op, Set, Stmt, Var
 from ..._transforms import Context
 from .nodes import Repair, Unrolled
 
@@ -33,11 +33,23 @@ def _without_tests(block: Block, is_tiled: bool) -> Block:
 def _unchecked(before: Stmt, loop: Stmt) -> Block | None:
     """What takes the loop's place, if it is such a sum, and starts from zero."""
     match before, loop:
-        case Declare(total, start), For(body=(If(test, (Accumulate(var, "add", term) as add,), ()),)) as sums:
-            if var == total and start == a.zero(total.type) and _is_about_a_factor(test, term):
+        case Declare(total, start), For(body=(*lets, step)) as sums if start == a.zero(total.type):
+            if (plain := _without_test(step, total)) != step and all(isinstance(x, Let) for x in lets):
                 again = Repair(a.apply("isnan", total), (Set(total, start), sums))
-                return replace(sums, body=(add,)), again
+                return replace(sums, body=(*lets, plain)), again
     return None
+
+
+def _without_test(step: Stmt, total: Var) -> Stmt:
+    """The test may be a branch or a choice, and stand beside others."""
+    match step:
+        case If(test, (Accumulate(var, "add", term) as add,), ()) if var == total:
+            others = [part for part in a.conjuncts(test) if not _is_about_a_factor(part, term)]
+            plain = _without_test(add, total)
+            return If(a.both(*others), (plain,)) if others else plain
+        case Accumulate(var, "add", Op("select", (test, zero, term))) if var == total and a.is_value(zero, 0):
+            return replace(step, value=term) if _is_about_a_factor(a.negate(test), term) else step
+    return step
 
 
 def _is_about_a_factor(test: Expr, term: Expr) -> bool:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ...._ir import walk
-from ...._ir.nodes import Block, Buffer, Var
-from ..nodes import Parallel, Slide, VectorLoop
+from ...._ir.nodes import Block, Buffer, Var, While
+from ..nodes import Parallel, Poll, Slide, VectorLoop
 from .expressions import Expressions, c_type
 from .lines import Lines
 from .statements import Statements
@@ -98,3 +98,22 @@ class Functions(Statements):
             self.block(body)
             self.out.add("return OW_OK;")
         return name
+
+    def outline(self, body: Block) -> None:
+        """Calls a function that runs `body`. It goes on counting towards the caller's next poll."""
+        self._closures += 1
+        items, polls = walk.free(body), walk.contains(body, Poll, While)
+        parameters = [
+            "ow_context *ow_call_",
+            *["uint64_t *ow_patience_left"] * polls,
+            *map(self._declaration, items),
+        ]
+        declared = ", ".join(f"{parameter} OW_UNUSED" for parameter in parameters)
+        with self.function(
+            "__attribute__((noinline)) int", f"{self.name}_{self._closures}", declared
+        ) as name:
+            self.out.add(*["uint64_t ow_patience = *ow_patience_left;"] * polls)
+            self.block(body)
+            self.out.add(*["*ow_patience_left = ow_patience;"] * polls, "return OW_OK;")
+        arguments = ["ow_call_", *["&ow_patience"] * polls, *map(self.c.scope.of, items)]
+        self.out.add(f"OW_TRY({name}({', '.join(arguments)}));")

@@ -27,7 +27,7 @@ from ...._ir.printer import show
 from ...._ir.program import Kernel, Variant
 from ...._ir.types import Family, Type
 from ...._transforms.dead_code import without_dead_code
-from ..nodes import Parallel, Slide, Strips, Sum
+from ..nodes import Outlined, Parallel, Slide, Strips, Sum
 from .expressions import Expressions, c_type
 from .functions import Functions, Piece, Sources, has_own_vectors
 from .names import Scope, comment, dtype_code, dtype_token, string
@@ -156,6 +156,8 @@ class VariantWriter(Functions):
             c, (_, size) = self.c, a.extent_of_item(stmt.starts, stmt.index)
             data = f"ow_item_data({c.scope.of(stmt.owner)}, {c(stmt.starts)}, {c(stmt.index)})"
             return self.take({stmt.buffer: data, stmt.size: c(size)}, stmt.defines())
+        if isinstance(stmt, Outlined):
+            return self.outline(stmt.then)
         if isinstance(stmt, Strips):
             return write_strips(self, stmt)
         if not isinstance(stmt, Parallel | Slide):

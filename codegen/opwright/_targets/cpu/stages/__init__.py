@@ -10,23 +10,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from ...._analysis.dependence import conflict
+from ...._analysis.dependence import conflict, is_plain
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import (
-    Accumulate,
     Allocate,
     Assume,
     Block,
     Buffer,
     Check,
-    Definition,
     For,
     If,
     Let,
     Load,
-    Set,
     Stmt,
     Store,
     Var,
@@ -40,7 +37,6 @@ from .groups import Body, Group, calls_in, stages_of
 
 # The iterations of a strip, whose rows should stay in the first-level cache from one stage to the next.
 _WIDTH = a.size(32)
-_KNOWN = Definition | Set | Accumulate | Store | Check | Assume | If | For | Allocate
 
 
 def stage_recurrences(block: Block, context: Context) -> Block:
@@ -76,7 +72,7 @@ def _is_slow(loop: For) -> bool:
         and not loop.vector
         and bool(rows and all(row.vector for row in rows))
         and bool(calls_in(loop.body, loop) - calls_in(rows, loop))
-        and all(isinstance(stmt, _KNOWN) for stmt in walk.statements(loop.body))
+        and is_plain(loop.body)
         and a.as_int(loop.range.count) is None
         and walk.is_invariant(loop.range, walk.varying((loop,)))
         and conflict(loop, (loop,), Facts()) is not None

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
-from ...._analysis.dependence import conflict, is_independent, only_fold, shared_writes
+from ...._analysis.dependence import is_independent, obstacle, only_fold, shared_writes
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -35,6 +35,7 @@ from .sums import apart_unless_broadcast, extent_of_sum
 from .work import nanoseconds
 
 # The most loops of a nest that are cut, the most of them that share sums, and the most sums.
+# The runtime's OW_MAX_LOOPS, less one for the blocks, and its OW_MAX_SUMS have room for no more.
 _MAX_TILED, _MAX_SUMMED, _MAX_SUMS = 7, 2, 16
 _MOST_BLOCKS = a.size(16)
 # Tasks that split an innermost loop take this many iterations at a time, so as not to share cache lines.
@@ -75,40 +76,44 @@ class Nest:
             return None
         loops = _chain(nest)[:_MAX_TILED]
         fixed = [loop for loop in loops if walk.is_invariant(loop.range, varying)]
-        reasons = {loop.var: conflict(loop, (nest,), self.facts) for loop in fixed}
-        free = [loop for loop in fixed if not reasons[loop.var]]
+        contested = {loop.var: self._contested(loop) for loop in fixed}
+        free = [loop for loop in fixed if not contested[loop.var] and not walk.changed(loop.body)]
         has_enough = sum(walk.contains(loop.body, For) for loop in free) > 1
         others = () if has_enough else (loop for loop in fixed if loop not in free)
-        summed = list(islice(filter(self._shares_only_sums, others), _MAX_SUMMED))
+        extent = cache(lambda array: extent_of_sum(array, nest, self.facts, self.arrays))
+        summable = (x for x in others if self._has_only_totals(x) and all(map(extent, contested[x.var])))
+        summed = list(islice(summable, _MAX_SUMMED))
         cut = [loop for loop in fixed if loop in free or loop in summed]
         for loop in () if self.is_inner else loops:
             is_block = cut and loop not in fixed and loop.position == nest.position  # of a loop that is cut
             if loop not in cut and not is_block:
-                reason = reasons.get(loop.var, "its range changes within the nest")
+                reason = (
+                    obstacle(loop, contested[loop.var])
+                    if loop in fixed
+                    else "its range changes within the nest"
+                )
                 self._note("not threaded", f"the loop over `{loop.var.name}`: {reason}", loop)
         self._explain(free, summed)
-        return self._in_tasks(cut, list(self._sums(cut, summed))) if cut else None
+        sums = []
+        for array in shared_writes((nest,)):
+            sharing = [loop for loop in summed if array in contested[loop.var]]
+            if sharing and (count := extent(array)):
+                is_apart = apart_unless_broadcast(array, sharing, nest, self.facts)
+                sums.append(Sum(array, a.select(is_apart, a.ZERO, count), tuple(map(cut.index, sharing))))
+        return self._in_tasks(cut, sums) if cut else None
 
     def _contested(self, loop: For) -> list[Buffer]:
         nest = (self.nest,)
         return [x for x in shared_writes(nest) if not is_independent(loop.var, nest, x, self.facts)]
 
-    def _shares_only_sums(self, loop: For) -> bool:
+    def _has_only_totals(self, loop: For) -> bool:
+        """Whether it is long, and the variables that it carries are a few sums."""
         nest, totals = (self.nest,), walk.changed((self.nest,))
         return (
             a.as_int(loop.range.count) is None
             and len(totals) + len(shared_writes(nest)) <= _MAX_SUMS
             and all(var in totals and only_fold(var, nest) == "add" for var in walk.changed(loop.body))
-            and all(extent_of_sum(x, self.nest, self.facts, self.arrays) for x in self._contested(loop))
         )
-
-    def _sums(self, cut: list[For], summed: list[For]) -> Iterator[Sum]:
-        contested = [(loop, self._contested(loop)) for loop in summed]
-        for buffer in shared_writes((self.nest,)):
-            loops = [loop for loop, arrays in contested if buffer in arrays]
-            if loops and (count := extent_of_sum(buffer, self.nest, self.facts, self.arrays)):
-                is_apart = apart_unless_broadcast(buffer, loops, self.nest, self.facts)
-                yield Sum(buffer, a.select(is_apart, a.ZERO, count), tuple(map(cut.index, loops)))
 
     def _in_tasks(self, loops: list[For], sums: list[Sum]) -> Block:
         """A total passes through an array of one element, which is a sum like any other."""

@@ -98,8 +98,10 @@ def _in_step(loop: For, names: walk.Names) -> For:
         """Whether the lanes had better meet at each value: they end together, or overlap and pick rows."""
         span = inner.range
         is_last = any(walk.mentions(x.indices[-1:], [inner.var]) for x in walk.find(inner.body, Load))
-        end = Polynomial.of(a.add(span.start, a.mul(span.count, span.step))).expr()
-        is_near = walk.is_invariant(span.start, changing) and _creeps(span.start, lanes) and not is_last
+        start, end = (
+            Polynomial.of(x).expr() for x in (span.start, a.add(span.start, a.mul(span.count, span.step)))
+        )
+        is_near = walk.is_invariant(span.start, changing) and _creeps(start, lanes) and not is_last
         return a.as_int(span.step) in (1, -1) and not span.limit and (is_near or not lanes.varies(end))
 
     def counted(inner: For) -> For:

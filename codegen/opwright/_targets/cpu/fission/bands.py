@@ -1,0 +1,150 @@
+"""Bands: inner loops whose ends move with an outer one, as in a triangular matrix or in causal attention.
+
+Within a strip of the outer loop, such a loop goes over a box that holds all its ranges, under a test.
+Its sums can then be reordered and tiled like any others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...._analysis.facts import Facts
+from ...._ir import algebra as a
+from ...._ir import walk
+from ...._ir.nodes import Accumulate, Block, Const, Declare, Expr, For, If, Let, Load, Op, Range, Stmt, Var
+from ...._ir.polynomial import Polynomial
+from ...._transforms import Context
+from ..nodes import Tasks
+
+
+class Bands:
+    """Those in the body of the `outer` loop."""
+
+    def __init__(self, outer: For) -> None:
+        self.var, self.varying = outer.var, walk.varying((outer,))
+        self.private = walk.allocated(outer.body)
+
+    def creeps(self, size: Expr) -> bool:
+        """Whether it changes little from one iteration to the next, if at all."""
+        if size == self.var or walk.is_invariant(size, self.varying):
+            return True
+        match size:
+            case Op("mul", (Const(-1), other)):
+                return self.creeps(other)
+        return a.is_op(size, "add", "sub", "min", "max") and all(map(self.creeps, walk.children(size)))
+
+    def extremes(self, size: Expr, rows: Range) -> tuple[Expr, Expr]:
+        """Bounds on a size that creeps, over those iterations."""
+        if size == self.var:
+            return rows.start, a.last_of(rows)
+        if not isinstance(size, Op) or not walk.mentions(size, [self.var]):
+            return size, size
+        left, right = (self.extremes(arg, rows) for arg in size.args)
+        low, high = right[::-1] if size.name in ("sub", "mul") else right
+        return a.apply(size.name, left[0], low), a.apply(size.name, left[1], high)
+
+    def is_band(self, loop: For) -> bool:
+        """The loop of a filter is none: it has a fixed length, one operand, or subscripts such as `i - j`."""
+        span = loop.range
+        shared = (load for load in walk.find(loop, Load) if load.buffer not in self.private)
+        return (
+            span == Range(span.start, span.count, a.ONE)
+            and self.creeps(span.start)
+            and self.creeps(_end(span))
+            and walk.mentions(Polynomial.of(span.count).expr(), [self.var])
+            and not walk.exit_test(loop)
+            and any(op.name == "mul" and op.type.is_float for op in walk.find(loop, Op))
+            and all(x == loop.var or not walk.mentions(x, [loop.var]) for y in shared for x in y.indices)
+        )
+
+    def from_guards(self, block: Block, short: set[Var]) -> Block:
+        """A loop that does nothing unless its variable is below or above a moving bound ends at that."""
+
+        def bounded(loop: Stmt) -> Block | None:
+            match loop:
+                case For(var, Range(start, _, a.ONE, None), (If(test, then, otherwise),)) if var not in short:
+                    if then and otherwise:
+                        return None
+                    end, rest = _end(loop.range), list[Expr]()
+                    for part in a.conjuncts(test if then else a.negate(test)):
+                        if (ends := self._narrowed(var, start, end, part)) is None:
+                            rest.append(part)
+                        start, end = ends or (start, end)
+                    if len(rest) < len(a.conjuncts(test if then else a.negate(test))):
+                        body = (If(a.both(*rest), then or otherwise),) if rest else then or otherwise
+                        return (replace(loop, range=Range(start, a.sub(end, start), a.ONE), body=body),)
+            return None
+
+        return walk.transform(block, bounded)
+
+    def _narrowed(self, var: Var, start: Expr, end: Expr, test: Expr) -> tuple[Expr, Expr] | None:
+        """A bound that may be huge is clamped to the range first, so that nothing overflows."""
+        match test:
+            case Op("lt" | "le" as name, (low, high)):
+                is_strict = name == "lt"
+            case Op("not", (Op("lt" | "le" as name, (high, low)),)):
+                is_strict = name == "le"
+            case _:
+                return None
+        bound = high if low == var else low
+        if var not in (low, high) or not walk.mentions(bound, [self.var]) or not self.creeps(bound):
+            return None
+        if bound != self.var:
+            bound = a.apply("min", a.apply("max", bound, a.sub(start, a.ONE)), end)
+        beyond = a.add(bound, a.size(is_strict != (low == var)))
+        return (start, a.apply("min", end, beyond)) if low == var else (a.apply("max", start, beyond), end)
+
+    def boxed(self, block: Block, rows: Range) -> Block:
+        def box(loop: Stmt) -> Block | None:
+            if not isinstance(loop, For) or not walk.mentions(loop.range, [self.var]):
+                return None
+            start, end = loop.range.start, _end(loop.range)
+            first, stop = self.extremes(start, rows)[0], self.extremes(end, rows)[1]
+            tests = (
+                *(a.apply("le", bound, loop.var) for bound in self._moving(start, "max")),
+                *(a.apply("lt", loop.var, bound) for bound in self._moving(end, "min")),
+            )
+            span = Range(first, a.sub(stop, first), a.ONE)
+            return (replace(loop, range=span, body=(If(a.both(*tests), loop.body),)),)
+
+        return walk.transform(block, box)
+
+    def _moving(self, bound: Expr, name: str) -> Iterator[Expr]:
+        """The parts of a max or a min that the box does not see to."""
+        if isinstance(bound, Op) and bound.name == name:
+            yield from (part for arg in bound.args for part in self._moving(arg, name))
+        elif walk.mentions(bound, [self.var]):
+            yield bound
+
+
+def _end(span: Range) -> Expr:
+    return Polynomial.of(a.add(span.start, span.count)).expr()
+
+
+def speculate_sums(block: Block, context: Context) -> Block:
+    """Makes each sum of a box whether it is in the band or not, so that a tile's sums need no tests."""
+
+    def visit(block: Block, facts: Facts, strip: Var | None) -> Block:
+        result: list[Stmt] = []
+        for stmt, known in facts.through(block):
+            own = stmt.var if isinstance(stmt, Tasks) else strip
+            if own and isinstance(stmt, For) and walk.mentions(stmt.range, [own]):
+                stmt = known.map_blocks(stmt, _with_sum_first)
+            if walk.contains(stmt, For if own else Tasks):
+                stmt = known.map_blocks(stmt, lambda body, inside, own=own: visit(body, inside, own))
+            result.append(stmt)
+        return tuple(result)
+
+    return visit(block, context.facts, None)
+
+
+def _with_sum_first(body: Block, facts: Facts) -> Block:
+    match body:
+        case (If(test, (Declare(total) as start, For() as loop, *rest), ()),):
+            is_pure = all(isinstance(x, Let | Accumulate) for x in loop.body)
+            known = facts.inside(loop.var, loop.range)
+            is_free = not walk.contains((test, start, loop.range), Load) and walk.changed((loop,)) == [total]
+            if is_pure and is_free and all(map(known.allows, walk.loads(loop.body))):
+                return start, loop, If(test, tuple(rest))
+    return body
