@@ -36,7 +36,7 @@ def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
                 if lookup.indices[-1:] == (loops[-1].var,) and not (lane and walk.mentions(lookup, [lane])):
                     rest = block[place + 1 :]
                     hints = _parts(rest, index, lane) if lane else _rows(rest, index)
-                    result += walk.substitute(tuple(dict.fromkeys(hints)), {index: _later(lookup)})
+                    result += walk.substitute(tuple(dict.fromkeys(hints)), {index: _later(lookup, loops[-1])})
     return tuple(result)
 
 
@@ -51,9 +51,12 @@ def _searched_rows(loop: For, outer: For) -> Iterator[Prefetch]:
             yield PrefetchRow(replace(load, indices=(*later, a.ZERO)), load.shape[-1])
 
 
-def _later(lookup: Load) -> Load:
+def _later(lookup: Load, loop: For) -> Load:
     size = a.product(lookup.shape)
-    place = a.apply("min", a.add(offset(lookup), _ROWS_AHEAD), a.sub(size, a.ONE))
+    if a.is_value(loop.range.step, -1):
+        place = a.apply("max", a.sub(offset(lookup), _ROWS_AHEAD), a.ZERO)
+    else:
+        place = a.apply("min", a.add(offset(lookup), _ROWS_AHEAD), a.sub(size, a.ONE))
     return Load(lookup.buffer, (size,), (place,))
 
 

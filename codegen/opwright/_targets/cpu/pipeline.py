@@ -31,7 +31,7 @@ from .reordering import sink_lookups, sink_taps
 from .stages import stage_recurrences
 from .strips import strip_mine
 from .threads import parallelise, parallelise_inside
-from .turning import turn_channels
+from .turning import turn_arrays
 from .vectors.chains import fuse_products, interleave_folds
 from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
@@ -48,7 +48,7 @@ PASSES: tuple[Pass, ...] = (
     distribute,
     split_bodies,
     reorder_contractions,
-    turn_channels,
+    turn_arrays,
     sink_lookups,
     unroll_short_axes,
     merge_additions,
