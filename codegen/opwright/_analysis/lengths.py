@@ -54,6 +54,18 @@ def _origin(size: Expr, facts: Facts) -> list[Var]:
     return walk.find(facts.resolve(size), Var)[:1]
 
 
+def bound_on(count: Expr, known: set[Var]) -> Expr | None:
+    """A loop's count, or roughly the most that it can be, in terms of those variables."""
+    if walk.variables(count) <= known and not walk.contains(count, Load):
+        return count if (a.as_int(count) or 0) < 2**32 else None
+    match count:
+        case Op("min", (x, y)):
+            return bound_on(x, known) or bound_on(y, known)
+        case Op("add" | "sub", (x, Const())) | Op("window_count", (_, x, _, _)) | Op("max", (x, Const())):
+            return bound_on(x, known)
+    return None
+
+
 def most_terms(block: Block, total: Var) -> float:
     """How often at most the block changes the variable, which may be infinite."""
 

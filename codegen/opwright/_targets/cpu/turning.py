@@ -20,6 +20,7 @@ from ..._analysis.dependence import (
     shared_writes,
 )
 from ..._analysis.facts import Facts
+from ..._analysis.lengths import bound_on
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import Allocate, Block, Buffer, Expr, Field, For, If, Load, Stmt, Store
@@ -169,17 +170,13 @@ class _Nest:
 
     def _pays(self, copy: _Copy) -> tuple[Expr, Expr]:
         first = copy.uses[0]
-        known = (self._turns(loop.range.count) for loop in self._around(first))
+        fixed = walk.variables(self.nest) - self.varying
+        known = (bound_on(loop.range.count, fixed) or _GUESS for loop in self._around(first))
         made, needed = (
             reduce(a.mul, (a.cast(factor, Type.DOUBLE) for factor in factors))
             for factors in ((a.size(len(set(copy.uses))), *known), (a.size(copy.visits), *first.shape))
         )
         return a.apply("le", _SHORTEST, first.shape[copy.axes[-1]]), a.apply("le", needed, made)
-
-    def _turns(self, count: Expr) -> Expr:
-        """The count or a bound on it that is known ahead of the nest, or else a guess."""
-        bounds = (count, *(walk.children(count) if a.is_op(count, "min") else ()))
-        return next((bound for bound in bounds if walk.is_invariant(bound, self.varying)), _GUESS)
 
     def _with_copy(self, copy: _Copy, block: Block) -> Block:
         first, names = copy.uses[0], self.context.names

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...._analysis.lengths import bound_on
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Assume, Block, Check, Expr, For, If, Load, Op, Stmt, Var
@@ -11,7 +12,7 @@ from ...._operations import FUNCTIONS
 # Roughly in nanoseconds: an operation, and one lane of it. A function such as `exp` is so many operations.
 _SCALAR_COST, _VECTOR_COST, _FUNCTION = 0.25, 0.0625, 12
 # How often a loop of unknown length is taken to run.
-_GUESSED_COUNT = 16.0
+_GUESSED_COUNT = a.size(16)
 
 
 def degree(stmt: Stmt) -> int:
@@ -38,8 +39,8 @@ def nanoseconds(loop: For, varying: set[Var], vector: bool = False) -> Expr:
         total = a.add(total, nanoseconds(inner, varying, vector)) if isinstance(inner, For) else total
     span = loop.range
     length = a.apply("min", span.count, span.limit) if span.limit else span.count
-    known = walk.is_invariant(length, varying)
-    return a.mul(a.cast(length, Type.DOUBLE) if known else a.constant(_GUESSED_COUNT, Type.DOUBLE), total)
+    turns = bound_on(length, walk.variables(length) - varying) or _GUESSED_COUNT
+    return a.mul(a.cast(turns, Type.DOUBLE), total)
 
 
 def _unconditional(block: Block) -> list[Stmt]:

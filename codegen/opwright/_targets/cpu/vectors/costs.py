@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ...._analysis.dependence import from_data
+from ...._analysis.lengths import bound_on
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.lanes import even_lanes, one_lane
@@ -19,7 +20,6 @@ from ...._ir.nodes import (
     Block,
     Buffer,
     Check,
-    Const,
     Expr,
     Fill,
     For,
@@ -112,17 +112,7 @@ class Model:
 
     def count(self, loop: For | VectorLoop) -> Expr:
         """The loop's length or a bound on it, in terms of what is known before the nest."""
-        return self._bound(loop.range.count) or _UNKNOWN
-
-    def _bound(self, count: Expr) -> Expr | None:
-        if walk.variables(count) <= self.known and not walk.contains(count, Load):
-            return count if (a.as_int(count) or 0) < 2**32 else None
-        match count:
-            case Op("min", (x, y)):
-                return self._bound(x) or self._bound(y)
-            case Op("add" | "sub", (x, Const())) | Op("window_count", (_, x, _, _)) | Op("max", (x, Const())):
-                return self._bound(x)
-        return None
+        return bound_on(loop.range.count, self.known) or _UNKNOWN
 
     def block(self, block: Block, loops: Block) -> Cost:
         return reduce(Cost.__add__, (self.statement(stmt, loops) for stmt in block), cycles(0))
