@@ -6,9 +6,11 @@ just the product of the scales that follow it, so the recurrence is one of scala
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import filterfalse
 
 from .._analysis.dependence import is_plain, shared_writes
 from .._analysis.verify import is_valid
@@ -42,12 +44,24 @@ def with_weighted_sums(forward: Block, given: tuple[Expr, ...], names: walk.Name
     def visit(block: Block) -> Block:
         done: list[Stmt] = []
         for stmt in block:
-            new = _Recurrence(stmt, names).rewritten(tuple(done)) if isinstance(stmt, For) else None
+            new = _rewritten(stmt, tuple(done), names) if isinstance(stmt, For) else None
             done += new or [walk.map_blocks(stmt, visit) if walk.depth(stmt) > 1 else stmt]
         return tuple(done)
 
     new = visit(forward)
     return new if new != forward and is_valid(new, given) else forward
+
+
+def _rewritten(loop: For, before: Block, names: walk.Names) -> Block | None:
+    span = loop.range
+    is_counted = span.step == a.ONE and not span.limit and walk.is_invariant(span, walk.varying((loop,)))
+    if not is_counted or walk.exit_test(loop) or not is_plain(loop.body):
+        return None
+    for buffer in shared_writes(loop.body):
+        if (updates := _updates(loop, buffer)) and (sweeps := _Sweeps(loop, updates, names)).can_part():
+            users = [stmt for stmt in before if buffer in walk.find(stmt, Buffer)]
+            return sweeps.block(starts_at_zero=len(users) == 1 and isinstance(users[0], Allocate))
+    return None
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,7 @@ class _Update:
         return None
 
     @property
-    def row(self) -> object:
+    def row(self) -> tuple[Range, Load]:
         return self.loop.range, walk.substitute(self.element, {self.loop.var: a.ZERO})
 
 
@@ -97,150 +111,115 @@ def _linear(value: Expr, element: Load) -> tuple[Expr | None, Expr | None] | Non
     return scale, term
 
 
-def _factors(term: Expr) -> list[Expr]:
-    return (
-        [x for arg in term.args for x in _factors(arg)]
-        if isinstance(term, Op) and term.name == "mul"
-        else [term]
-    )
+def _updates(loop: For, buffer: Buffer) -> list[_Update]:
+    """All that touches the buffer, if some of it scales one long row, and one part adds to that."""
+    steps = (stmt for stmt in _steps(loop.body, lambda _: True) if walk.accesses(stmt, buffer))
+    updates = [x for stmt in steps if (x := _Update.of(stmt)) and x.element.buffer == buffer]
+    is_all = sum(len(walk.accesses(x.loop, buffer)) for x in updates) == len(walk.accesses(loop, buffer))
+    if not is_all or len({x.row for x in updates}) != 1 or not (buffer.type.is_float and buffer.is_exact):
+        return []
+    span, element = updates[0].row
+    is_fixed = walk.is_invariant((span, element.shape, element.indices), walk.varying((loop,)))
+    is_wanted = a.as_int(span.count) is None and any(x.scale for x in updates)
+    return updates if is_fixed and is_wanted and sum(bool(x.term) for x in updates) == 1 else []
 
 
-class _Recurrence:
-    """`state` is what depends on earlier iterations. Statements that mention none of it may be repeated."""
+def _factors(term: Expr | None) -> list[Expr]:
+    if isinstance(term, Op) and term.name == "mul":
+        return [factor for arg in term.args for factor in _factors(arg)]
+    return [term] if term else []
 
-    def __init__(self, loop: For, names: walk.Names) -> None:
-        self.loop, self.names = loop, names
-        self.state: set[Var | Buffer] = set()
 
-    def rewritten(self, before: Block) -> Block | None:
-        loop, span = self.loop, self.loop.range
-        if span.step != a.ONE or span.limit or not walk.is_invariant(span, walk.varying((loop,))):
-            return None
-        if walk.exit_test(loop) or not is_plain(loop.body):
-            return None
-        for buffer in shared_writes(loop.body):
-            if updates := self._updates(buffer):
-                self._find_state()
-                users = [stmt for stmt in before if buffer in walk.find(stmt, Buffer)]
-                is_zero = len(users) == 1 and isinstance(users[0], Allocate)
-                if new := self._in_sweeps(updates, is_zero):
-                    return new
-        return None
+class _Sweeps:
+    """The loop as four: for its inner sums, its scalars, the terms' weights, and the row.
 
-    def _updates(self, buffer: Buffer) -> list[_Update]:
-        """They are all that touches the buffer. Some scale one long row of it, and one adds to that."""
-        loop = self.loop
-        steps = [stmt for stmt in _steps(loop.body, lambda _: True) if walk.accesses(stmt, buffer)]
-        updates = [x for stmt in steps if (x := _Update.of(stmt)) and x.element.buffer == buffer]
-        if sum(len(walk.accesses(x.loop, buffer)) for x in updates) < len(walk.accesses(loop, buffer)):
-            return []
-        is_one_row = len({x.row for x in updates}) == 1 and buffer.type.is_float and buffer.is_exact
-        if not is_one_row or not walk.is_invariant(updates[0].loop.range, walk.varying((loop,))):
-            return []
-        place = updates[0].element.shape, updates[0].element.indices
-        is_fixed = walk.is_invariant(place, walk.varying((loop,)) - {updates[0].loop.var})
-        is_wanted = a.as_int(updates[0].loop.range.count) is None and any(x.scale for x in updates)
-        return updates if is_fixed and is_wanted and sum(bool(x.term) for x in updates) == 1 else []
+    `state` is what depends on earlier iterations. A step that is free of it may run in any of them.
+    """
 
-    def _find_state(self) -> None:
-        body = self.loop.body
-        self.state = {*walk.changed(body), *walk.written(body), *walk.allocated(body)}
-        while True:
-            tied = tuple(stmt for stmt in _steps(body, self._is_free) if not self._is_free(stmt))
-            if walk.varying(tied) <= self.state:
-                return
-            self.state |= walk.varying(tied)
+    def __init__(self, loop: For, updates: list[_Update], names: walk.Names) -> None:
+        self.loop, self.updates, self.names = loop, updates, names
+        self.addition = next(update for update in updates if update.term)
+        column, factors = self.addition.loop.var, _factors(self.addition.term)
+        self.own = [factor for factor in factors if walk.mentions(factor, [column])]
+        self.shared = [factor for factor in factors if factor not in self.own]
+        body = loop.body
+        self.state: set[Var | Buffer] = {*walk.changed(body), *walk.written(body), *walk.allocated(body)}
+        while more := walk.varying(tuple(filterfalse(self._is_free, self._steps()))) - {column, *self.state}:
+            self.state |= more
 
     def _is_free(self, node: object) -> bool:
         return self.state.isdisjoint((*walk.variables(node), *walk.find(node, Buffer)))
 
-    def _in_sweeps(self, updates: list[_Update], is_zero: bool) -> Block | None:
-        """One sweep makes the inner sums, one the scalars, one the weights, and the last the row."""
-        loop, names = self.loop, self.names
-        addition, term = next((x, x.term) for x in updates if x.term)
-        column, row, steps = addition.loop.var, addition.element, list(_steps(loop.body, self._is_free))
-        own = [x for x in _factors(term) if walk.mentions(x, [column])]
-        moving = walk.variables(own) - {column}
-        self.state -= {column}
-        if not any(step is addition.loop for step in steps) or not own or not self._is_free((own, moving)):
-            return None
-        one, axes = a.constant(1, row.type), [never_negative(loop)]
-        scale, factor, product = (names.var(name, row.type) for name in ("scale", "factor", "product"))
-        scales, factors, weights = (cell_of(x, row.type, axes, names) for x in ("scale", "factor", "weight"))
-        totals = [
-            x
-            for step in steps
-            if isinstance(step, For) and self._is_free(step)
-            for x in walk.changed((step,))
-        ]
-        cells = {
-            x: cell_of(x.name, x.type, axes, names)
-            for x in totals
-            if x.type.is_float and totals.count(x) == 1
-        }
+    def _steps(self) -> Iterator[Stmt]:
+        return _steps(self.loop.body, self._is_free)
 
-        def kept(stmt: Stmt) -> list[tuple[Var, Load]]:
-            changed = walk.changed((stmt,)) if isinstance(stmt, For) else []
-            return [(x, cells[x]) for x in changed] if set(changed) <= cells.keys() else []
+    def can_part(self) -> bool:
+        """Whether the last sweep can work out each term, but for its weight."""
+        return bool(self.own) and self._is_free(self.own) and self.addition.loop in self._steps()
 
-        def sums(stmt: Stmt) -> Block:
-            return (stmt, *(Store(cell, x) for x, cell in kept(stmt))) if self._is_free(stmt) else ()
+    def block(self, starts_at_zero: bool) -> Block:
+        loop, row = self.loop, self.addition.element
+        cell = partial(cell_of, loops=[never_negative(loop)], names=self.names)
+        sums = (step for step in self._steps() if isinstance(step, For) and self._is_free(step))
+        totals = Counter(total for step in sums for total in walk.changed((step,)))
+        cells = {x: cell(x.name, x.type) for x in totals if x.type.is_float and totals[x] == 1}
+        scales, factors, weights = (cell(name, row.type) for name in ("scale", "factor", "weight"))
+        product = self.names.var("product", row.type)
 
-        def recalled(stmt: Stmt) -> Block:
-            return tuple(Set(x, cell) for x, cell in kept(stmt)) or (stmt,)
+        def kept(step: Stmt) -> list[Var]:
+            changed = walk.changed((step,)) if isinstance(step, For) else []
+            return changed if set(changed) <= cells.keys() else []
 
-        def scalars(stmt: Stmt) -> Block | None:
-            place = next((at for at, x in enumerate(updates) if x.loop == stmt), None)
-            if place is None:
-                return None
-            update, scaled = updates[place], [scale, *[factor] * (place > updates.index(addition))]
-            weight = reduce(a.mul, (x for x in _factors(term) if x not in own), one)
-            steps = (Set(x, a.mul(x, update.scale)) for x in scaled if update.scale)
-            return *steps, *[Set(factor, weight)] * (update is addition)
+        def summed(step: Stmt) -> Block:
+            return (step, *(Store(cells[x], x) for x in kept(step))) if self._is_free(step) else ()
 
-        def terms(stmt: Stmt) -> Block:
-            if stmt is addition.loop:
-                return (replace(stmt, body=(Store(row, reduce(a.mul, own, weights), adds=True),)),)
-            return recalled(stmt) if self._is_free(stmt) else ()
+        def recalled(step: Stmt) -> Block:
+            return tuple(Set(x, cells[x]) for x in kept(step)) or (step,)
 
-        state = (
-            Declare(scale, one),
-            Declare(factor, a.zero(row.type)),
-            *walk.transform(self._mapped(loop.body, recalled), scalars),
-            Store(scales, scale),
-            Store(factors, factor),
-        )
-        suffixes = Store(weights, a.mul(factors, product)), Set(product, a.mul(product, scales))
-        backwards = Range(a.last_of(loop.range), loop.range.count, a.size(-1))
-        start = replace(addition.loop, body=(Store(row, a.mul(row, product)),))
+        def added(step: Stmt) -> Block:
+            if step is self.addition.loop:
+                return (replace(step, body=(Store(row, reduce(a.mul, (weights, *self.own)), adds=True),)),)
+            return recalled(step) if self._is_free(step) else ()
+
+        suffix = Store(weights, a.mul(factors, product)), Set(product, a.mul(product, scales))
+        backwards = replace(loop, range=Range(a.last_of(loop.range), loop.range.count, a.size(-1)))
+        scaled = replace(self.addition.loop, body=(Store(row, a.mul(row, product)),))
         return (
             *arrays_of([*cells.values(), scales, factors, weights]),
-            *self._sweep(self._mapped(loop.body, sums)),
-            *self._sweep(state),
-            Declare(product, one),
-            *self._renamed(replace(loop, range=backwards, body=(Assume(loop.var, loop.range), *suffixes))),
-            *(() if is_zero else (If(a.runs(loop.range), self._renamed(start)),)),
-            *self._sweep(self._mapped(loop.body, terms)),
+            *self._sweep(loop, self._mapped(loop.body, summed)),
+            *self._sweep(loop, self._of_scalars(self._mapped(loop.body, recalled), scales, factors)),
+            Declare(product, a.constant(1, row.type)),
+            *self._sweep(backwards, (Assume(loop.var, loop.range), *suffix)),
+            *(() if starts_at_zero else (If(a.runs(loop.range), self._sweep(scaled, scaled.body)),)),
+            *self._sweep(loop, self._mapped(loop.body, added)),
         )
+
+    def _of_scalars(self, body: Block, scales: Load, factors: Load) -> Block:
+        """The body, which notes what it would multiply the row and its term by, and leaves the row alone."""
+        scale, factor = (self.names.var(name, scales.type) for name in ("scale", "factor"))
+        one, changes, scaled = a.constant(1, scales.type), dict[Stmt, Block](), [scale]
+        for update in self.updates:
+            changes[update.loop] = tuple(Set(x, a.mul(x, update.scale)) for x in scaled if update.scale)
+            if update is self.addition:
+                changes[update.loop] += (Set(factor, reduce(a.mul, (one, *self.shared))),)
+                scaled.append(factor)
+        first = Declare(scale, one), Declare(factor, a.zero(factor.type))
+        return *first, *walk.transform(body, changes.get), Store(scales, scale), Store(factors, factor)
 
     def _mapped(self, block: Block, change: Callable[[Stmt], Block]) -> Block:
         """Changes each of the steps."""
         result: list[Stmt] = []
         for stmt in block:
-            is_open = isinstance(stmt, If) and self._is_free(stmt.condition)
-            result += (
-                [walk.map_blocks(stmt, partial(self._mapped, change=change))] if is_open else change(stmt)
-            )
+            if isinstance(stmt, If) and self._is_free(stmt.condition):
+                result.append(walk.map_blocks(stmt, partial(self._mapped, change=change)))
+            else:
+                result += change(stmt)
         return tuple(result)
 
-    def _sweep(self, body: Block) -> Block:
-        loop = replace(self.loop, body=body)
-        return tuple(
-            x for stmt in without_dead_code((loop,), walk.changed(body)) for x in self._renamed(stmt)
-        )
-
-    def _renamed(self, stmt: Stmt) -> Block:
-        return walk.substitute((stmt,), self.names.copies(walk.declared((stmt,))))
+    def _sweep(self, loop: For, body: Block) -> Block:
+        """That loop around what matters of the body, with variables of its own."""
+        sweep = without_dead_code((replace(loop, body=body),), walk.changed(body))
+        return walk.substitute(sweep, self.names.copies(walk.declared(sweep)))
 
 
 def _steps(block: Block, is_open: Callable[[Expr], bool]) -> Iterator[Stmt]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
@@ -132,7 +133,7 @@ def speculate_sums(block: Block, context: Context) -> Block:
             if own and isinstance(stmt, For) and walk.mentions(stmt.range, [own]):
                 stmt = known.map_blocks(stmt, _with_sum_first)
             if walk.contains(stmt, For if own else Tasks):
-                stmt = known.map_blocks(stmt, lambda body, inside, own=own: visit(body, inside, own))
+                stmt = known.map_blocks(stmt, partial(visit, strip=own))
             result.append(stmt)
         return tuple(result)
 

@@ -87,11 +87,7 @@ class Nest:
         for loop in () if self.is_inner else loops:
             is_block = cut and loop not in fixed and loop.position == nest.position  # of a loop that is cut
             if loop not in cut and not is_block:
-                reason = (
-                    obstacle(loop, contested[loop.var])
-                    if loop in fixed
-                    else "its range changes within the nest"
-                )
+                reason = obstacle(loop, contested.get(loop.var, ())) or "its range changes within the nest"
                 self._note("not threaded", f"the loop over `{loop.var.name}`: {reason}", loop)
         self._explain(free, summed)
         sums = []
