@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="c97ec1af92969e81",
+    fingerprint="d600ddb2fdd3b645",
     interface=3,
 )

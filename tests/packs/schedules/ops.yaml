@@ -65,3 +65,60 @@
           mean = sum(out[n, d] for d in range(D)) / D
           for d in range(D):
               out[n, d] = (out[n, d] - mean) / 4096
+
+- op : look_back
+  args : (Tensor query, Tensor key, int size)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      T, D = query.shape
+      assert key.shape == query.shape and size >= 1
+      out.shape = query.shape
+  kernel :
+    dtypes : [float32]
+    body : |
+      for i in range(T):
+          peak, total, mixed = -inf, 0.0, zeros(D)
+          for j in range(max(0, i - size + 1), i + 1):
+              score = sum(query[i, d] * key[j, d] for d in range(D))
+              top = max(peak, score)
+              keep, share = exp(peak - top), exp(score - top)
+              peak, total = top, total * keep + share
+              for d in range(D):
+                  mixed[d] = mixed[d] * keep + share * key[j, d]
+          for d in range(D):
+              out[i, d] = mixed[d] / total
+  backward : auto
+
+- op : lower_product
+  args : (Tensor a, Tensor x, int shift)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = x.shape
+      assert a.shape == (N, N)
+      out.shape = x.shape
+  kernel :
+    dtypes : [float32]
+    body : |
+      for i, d in grid(N, D):
+          out[i, d] = sum(a[i, j] * x[j, d] for j in range(N) if j <= i + shift)
+
+- op : take_by_head
+  args : (Tensor x, Tensor rows)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      S, M, D = x.shape
+      Q, _ = rows.shape
+      assert rows.shape == (Q, M)
+      out.shape = (Q, M, D)
+  kernel :
+    dtypes : [float32]
+    index : [rows]
+    body : |
+      for q, m, d in grid(Q, M, D):
+          out[q, m, d] = x[rows[q, m], m, d]
+  backward : auto
+  examples :
+    - {x: [3, 2, 5], rows: {value: [[0, 2], [1, 1]]}}

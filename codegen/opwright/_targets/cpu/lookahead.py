@@ -10,12 +10,12 @@ from ..._analysis.dependence import from_data
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import Block, For, If, Let, Load, Stmt, Var
-from ..._ir.polynomial import offset
+from ..._ir.polynomial import offset, slope
 from ..._ir.types import Type
 from ..._transforms import Context
 from .nodes import Prefetch, PrefetchRow
 
-_ROWS_AHEAD = a.size(12)
+_ROWS_AHEAD, _PIECES_AHEAD = a.size(12), a.size(2)
 
 
 def prefetch_rows(block: Block, context: Context) -> Block:
@@ -30,7 +30,10 @@ def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
         inside = (*loops, stmt) if isinstance(stmt, For) else loops
         if isinstance(stmt, For) and stmt.vector and loops:
             result += _searched_rows(stmt, loops[-1])
-        result.append(walk.map_blocks(stmt, partial(_with_hints, loops=inside)))
+        new = walk.map_blocks(stmt, partial(_with_hints, loops=inside))
+        if isinstance(new, For) and not lane and loops and (pieces := _pieces(new, loops[-1])):
+            new = replace(new, body=walk.led_by(pieces, new.body, new))
+        result.append(new)
         match stmt:
             case Let(index, Load() as lookup) if loops and not loops[-1].vector and index.type is Type.SIZE:
                 if lookup.indices[-1:] == (loops[-1].var,) and not (lane and walk.mentions(lookup, [lane])):
@@ -49,6 +52,27 @@ def _searched_rows(loop: For, outer: For) -> Iterator[Prefetch]:
         if is_picked and is_fixed and load.buffer.dtype != "index":
             later = walk.substitute(load.indices[:-1], {outer.var: a.add(outer.var, outer.range.step)})
             yield PrefetchRow(replace(load, indices=(*later, a.ZERO)), load.shape[-1])
+
+
+def _pieces(loop: For, outer: For) -> Block:
+    """A loop that takes a short piece of each row, as one head's, fetches the next while it gathers."""
+    inner = {x.var: x.range for x in walk.find(loop.body, For)}
+    if loop.vector or not inner or not any(x.type is Type.SIZE for x in from_data(loop.body)):
+        return ()
+    hints, own = list[Stmt](), walk.varying(loop.body)
+    for load in walk.find(loop.body, Load):
+        axis = load.indices.index(loop.var) + 1 if loop.var in load.indices[:-1] else 0
+        if axis and load.buffer.dtype == "element" and walk.mentions(load.indices[axis], [outer.var]):
+            is_whole = load.indices[axis] == outer.var
+            first = (*load.indices[: axis + 1], *[a.ZERO] * len(load.indices[axis + 1 :]))
+            lengths = load.shape[axis + 1 :] if is_whole else (slope(load.indices[axis], outer.var) or a.ONE,)
+            ahead = {
+                loop.var: a.add(loop.var, a.mul(_PIECES_AHEAD, loop.range.step)),
+                **dict.fromkeys(inner, a.ZERO),
+            }
+            hint = PrefetchRow(replace(load, indices=walk.substitute(first, ahead)), a.product(lengths))
+            hints += [hint] * walk.is_invariant((load.shape, hint.operands()), own)
+    return tuple(dict.fromkeys(hints))
 
 
 def _later(lookup: Load, loop: For) -> Load:

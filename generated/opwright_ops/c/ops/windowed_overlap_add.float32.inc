@@ -693,6 +693,295 @@ typedef struct {
   int64_t n_fft;
 } ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1;
 
+#ifdef OW_ISA
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_2(ow_context *ow_call_ OW_UNUSED,
+    uint64_t *ow_patience_left OW_UNUSED, int64_t b_count OW_UNUSED, int64_t b_first OW_UNUSED, ow_float32 *out OW_UNUSED,
+    int64_t B OW_UNUSED, int64_t L OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED,
+    int64_t hop_length OW_UNUSED, int64_t count OW_UNUSED, int64_t weights_size OW_UNUSED, const ow_float32 *weights OW_UNUSED,
+    const ow_float32 *x OW_UNUSED, int64_t n_fft OW_UNUSED) {
+  uint64_t ow_patience = *ow_patience_left;
+  for (int64_t b_tile = 0, ow_b_tile_left = 4 * OW_LANES_float32 <= b_count ? ow_floordiv_int64(b_count - 1, 4 * OW_LANES_float32)
+      + 1 : 0; ow_b_tile_left > 0; b_tile++, ow_b_tile_left--) {
+    OW_POLL(1);
+    OW_VECTOR_LOOP(float32, b, lanes, b_first + ow_min_int64(b_tile * (4 * OW_LANES_float32), b_count - 4 * OW_LANES_float32),
+        OW_LANES_float32, {
+      OW_POLL(1);
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(out, (b + ow_l) * L, L, sizeof *out);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(out, (b + ow_l + OW_LANES_float32) * L, L, sizeof *out);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(out, (b + ow_l + 2 * OW_LANES_float32) * L, L, sizeof *out);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(out, (b + ow_l + 3 * OW_LANES_float32) * L, L, sizeof *out);
+        }
+      }
+      for (int64_t t = 0; t < count_2; t++) {
+        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)), 1));
+        float total_5 = 0.0f;
+        float total_6 = 0.0f;
+        float total_7 = 0.0f;
+        float total_8 = 0.0f;
+        if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
+            OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length),
+            0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld",
+            (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
+            hop_length), (long long)weights_size);
+        double total_5_wide = 0.0;
+        double total_6_wide = 0.0;
+        double total_7_wide = 0.0;
+        double total_8_wide = 0.0;
+        bool total_5_spilled = false;
+        int64_t total_5_terms = 0;
+        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
+            ow_f_left--) {
+          const float value = weights[t + pad - left - f * hop_length];
+          const float common = value * value;
+          total_5 += common;
+          total_6 += common;
+          total_7 += common;
+          total_8 += common;
+          total_5_terms += 1;
+          if (total_5_terms == 128) {
+            total_5_wide = total_5_wide + (double)total_5;
+            total_5 = 0.0f;
+            total_6_wide = total_6_wide + (double)total_6;
+            total_6 = 0.0f;
+            total_7_wide = total_7_wide + (double)total_7;
+            total_7 = 0.0f;
+            total_8_wide = total_8_wide + (double)total_8;
+            total_8 = 0.0f;
+            total_5_spilled = true;
+            total_5_terms = 0;
+          }
+        }
+        if (total_5_spilled) {
+          total_5 = (float)(total_5_wide + (double)total_5);
+          total_6 = (float)(total_6_wide + (double)total_6);
+          total_7 = (float)(total_7_wide + (double)total_7);
+          total_8 = (float)(total_8_wide + (double)total_8);
+        }
+        const float total_2_2 = total_5;
+        const float total_2_3 = total_6;
+        const float total_2_4 = total_7;
+        const float total_2_5 = total_8;
+        OW_CHECK(!(ow_abs_float32(total_2_2) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_3) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_4) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_5) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
+        ow_v_float64_x32 total_3_2_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_3_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_4_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
+        bool total_3_2_spilled = false;
+        int64_t total_3_2_terms = 0;
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+            ow_f_2_left--) {
+          const ow_v_float32 value_7_2 = ow_vload_every_float32(x,
+              (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+          const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+              ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+              ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+              ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const float weights_2 = weights[t + pad - left - f_2 * hop_length];
+          total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_2), total_3_2);
+          total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_3);
+          total_3_4 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_4);
+          total_3_5 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_5);
+          total_3_2_terms += 1;
+          if (total_3_2_terms == 128) {
+            total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
+            total_3_2 = ow_vsplat_float32(0.0f);
+            total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
+            total_3_3 = ow_vsplat_float32(0.0f);
+            total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
+            total_3_4 = ow_vsplat_float32(0.0f);
+            total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
+            total_3_5 = ow_vsplat_float32(0.0f);
+            total_3_2_spilled = true;
+            total_3_2_terms = 0;
+          }
+        }
+        if (total_3_2_spilled) {
+          total_3_2 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2)));
+          total_3_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3)));
+          total_3_4 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4)));
+          total_3_5 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5)));
+        }
+        const ow_v_float32 total_4_2 = total_3_2;
+        const ow_v_float32 total_4_3 = total_3_3;
+        const ow_v_float32 total_4_4 = total_3_4;
+        const ow_v_float32 total_4_5 = total_3_5;
+        ow_vstore_every_float32(out, b * L + t, L, total_4_2 / ow_vsplat_float32(total_2_2), lanes);
+        ow_vstore_every_float32(out, (b + OW_LANES_float32) * L + t, L, total_4_3 / ow_vsplat_float32(total_2_3), lanes);
+        ow_vstore_every_float32(out, (b + 2 * OW_LANES_float32) * L + t, L, total_4_4 / ow_vsplat_float32(total_2_4), lanes);
+        ow_vstore_every_float32(out, (b + 3 * OW_LANES_float32) * L + t, L, total_4_5 / ow_vsplat_float32(total_2_5), lanes);
+      }
+    });
+  }
+  *ow_patience_left = ow_patience;
+  return OW_OK;
+}
+
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_3(ow_context *ow_call_ OW_UNUSED,
+    uint64_t *ow_patience_left OW_UNUSED, int64_t b_first OW_UNUSED, int64_t b_count OW_UNUSED, ow_float32 *out OW_UNUSED,
+    int64_t B OW_UNUSED, int64_t L OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED,
+    int64_t hop_length OW_UNUSED, int64_t count OW_UNUSED, int64_t weights_size OW_UNUSED, const ow_float32 *weights OW_UNUSED,
+    const ow_float32 *x OW_UNUSED, int64_t n_fft OW_UNUSED) {
+  uint64_t ow_patience = *ow_patience_left;
+  OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
+      4 * OW_LANES_float32 <= b_count ? 0 : b_count, {
+    OW_POLL(1);
+    OW_EACH_LANE(float32) {
+      if (ow_l < lanes_2) {
+        ow_zero(out, (b + ow_l) * L, L, sizeof *out);
+      }
+    }
+    for (int64_t t = 0; t < count_2; t++) {
+      OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + 4096, 1));
+      float total = 0.0f;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
+          OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length),
+          0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld",
+          (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
+          hop_length), (long long)weights_size);
+      double total_wide = 0.0;
+      bool total_spilled = false;
+      int64_t total_terms = 0;
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
+          ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--)
+          {
+        const float value = weights[t + pad - left - f * hop_length];
+        total += value * value;
+        total_terms += 1;
+        if (total_terms == 128) {
+          total_wide = total_wide + (double)total;
+          total = 0.0f;
+          total_spilled = true;
+          total_terms = 0;
+        }
+      }
+      if (total_spilled) {
+        total = (float)(total_wide + (double)total);
+      }
+      const float overlap = total;
+      OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
+          "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
+      const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) ?
+          ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), 4) : 0;
+      if (0 < f_2_rounds) {
+        ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
+        bool total_3_spilled = false;
+        int64_t total_3_terms = 0;
+        for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
+            ow_f_2_run_left--) {
+          OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+          ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
+          for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+              ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+            const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                hop_length), 0) + f_2_round * 4) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4),
+                n_fft * count, lanes_2);
+            total_3_6 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4) *
+                hop_length]), total_3_6);
+            const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1),
+                n_fft * count, lanes_2);
+            total_3_7 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1) *
+                hop_length]), total_3_7);
+            const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2),
+                n_fft * count, lanes_2);
+            total_3_8 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2) *
+                hop_length]), total_3_8);
+            const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
+                hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3),
+                n_fft * count, lanes_2);
+            total_3_9 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3) *
+                hop_length]), total_3_9);
+          }
+          total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
+          total_3_terms += 1;
+          if (total_3_terms == 128) {
+            total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
+            total_3 = ow_vsplat_float32(0.0f);
+            total_3_spilled = true;
+            total_3_terms = 0;
+          }
+        }
+        if (total_3_spilled) {
+          total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
+        }
+      }
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_rounds * 4,
+          ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - f_2_rounds * 4);
+          ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
+            + f_2, n_fft * count, lanes_2);
+        total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
+      }
+      const ow_v_float32 total_4 = total_3;
+      ow_vstore_every_float32(out, b * L + t, L, total_4 / ow_vsplat_float32(overlap), lanes_2);
+    }
+  });
+  *ow_patience_left = ow_patience;
+  return OW_OK;
+}
+#endif
+
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task, const void *ow_captured,
     const ow_span *ow_box_);
 
@@ -716,274 +1005,10 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task)(c
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
   if (0 < b_count) {
-    for (int64_t b_tile = 0, ow_b_tile_left = 4 * OW_LANES_float32 <= b_count ?
-        ow_floordiv_int64(b_count - 1, 4 * OW_LANES_float32) + 1 : 0; ow_b_tile_left > 0; b_tile++, ow_b_tile_left--) {
-      OW_POLL(1);
-      OW_VECTOR_LOOP(float32, b, lanes, b_first + ow_min_int64(b_tile * (4 * OW_LANES_float32), b_count - 4 * OW_LANES_float32),
-          OW_LANES_float32, {
-        OW_POLL(1);
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(out, (b + ow_l) * L, L, sizeof *out);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(out, (b + ow_l + OW_LANES_float32) * L, L, sizeof *out);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(out, (b + ow_l + 2 * OW_LANES_float32) * L, L, sizeof *out);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(out, (b + ow_l + 3 * OW_LANES_float32) * L, L, sizeof *out);
-          }
-        }
-        for (int64_t t = 0; t < count_2; t++) {
-          OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0)), 1));
-          float total_5 = 0.0f;
-          float total_6 = 0.0f;
-          float total_7 = 0.0f;
-          float total_8 = 0.0f;
-          if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
-              OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-              hop_length), 0) * hop_length, weights_size), OW_INDEX_ERROR,
-              "index %lld is out of range for axis 0 of weights, of size %lld",
-              (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
-              hop_length), (long long)weights_size);
-          double total_5_wide = 0.0;
-          double total_6_wide = 0.0;
-          double total_7_wide = 0.0;
-          double total_8_wide = 0.0;
-          bool total_5_spilled = false;
-          int64_t total_5_terms = 0;
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const float common = value * value;
-            total_5 += common;
-            total_6 += common;
-            total_7 += common;
-            total_8 += common;
-            total_5_terms += 1;
-            if (total_5_terms == 128) {
-              total_5_wide = total_5_wide + (double)total_5;
-              total_5 = 0.0f;
-              total_6_wide = total_6_wide + (double)total_6;
-              total_6 = 0.0f;
-              total_7_wide = total_7_wide + (double)total_7;
-              total_7 = 0.0f;
-              total_8_wide = total_8_wide + (double)total_8;
-              total_8 = 0.0f;
-              total_5_spilled = true;
-              total_5_terms = 0;
-            }
-          }
-          if (total_5_spilled) {
-            total_5 = (float)(total_5_wide + (double)total_5);
-            total_6 = (float)(total_6_wide + (double)total_6);
-            total_7 = (float)(total_7_wide + (double)total_7);
-            total_8 = (float)(total_8_wide + (double)total_8);
-          }
-          const float total_2_2 = total_5;
-          const float total_2_3 = total_6;
-          const float total_2_4 = total_7;
-          const float total_2_5 = total_8;
-          OW_CHECK(!(ow_abs_float32(total_2_2) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_3) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_4) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_5) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
-          ow_v_float64_x32 total_3_2_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_3_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_4_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
-          bool total_3_2_spilled = false;
-          int64_t total_3_2_terms = 0;
-          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
-              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-              ow_f_2_left--) {
-            const ow_v_float32 value_7_2 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
-                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
-                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const float weights_2 = weights[t + pad - left - f_2 * hop_length];
-            total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_2), total_3_2);
-            total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_3);
-            total_3_4 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_4);
-            total_3_5 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_5);
-            total_3_2_terms += 1;
-            if (total_3_2_terms == 128) {
-              total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
-              total_3_2 = ow_vsplat_float32(0.0f);
-              total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
-              total_3_3 = ow_vsplat_float32(0.0f);
-              total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
-              total_3_4 = ow_vsplat_float32(0.0f);
-              total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
-              total_3_5 = ow_vsplat_float32(0.0f);
-              total_3_2_spilled = true;
-              total_3_2_terms = 0;
-            }
-          }
-          if (total_3_2_spilled) {
-            total_3_2 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2)));
-            total_3_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3)));
-            total_3_4 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4)));
-            total_3_5 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5)));
-          }
-          const ow_v_float32 total_4_2 = total_3_2;
-          const ow_v_float32 total_4_3 = total_3_3;
-          const ow_v_float32 total_4_4 = total_3_4;
-          const ow_v_float32 total_4_5 = total_3_5;
-          ow_vstore_every_float32(out, b * L + t, L, total_4_2 / ow_vsplat_float32(total_2_2), lanes);
-          ow_vstore_every_float32(out, (b + OW_LANES_float32) * L + t, L, total_4_3 / ow_vsplat_float32(total_2_3), lanes);
-          ow_vstore_every_float32(out, (b + 2 * OW_LANES_float32) * L + t, L, total_4_4 / ow_vsplat_float32(total_2_4), lanes);
-          ow_vstore_every_float32(out, (b + 3 * OW_LANES_float32) * L + t, L, total_4_5 / ow_vsplat_float32(total_2_5), lanes);
-        }
-      });
-    }
-    OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
-        4 * OW_LANES_float32 <= b_count ? 0 : b_count, {
-      OW_POLL(1);
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes_2) {
-          ow_zero(out, (b + ow_l) * L, L, sizeof *out);
-        }
-      }
-      for (int64_t t = 0; t < count_2; t++) {
-        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + 4096, 1));
-        float total = 0.0f;
-        if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0))
-            OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length),
-            0) * hop_length, weights_size), OW_INDEX_ERROR, "index %lld is out of range for axis 0 of weights, of size %lld",
-            (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) *
-            hop_length), (long long)weights_size);
-        double total_wide = 0.0;
-        bool total_spilled = false;
-        int64_t total_terms = 0;
-        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0),
-            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
-            ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          total += value * value;
-          total_terms += 1;
-          if (total_terms == 128) {
-            total_wide = total_wide + (double)total;
-            total = 0.0f;
-            total_spilled = true;
-            total_terms = 0;
-          }
-        }
-        if (total_spilled) {
-          total = (float)(total_wide + (double)total);
-        }
-        const float overlap = total;
-        OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
-            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-        ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
-        const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) ?
-            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0), 4) : 0;
-        if (0 < f_2_rounds) {
-          ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
-          bool total_3_spilled = false;
-          int64_t total_3_terms = 0;
-          for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
-              ow_f_2_run_left--) {
-            OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
-            ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
-            for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
-                ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
-              const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-                  hop_length), 0) + f_2_round * 4) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4),
-                  n_fft * count, lanes_2);
-              total_3_6 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4) *
-                  hop_length]), total_3_6);
-              const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-                  hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1),
-                  n_fft * count, lanes_2);
-              total_3_7 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 1) *
-                  hop_length]), total_3_7);
-              const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-                  hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2),
-                  n_fft * count, lanes_2);
-              total_3_8 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 2) *
-                  hop_length]), total_3_8);
-              const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1),
-                  hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3),
-                  n_fft * count, lanes_2);
-              total_3_9 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_round * 4 + 3) *
-                  hop_length]), total_3_9);
-            }
-            total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
-            total_3_terms += 1;
-            if (total_3_terms == 128) {
-              total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
-              total_3 = ow_vsplat_float32(0.0f);
-              total_3_spilled = true;
-              total_3_terms = 0;
-            }
-          }
-          if (total_3_spilled) {
-            total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
-          }
-        }
-        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_2_rounds * 4,
-            ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - f_2_rounds * 4);
-            ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-              count + f_2, n_fft * count, lanes_2);
-          total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
-        }
-        const ow_v_float32 total_4 = total_3;
-        ow_vstore_every_float32(out, b * L + t, L, total_4 / ow_vsplat_float32(overlap), lanes_2);
-      }
-    });
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, out, B, L, count_2,
+        pad, left, hop_length, count, weights_size, weights, x, n_fft));
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_3(ow_call_, &ow_patience, b_first, b_count, out, B, L, count_2,
+        pad, left, hop_length, count, weights_size, weights, x, n_fft));
   }
   return OW_OK;
 }

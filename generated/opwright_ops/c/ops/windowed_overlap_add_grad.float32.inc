@@ -703,6 +703,528 @@ typedef struct {
   ow_float32 *weights_grad;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1;
 
+#ifdef OW_ISA
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2(ow_context *ow_call_
+    OW_UNUSED, uint64_t *ow_patience_left OW_UNUSED, int64_t b_count OW_UNUSED, int64_t b_first OW_UNUSED,
+    ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED, int64_t count OW_UNUSED,
+    int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED, int64_t hop_length OW_UNUSED,
+    int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED, const ow_float32 *x OW_UNUSED,
+    const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED, bool weights_grad_is_long OW_UNUSED,
+    ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
+  uint64_t ow_patience = *ow_patience_left;
+  for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
+      ow_b_tile_left--) {
+    OW_POLL(1);
+    OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
+      OW_POLL(1);
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(x_grad, (b + ow_l + OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(x_grad, (b + ow_l + 2 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        }
+      }
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes) {
+          ow_zero(x_grad, (b + ow_l + 3 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        }
+      }
+      for (int64_t t = 0; t < count_2; t++) {
+        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))), 1));
+        float total_5 = 0.0f;
+        float total_6 = 0.0f;
+        float total_7 = 0.0f;
+        float total_8 = 0.0f;
+        if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))
+            OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1),
+            hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR,
+            "index %lld is out of range for axis 0 of weights, of size %lld",
+            (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length),
+            0) * hop_length), (long long)weights_grad_size);
+        double total_5_wide = 0.0;
+        double total_6_wide = 0.0;
+        double total_7_wide = 0.0;
+        double total_8_wide = 0.0;
+        bool total_5_spilled = false;
+        int64_t total_5_terms = 0;
+        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+            ow_f_left--) {
+          const float value = weights[t + pad - left - f * hop_length];
+          const float common = value * value;
+          total_5 += common;
+          total_6 += common;
+          total_7 += common;
+          total_8 += common;
+          total_5_terms += 1;
+          if (total_5_terms == 128) {
+            total_5_wide = total_5_wide + (double)total_5;
+            total_5 = 0.0f;
+            total_6_wide = total_6_wide + (double)total_6;
+            total_6 = 0.0f;
+            total_7_wide = total_7_wide + (double)total_7;
+            total_7 = 0.0f;
+            total_8_wide = total_8_wide + (double)total_8;
+            total_8 = 0.0f;
+            total_5_spilled = true;
+            total_5_terms = 0;
+          }
+        }
+        if (total_5_spilled) {
+          total_5 = (float)(total_5_wide + (double)total_5);
+          total_6 = (float)(total_6_wide + (double)total_6);
+          total_7 = (float)(total_7_wide + (double)total_7);
+          total_8 = (float)(total_8_wide + (double)total_8);
+        }
+        const float total_2_2 = total_5;
+        const float total_2_3 = total_6;
+        const float total_2_4 = total_7;
+        const float total_2_5 = total_8;
+        OW_CHECK(!(ow_abs_float32(total_2_2) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_3) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_4) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        OW_CHECK(!(ow_abs_float32(total_2_5) < 1e-11f), OW_VALUE_ERROR,
+            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+        ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
+        ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
+        ow_v_float64_x32 total_3_2_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_3_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_4_wide = ow_vsplat_float64_x32(0.0);
+        ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
+        bool total_3_2_spilled = false;
+        int64_t total_3_2_terms = 0;
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+            ow_f_2_left--) {
+          const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+              (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+          const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+              ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+              ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+              ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              lanes);
+          const float weights_2 = weights[t + pad - left - f_2 * hop_length];
+          total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_2);
+          total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_3);
+          total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_4);
+          total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_2), total_3_5);
+          total_3_2_terms += 1;
+          if (total_3_2_terms == 128) {
+            total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
+            total_3_2 = ow_vsplat_float32(0.0f);
+            total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
+            total_3_3 = ow_vsplat_float32(0.0f);
+            total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
+            total_3_4 = ow_vsplat_float32(0.0f);
+            total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
+            total_3_5 = ow_vsplat_float32(0.0f);
+            total_3_2_spilled = true;
+            total_3_2_terms = 0;
+          }
+        }
+        if (total_3_2_spilled) {
+          total_3_2 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2)));
+          total_3_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3)));
+          total_3_4 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4)));
+          total_3_5 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5)));
+        }
+        const ow_v_float32 total_4_2 = total_3_2;
+        const ow_v_float32 total_4_3 = total_3_3;
+        const ow_v_float32 total_4_4 = total_3_4;
+        const ow_v_float32 total_4_5 = total_3_5;
+        const ow_v_float32 out_grad_2_2 = ow_vload_every_float32(out_grad, b * L + t, L, lanes);
+        const ow_v_float32 out_grad_2_3 = ow_vload_every_float32(out_grad, (b + OW_LANES_float32) * L + t, L, lanes);
+        const ow_v_float32 out_grad_2_4 = ow_vload_every_float32(out_grad, (b + 2 * OW_LANES_float32) * L + t, L, lanes);
+        const ow_v_float32 out_grad_2_5 = ow_vload_every_float32(out_grad, (b + 3 * OW_LANES_float32) * L + t, L, lanes);
+        const ow_v_float32 total_4_grad_2 = out_grad_2_2 / ow_vsplat_float32(total_2_2);
+        const ow_v_float32 total_4_grad_3 = out_grad_2_3 / ow_vsplat_float32(total_2_3);
+        const ow_v_float32 total_4_grad_4 = out_grad_2_4 / ow_vsplat_float32(total_2_4);
+        const ow_v_float32 total_4_grad_5 = out_grad_2_5 / ow_vsplat_float32(total_2_5);
+        const ow_v_float32 total_2_grad_2 = -(out_grad_2_2 / ow_vsplat_float32(total_2_2) *
+            (total_4_2 / ow_vsplat_float32(total_2_2)));
+        const ow_v_float32 total_2_grad_3 = -(out_grad_2_3 / ow_vsplat_float32(total_2_3) *
+            (total_4_3 / ow_vsplat_float32(total_2_3)));
+        const ow_v_float32 total_2_grad_4 = -(out_grad_2_4 / ow_vsplat_float32(total_2_4) *
+            (total_4_4 / ow_vsplat_float32(total_2_4)));
+        const ow_v_float32 total_2_grad_5 = -(out_grad_2_5 / ow_vsplat_float32(total_2_5) *
+            (total_4_5 / ow_vsplat_float32(total_2_5)));
+        if (weights_grad_is_long) {
+          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+              ow_f_2_left--) {
+            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_grad_2 = total_4_grad_2 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            {
+              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
+                  ow_vsplat_float32(0.0f)));
+            }
+            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                value_7_grad_2, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
+                + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+          }
+        } else {
+          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+              ow_f_2_left--) {
+            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_grad_2 = total_4_grad_2 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+            {
+              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  total_4_grad_2 * value_7_3, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  total_4_grad_3 * value_7_4, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  total_4_grad_4 * value_7_5, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  total_4_grad_5 * value_7_6, ow_vsplat_float32(0.0f)));
+            }
+            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                value_7_grad_2, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
+                + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
+            ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+          }
+        }
+        if (weights_grad_is_long) {
+          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+              ow_f_left--) {
+            const float value = weights[t + pad - left - f * hop_length];
+            const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
+            const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
+            const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
+            const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
+            {
+              weights_grad_wide[t + pad - left - f * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_2 + value_6_grad_2,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_3 + value_6_grad_3,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_4 + value_6_grad_4,
+                  ow_vsplat_float32(0.0f)));
+              weights_grad_wide[t + pad - left - f * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_5 + value_6_grad_5,
+                  ow_vsplat_float32(0.0f)));
+            }
+          }
+        } else {
+          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+              ow_f_left--) {
+            const float value = weights[t + pad - left - f * hop_length];
+            const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
+            const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
+            const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
+            const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
+            {
+              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  term_2 + value_6_grad_2, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  term_3 + value_6_grad_3, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  term_4 + value_6_grad_4, ow_vsplat_float32(0.0f)));
+              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                  term_5 + value_6_grad_5, ow_vsplat_float32(0.0f)));
+            }
+          }
+        }
+      }
+    });
+  }
+  *ow_patience_left = ow_patience;
+  return OW_OK;
+}
+
+static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_3(ow_context *ow_call_
+    OW_UNUSED, uint64_t *ow_patience_left OW_UNUSED, int64_t b_first OW_UNUSED, int64_t b_count OW_UNUSED,
+    ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED, int64_t count OW_UNUSED,
+    int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED, int64_t hop_length OW_UNUSED,
+    int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED, const ow_float32 *x OW_UNUSED,
+    const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED, bool weights_grad_is_long OW_UNUSED,
+    ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
+  uint64_t ow_patience = *ow_patience_left;
+  OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
+      ow_mod_int64(b_count, 4 * OW_LANES_float32), {
+    OW_POLL(1);
+    OW_EACH_LANE(float32) {
+      if (ow_l < lanes_2) {
+        ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+      }
+    }
+    for (int64_t t = 0; t < count_2; t++) {
+      OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + 4096 +
+          (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+          (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))) +
+          (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+          (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))), 1));
+      float total = 0.0f;
+      if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))
+          OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1),
+          hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR,
+          "index %lld is out of range for axis 0 of weights, of size %lld",
+          (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)
+          * hop_length), (long long)weights_grad_size);
+      double total_wide = 0.0;
+      bool total_spilled = false;
+      int64_t total_terms = 0;
+      for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+          ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+          ow_f_left--) {
+        const float value = weights[t + pad - left - f * hop_length];
+        total += value * value;
+        total_terms += 1;
+        if (total_terms == 128) {
+          total_wide = total_wide + (double)total;
+          total = 0.0f;
+          total_spilled = true;
+          total_terms = 0;
+        }
+      }
+      if (total_spilled) {
+        total = (float)(total_wide + (double)total);
+      }
+      const float overlap = total;
+      OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
+          "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
+      ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
+      const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) ?
+          ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), 4) : 0;
+      if (0 < f_2_rounds) {
+        ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
+        bool total_3_spilled = false;
+        int64_t total_3_terms = 0;
+        for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
+            ow_f_2_run_left--) {
+          OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+          ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
+          ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
+          for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+              ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+            const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                1), hop_length), 0) + f_2_round * 4) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4),
+                n_fft * count, lanes_2);
+            total_3_6 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4) *
+                hop_length]), total_3_6);
+            const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                1), hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1),
+                n_fft * count, lanes_2);
+            total_3_7 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1) *
+                hop_length]), total_3_7);
+            const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                1), hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2),
+                n_fft * count, lanes_2);
+            total_3_8 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2) *
+                hop_length]), total_3_8);
+            const ow_v_float32 value_7_10 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                1), hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3),
+                n_fft * count, lanes_2);
+            total_3_9 = ow_vfma_float32(value_7_10, ow_vsplat_float32(weights[t + pad - left -
+                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3) *
+                hop_length]), total_3_9);
+          }
+          total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
+          total_3_terms += 1;
+          if (total_3_terms == 128) {
+            total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
+            total_3 = ow_vsplat_float32(0.0f);
+            total_3_spilled = true;
+            total_3_terms = 0;
+          }
+        }
+        if (total_3_spilled) {
+          total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
+        }
+      }
+      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_rounds *
+          4, ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - f_2_rounds * 4);
+          ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+        const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
+            + f_2, n_fft * count, lanes_2);
+        total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
+      }
+      const ow_v_float32 total_4 = total_3;
+      const ow_v_float32 out_grad_2 = ow_vload_every_float32(out_grad, b * L + t, L, lanes_2);
+      const ow_v_float32 total_4_grad = out_grad_2 / ow_vsplat_float32(overlap);
+      const ow_v_float32 total_2_grad = -(out_grad_2 / ow_vsplat_float32(overlap) * (total_4 / ow_vsplat_float32(overlap)));
+      if (weights_grad_is_long) {
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+            ow_f_2_left--) {
+          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+              count + f_2, n_fft * count, lanes_2);
+          const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+          {
+            weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
+                ow_vsplat_float32(0.0f)));
+          }
+          ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              value_7_grad, ow_vfirst_float32(lanes_2));
+        }
+      } else {
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+            ow_f_2_left--) {
+          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+              count + f_2, n_fft * count, lanes_2);
+          const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
+          {
+            weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
+                total_4_grad * value_7, ow_vsplat_float32(0.0f)));
+          }
+          ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+              value_7_grad, ow_vfirst_float32(lanes_2));
+        }
+      }
+      if (weights_grad_is_long) {
+        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+            ow_f_left--) {
+          const float value = weights[t + pad - left - f * hop_length];
+          const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+          const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
+          {
+            weights_grad_wide[t + pad - left - f * hop_length] +=
+                (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), term + value_6_grad,
+                ow_vsplat_float32(0.0f)));
+          }
+        }
+      } else {
+        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+            ow_f_left--) {
+          const float value = weights[t + pad - left - f * hop_length];
+          const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+          const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
+          {
+            weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
+                term + value_6_grad, ow_vsplat_float32(0.0f)));
+          }
+        }
+      }
+    }
+  });
+  *ow_patience_left = ow_patience;
+  return OW_OK;
+}
+#endif
+
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task, const void *ow_captured,
     const ow_span *ow_box_);
 
@@ -731,507 +1253,12 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_ta
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
   if (0 < b_count) {
-    for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
-        ow_b_tile_left--) {
-      OW_POLL(1);
-      OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
-        OW_POLL(1);
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(x_grad, (b + ow_l + OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(x_grad, (b + ow_l + 2 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
-          }
-        }
-        OW_EACH_LANE(float32) {
-          if (ow_l < lanes) {
-            ow_zero(x_grad, (b + ow_l + 3 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
-          }
-        }
-        for (int64_t t = 0; t < count_2; t++) {
-          OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-              (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))), 1));
-          float total_5 = 0.0f;
-          float total_6 = 0.0f;
-          float total_7 = 0.0f;
-          float total_8 = 0.0f;
-          if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))
-              OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1),
-              hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR,
-              "index %lld is out of range for axis 0 of weights, of size %lld",
-              (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length),
-              0) * hop_length), (long long)weights_grad_size);
-          double total_5_wide = 0.0;
-          double total_6_wide = 0.0;
-          double total_7_wide = 0.0;
-          double total_8_wide = 0.0;
-          bool total_5_spilled = false;
-          int64_t total_5_terms = 0;
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const float common = value * value;
-            total_5 += common;
-            total_6 += common;
-            total_7 += common;
-            total_8 += common;
-            total_5_terms += 1;
-            if (total_5_terms == 128) {
-              total_5_wide = total_5_wide + (double)total_5;
-              total_5 = 0.0f;
-              total_6_wide = total_6_wide + (double)total_6;
-              total_6 = 0.0f;
-              total_7_wide = total_7_wide + (double)total_7;
-              total_7 = 0.0f;
-              total_8_wide = total_8_wide + (double)total_8;
-              total_8 = 0.0f;
-              total_5_spilled = true;
-              total_5_terms = 0;
-            }
-          }
-          if (total_5_spilled) {
-            total_5 = (float)(total_5_wide + (double)total_5);
-            total_6 = (float)(total_6_wide + (double)total_6);
-            total_7 = (float)(total_7_wide + (double)total_7);
-            total_8 = (float)(total_8_wide + (double)total_8);
-          }
-          const float total_2_2 = total_5;
-          const float total_2_3 = total_6;
-          const float total_2_4 = total_7;
-          const float total_2_5 = total_8;
-          OW_CHECK(!(ow_abs_float32(total_2_2) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_3) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_4) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          OW_CHECK(!(ow_abs_float32(total_2_5) < 1e-11f), OW_VALUE_ERROR,
-              "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-          ow_v_float32 total_3_2 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_3 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_4 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_5 = ow_vsplat_float32(0.0f);
-          ow_v_float64_x32 total_3_2_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_3_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_4_wide = ow_vsplat_float64_x32(0.0);
-          ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
-          bool total_3_2_spilled = false;
-          int64_t total_3_2_terms = 0;
-          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-              ow_f_2_left--) {
-            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
-                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
-                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                lanes);
-            const float weights_2 = weights[t + pad - left - f_2 * hop_length];
-            total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_2);
-            total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_3);
-            total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_4);
-            total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_2), total_3_5);
-            total_3_2_terms += 1;
-            if (total_3_2_terms == 128) {
-              total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
-              total_3_2 = ow_vsplat_float32(0.0f);
-              total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
-              total_3_3 = ow_vsplat_float32(0.0f);
-              total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
-              total_3_4 = ow_vsplat_float32(0.0f);
-              total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
-              total_3_5 = ow_vsplat_float32(0.0f);
-              total_3_2_spilled = true;
-              total_3_2_terms = 0;
-            }
-          }
-          if (total_3_2_spilled) {
-            total_3_2 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2)));
-            total_3_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3)));
-            total_3_4 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4)));
-            total_3_5 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5)));
-          }
-          const ow_v_float32 total_4_2 = total_3_2;
-          const ow_v_float32 total_4_3 = total_3_3;
-          const ow_v_float32 total_4_4 = total_3_4;
-          const ow_v_float32 total_4_5 = total_3_5;
-          const ow_v_float32 out_grad_2_2 = ow_vload_every_float32(out_grad, b * L + t, L, lanes);
-          const ow_v_float32 out_grad_2_3 = ow_vload_every_float32(out_grad, (b + OW_LANES_float32) * L + t, L, lanes);
-          const ow_v_float32 out_grad_2_4 = ow_vload_every_float32(out_grad, (b + 2 * OW_LANES_float32) * L + t, L, lanes);
-          const ow_v_float32 out_grad_2_5 = ow_vload_every_float32(out_grad, (b + 3 * OW_LANES_float32) * L + t, L, lanes);
-          const ow_v_float32 total_4_grad_2 = out_grad_2_2 / ow_vsplat_float32(total_2_2);
-          const ow_v_float32 total_4_grad_3 = out_grad_2_3 / ow_vsplat_float32(total_2_3);
-          const ow_v_float32 total_4_grad_4 = out_grad_2_4 / ow_vsplat_float32(total_2_4);
-          const ow_v_float32 total_4_grad_5 = out_grad_2_5 / ow_vsplat_float32(total_2_5);
-          const ow_v_float32 total_2_grad_2 = -(out_grad_2_2 / ow_vsplat_float32(total_2_2) *
-              (total_4_2 / ow_vsplat_float32(total_2_2)));
-          const ow_v_float32 total_2_grad_3 = -(out_grad_2_3 / ow_vsplat_float32(total_2_3) *
-              (total_4_3 / ow_vsplat_float32(total_2_3)));
-          const ow_v_float32 total_2_grad_4 = -(out_grad_2_4 / ow_vsplat_float32(total_2_4) *
-              (total_4_4 / ow_vsplat_float32(total_2_4)));
-          const ow_v_float32 total_2_grad_5 = -(out_grad_2_5 / ow_vsplat_float32(total_2_5) *
-              (total_4_5 / ow_vsplat_float32(total_2_5)));
-          if (weights_grad_is_long) {
-            for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-                ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0;
-                f_2++, ow_f_2_left--) {
-              const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-              const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
-                  ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                  lanes);
-              const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-                  ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, lanes);
-              const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
-                  ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, lanes);
-              const ow_v_float32 value_7_grad_2 = total_4_grad_2 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              {
-                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
-                    ow_vsplat_float32(0.0f)));
-              }
-              ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, value_7_grad_2, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
-            }
-          } else {
-            for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-                ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0;
-                f_2++, ow_f_2_left--) {
-              const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-              const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
-                  ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                  lanes);
-              const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-                  ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, lanes);
-              const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
-                  ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, lanes);
-              const ow_v_float32 value_7_grad_2 = total_4_grad_2 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-              {
-                weights_grad[t + pad - left - f_2 * hop_length] +=
-                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f_2 * hop_length] +=
-                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f_2 * hop_length] +=
-                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f_2 * hop_length] +=
-                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
-                    ow_vsplat_float32(0.0f)));
-              }
-              ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
-                  n_fft * count, value_7_grad_2, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
-              ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                  count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
-            }
-          }
-          if (weights_grad_is_long) {
-            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-                ow_f_left--) {
-              const float value = weights[t + pad - left - f * hop_length];
-              const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
-              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
-              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
-              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
-              {
-                weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_2 + value_6_grad_2,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_3 + value_6_grad_3,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_4 + value_6_grad_4,
-                    ow_vsplat_float32(0.0f)));
-                weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_5 + value_6_grad_5,
-                    ow_vsplat_float32(0.0f)));
-              }
-            }
-          } else {
-            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-                ow_f_left--) {
-              const float value = weights[t + pad - left - f * hop_length];
-              const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
-              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
-              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
-              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
-              {
-                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    term_2 + value_6_grad_2, ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    term_3 + value_6_grad_3, ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    term_4 + value_6_grad_4, ow_vsplat_float32(0.0f)));
-                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    term_5 + value_6_grad_5, ow_vsplat_float32(0.0f)));
-              }
-            }
-          }
-        }
-      });
-    }
-    OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
-        ow_mod_int64(b_count, 4 * OW_LANES_float32), {
-      OW_POLL(1);
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes_2) {
-          ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
-        }
-      }
-      for (int64_t t = 0; t < count_2; t++) {
-        OW_POLL(ow_max_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + 4096 +
-            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))) +
-            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))), 1));
-        float total = 0.0f;
-        if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))
-            OW_CHECK(ow_within(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1),
-            hop_length), 0) * hop_length, weights_grad_size), OW_INDEX_ERROR,
-            "index %lld is out of range for axis 0 of weights, of size %lld",
-            (long long)(t + pad - left - ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length),
-            0) * hop_length), (long long)weights_grad_size);
-        double total_wide = 0.0;
-        bool total_spilled = false;
-        int64_t total_terms = 0;
-        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-            ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          total += value * value;
-          total_terms += 1;
-          if (total_terms == 128) {
-            total_wide = total_wide + (double)total;
-            total = 0.0f;
-            total_spilled = true;
-            total_terms = 0;
-          }
-        }
-        if (total_spilled) {
-          total = (float)(total_wide + (double)total);
-        }
-        const float overlap = total;
-        OW_CHECK(!(ow_abs_float32(overlap) < 1e-11f), OW_VALUE_ERROR,
-            "the window fails the nonzero overlap-add (NOLA) condition at sample %lld", (long long)t);
-        ow_v_float32 total_3 = ow_vsplat_float32(0.0f);
-        const int64_t f_2_rounds = 16 <= ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) ?
-            ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), 4) : 0;
-        if (0 < f_2_rounds) {
-          ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
-          bool total_3_spilled = false;
-          int64_t total_3_terms = 0;
-          for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
-              ow_f_2_run_left--) {
-            OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
-            ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
-            ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
-            for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
-                ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
-              const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                  1), hop_length), 0) + f_2_round * 4) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4),
-                  n_fft * count, lanes_2);
-              total_3_6 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4) *
-                  hop_length]), total_3_6);
-              const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                  1), hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
-                  1), n_fft * count, lanes_2);
-              total_3_7 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1)
-                  * hop_length]), total_3_7);
-              const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                  1), hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
-                  2), n_fft * count, lanes_2);
-              total_3_8 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2)
-                  * hop_length]), total_3_8);
-              const ow_v_float32 value_7_10 = ow_vload_every_float32(x,
-                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                  1), hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
-                  3), n_fft * count, lanes_2);
-              total_3_9 = ow_vfma_float32(value_7_10, ow_vsplat_float32(weights[t + pad - left -
-                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3)
-                  * hop_length]), total_3_9);
-            }
-            total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
-            total_3_terms += 1;
-            if (total_3_terms == 128) {
-              total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
-              total_3 = ow_vsplat_float32(0.0f);
-              total_3_spilled = true;
-              total_3_terms = 0;
-            }
-          }
-          if (total_3_spilled) {
-            total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
-          }
-        }
-        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_rounds
-            * 4, ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - f_2_rounds * 4);
-            ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-              count + f_2, n_fft * count, lanes_2);
-          total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
-        }
-        const ow_v_float32 total_4 = total_3;
-        const ow_v_float32 out_grad_2 = ow_vload_every_float32(out_grad, b * L + t, L, lanes_2);
-        const ow_v_float32 total_4_grad = out_grad_2 / ow_vsplat_float32(overlap);
-        const ow_v_float32 total_2_grad = -(out_grad_2 / ow_vsplat_float32(overlap) * (total_4 / ow_vsplat_float32(overlap)));
-        if (weights_grad_is_long) {
-          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-              ow_f_2_left--) {
-            const ow_v_float32 value_7 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes_2);
-            const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-            {
-              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
-                  ow_vsplat_float32(0.0f)));
-            }
-            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                value_7_grad, ow_vfirst_float32(lanes_2));
-          }
-        } else {
-          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-              ow_f_2_left--) {
-            const ow_v_float32 value_7 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes_2);
-            const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-            {
-              weights_grad[t + pad - left - f_2 * hop_length] +=
-                  ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
-                  ow_vsplat_float32(0.0f)));
-            }
-            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                value_7_grad, ow_vfirst_float32(lanes_2));
-          }
-        }
-        if (weights_grad_is_long) {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
-            {
-              weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), term + value_6_grad,
-                  ow_vsplat_float32(0.0f)));
-            }
-          }
-        } else {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
-            {
-              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
-                  term + value_6_grad, ow_vsplat_float32(0.0f)));
-            }
-          }
-        }
-      }
-    });
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, x_grad, B,
+        n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L, weights_grad_is_long,
+        weights_grad_wide, weights_grad));
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_3(ow_call_, &ow_patience, b_first, b_count, x_grad, B,
+        n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L, weights_grad_is_long,
+        weights_grad_wide, weights_grad));
   }
   return OW_OK;
 }
@@ -1242,15 +1269,15 @@ typedef struct {
   ow_float32 *weights_grad;
   int64_t weights_grad_size;
   ow_float64 *weights_grad_wide;
-} ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2;
+} ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task, const void *ow_captured,
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_task, const void *ow_captured,
     const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task)(const void *ow_captured,
+int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_task)(const void *ow_captured,
     const ow_span *ow_box_) {
-  const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
+  const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
@@ -1301,10 +1328,10 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(const
   }
   if (weights_grad_is_long) {
     {
-      const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2 ow_closure =
+      const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4 ow_closure =
           {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
       const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_task), &ow_closure, 1, ow_loops,
           (double)weights_grad_size * 0.1875));
     }
   }
