@@ -87,12 +87,24 @@ def is_independent(
         return False
     facts = facts or Facts()
     varying = _own_variables(nest)
-    pairs = combinations_with_replacement(list(_accesses(nest, buffer, facts)), 2)
+    accesses = list(_accesses(nest, buffer, facts))
+    if any(each.writes and not (sums_commute and each.adds) and _may_stay(var, each) for each in accesses):
+        return False
+    pairs = combinations_with_replacement(accesses, 2)
     return all(
         _are_apart(var, x, y, facts, varying) and (x is y or _are_apart(var, y, x, facts, varying))
         for x, y in pairs
         if (x.writes or y.writes) and not (sums_commute and x.adds and y.adds)
     )
+
+
+def _may_stay(var: Var, access: _Access) -> bool:
+    """Whether it moves only by a step that may be 0, as a broadcast does. The solver would be slow."""
+    moving = [index for index in access.element.indices if walk.mentions(index, [var])]
+    match moving:
+        case [Op("mul", (first, Var() as step))] if first == var:
+            return not access.facts.proves(a.negate(a.apply("eq", step, a.ZERO)))
+    return False
 
 
 def is_final_when_read(block: Block, buffer: Buffer, facts: Facts | None = None) -> bool:

@@ -37,13 +37,21 @@ def _unproven(block: Block, facts: Facts) -> Block:
                 stmt,
                 when=a.both(*(part for part in a.conjuncts(stmt.when) if not facts.proves(part, GLANCE))),
             )
-        elif isinstance(stmt, Assume) and facts.proves(is_member(stmt.value, stmt.range)):
+        elif isinstance(stmt, Assume) and _is_needless(stmt, facts):
             continue
         elif walk.contains(stmt, Check, Assume):
             stmt = facts.map_blocks(stmt, _unproven)
         kept.append(stmt)
         facts = facts.after(stmt)
     return tuple(kept)
+
+
+def _is_needless(assumption: Assume, facts: Facts) -> bool:
+    """One about a product with a choice, as a broadcast's subscript is, would be slow to prove each time."""
+    factors = walk.children(assumption.value) if a.is_op(assumption.value, "mul") else ()
+    equations = (fact.args for fact in facts.conditions if isinstance(fact, Op) and fact.name == "eq")
+    is_hard = factors and any(var in factors and a.is_op(value, "select") for var, value in equations)
+    return not is_hard and facts.proves(is_member(assumption.value, assumption.range))
 
 
 def hoist_checks(block: Block, context: Context) -> Block:
