@@ -75,6 +75,8 @@ def independent(subscripts, loops="for j in range(K):", also="pass"):
     ("subscripts", "loops", "expected"),
     [
         ("4 * i + j:N", "for j in range(4):", True),
+        ("i * S:N", "for j in range(4):", False),
+        ("i * S:N", "for j in range(S):", True),
         ("4 * i + j:N", "for j in range(5):", False),
         ("N - 7 * i - 3 * j:N", "for j in range(3):", True),
         ("2 * i + 4 * j:N", "for j in range(2):", False),

@@ -13,7 +13,23 @@ from functools import partial
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Accumulate, Block, Const, Declare, Expr, For, If, Let, Load, Op, Range, Stmt, Var
+from ...._ir.nodes import (
+    Accumulate,
+    Allocate,
+    Block,
+    Const,
+    Declare,
+    Expr,
+    Field,
+    For,
+    If,
+    Let,
+    Load,
+    Op,
+    Range,
+    Stmt,
+    Var,
+)
 from ...._ir.polynomial import Polynomial
 from ...._transforms import Context
 from ..nodes import Tasks
@@ -34,6 +50,11 @@ class Bands:
             case Op("mul", (Const(-1), other)):
                 return self.creeps(other)
         return a.is_op(size, "add", "sub", "min", "max") and all(map(self.creeps, walk.children(size)))
+
+    def can_hold(self, array: Allocate, body: Block) -> bool:
+        """Whether a strip can have a copy for each iteration. One whose size changes must be a plain row."""
+        is_row = all(use.shape == (array.size,) for use in walk.accesses(body, array.buffer))
+        return self.creeps(array.size) and (is_row or not walk.mentions(array, [self.var]))
 
     def extremes(self, size: Expr, rows: Range) -> tuple[Expr, Expr]:
         """Bounds on a size that creeps, over those iterations."""
@@ -64,23 +85,23 @@ class Bands:
 
         def bounded(loop: Stmt) -> Block | None:
             match loop:
-                case For(var, Range(start, _, a.ONE, None), (If(test, then, otherwise),)) if var not in short:
-                    if then and otherwise:
+                case For(var, Range(a.ZERO, count, a.ONE, None), (If(test, then, otherwise),)):
+                    tests = a.conjuncts(test if then else a.negate(test))
+                    bounds = {x: bound for x in tests if (bound := self._bound(var, count, x))}
+                    if not bounds or (then and otherwise) or var in short:
                         return None
-                    end, rest = _end(loop.range), list[Expr]()
-                    for part in a.conjuncts(test if then else a.negate(test)):
-                        if (ends := self._narrowed(var, start, end, part)) is None:
-                            rest.append(part)
-                        start, end = ends or (start, end)
-                    if len(rest) < len(a.conjuncts(test if then else a.negate(test))):
-                        body = (If(a.both(*rest), then or otherwise),) if rest else then or otherwise
-                        return (replace(loop, range=Range(start, a.sub(end, start), a.ONE), body=body),)
+                    ends: dict[str, Expr] = {"max": a.ZERO, "min": count}
+                    for name, bound in bounds.values():
+                        ends[name] = a.apply(name, ends[name], bound)
+                    span = Range(ends["max"], a.sub(ends["min"], ends["max"]), a.ONE)
+                    rest, body = [x for x in tests if x not in bounds], then or otherwise
+                    return (replace(loop, range=span, body=(If(a.both(*rest), body),) if rest else body),)
             return None
 
         return walk.transform(block, bounded)
 
-    def _narrowed(self, var: Var, start: Expr, end: Expr, test: Expr) -> tuple[Expr, Expr] | None:
-        """A bound that may be huge is clamped to the range first, so that nothing overflows."""
+    def _bound(self, var: Var, count: Expr, test: Expr) -> tuple[str, Expr] | None:
+        """The first value that passes the test, as a "max", or the first that fails it, as a "min"."""
         match test:
             case Op("lt" | "le" as name, (low, high)):
                 is_strict = name == "lt"
@@ -91,10 +112,9 @@ class Bands:
         bound = high if low == var else low
         if var not in (low, high) or not walk.mentions(bound, [self.var]) or not self.creeps(bound):
             return None
-        if bound != self.var:
-            bound = a.apply("min", a.apply("max", bound, a.sub(start, a.ONE)), end)
-        beyond = a.add(bound, a.size(is_strict != (low == var)))
-        return (start, a.apply("min", end, beyond)) if low == var else (a.apply("max", start, beyond), end)
+        if bound != self.var or not isinstance(count, Field):  # either may be huge, and must not overflow
+            bound = a.apply("max", a.apply("min", bound, count), a.size(-1))
+        return "min" if low == var else "max", a.add(bound, a.size(is_strict != (low == var)))
 
     def boxed(self, block: Block, rows: Range) -> Block:
         def box(loop: Stmt) -> Block | None:

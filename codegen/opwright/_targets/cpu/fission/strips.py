@@ -103,7 +103,7 @@ class _Layout:
         self.strips, self.is_turned = strips, is_turned
         self.shift: Expr = a.ZERO
         uses, bands = walk.accesses(parts, array.buffer), strips.bands
-        if uses and all(use.shape == (array.size,) for use in uses) and walk.mentions(array, [bands.var]):
+        if uses and walk.mentions(array, [bands.var]):
             counters = dict.fromkeys((loop.var for loop in walk.find(parts, For)), a.ZERO)
             origin = Polynomial.of(walk.substitute(uses[0].indices[0], counters)).expr()
             if walk.mentions(origin, [bands.var]) and bands.creeps(origin):
