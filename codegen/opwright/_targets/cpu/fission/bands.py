@@ -87,7 +87,7 @@ class Bands:
             match loop:
                 case For(var, Range(a.ZERO, count, a.ONE, None), (If(test, then, otherwise),)):
                     tests = a.conjuncts(test if then else a.negate(test))
-                    bounds = {x: bound for x in tests if (bound := self._bound(var, count, x))}
+                    bounds = {x: found for x in tests if (found := self._bound(var, count, x))}
                     if not bounds or (then and otherwise) or var in short:
                         return None
                     ends: dict[str, Expr] = {"max": a.ZERO, "min": count}
