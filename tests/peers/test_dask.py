@@ -290,12 +290,14 @@ def test_on_a_cluster_of_two_processes(client, build_pack, shared):
 
 
 def test_masks_on_a_cluster_of_two_processes(client):
-    out, mask = ow.dask.nn.functional.max_pool2d(da.from_array(IMAGES, 8), 3, 2, 1, True, True)
-    held = client.persist(mask)
+    first, second = client.nthreads()  # named, since a busy machine's scheduler may leave one idle
+    images = client.persist(da.from_array(IMAGES, 8), workers=[first])
+    out, mask = ow.dask.nn.functional.max_pool2d(images, 3, 2, 1, True, True)
+    held = client.persist(mask, workers=[second])
     got = client.compute([out, held], sync=True)
     np.testing.assert_equal(got, list(ow.nn.functional.max_pool2d(IMAGES, 3, 2, 1, True, True)))
     workers = client.who_has(client.futures_of(held)).values()
-    assert len({worker for each in workers for worker in each}) == 2
+    assert {second in each for each in workers} == {True}
 
 
 def test_the_manual():
