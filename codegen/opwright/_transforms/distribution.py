@@ -25,10 +25,13 @@ def distribute(block: Block, context: Context) -> Block:
     result: list[Stmt] = []
     gains = partial(would_reorder, context=context)
     for stmt in block:
-        is_small = isinstance(stmt, For) and spans_an_array(walk.perfect_nest(stmt), stmt)
         if not walk.contains(walk.blocks(stmt), For):
             result.append(stmt)
-        elif isinstance(stmt, For) and is_small and (nests := distributed(stmt, context, gains)):
+        elif (
+            isinstance(stmt, For)
+            and spans_an_array(walk.perfect_nest(stmt), stmt)
+            and (nests := distributed(stmt, context, gains))
+        ):
             result += nests
         else:
             result.append(walk.map_blocks(stmt, lambda body: distribute(body, context)))

@@ -56,7 +56,7 @@ def _searched_rows(loop: For, outer: For) -> Iterator[Prefetch]:
 
 def _pieces(loop: For, outer: For) -> Block:
     """A loop that takes a short piece of each row, as one head's, fetches the next while it gathers."""
-    inner = {x.var: x.range for x in walk.find(loop.body, For)}
+    inner = [each.var for each in walk.find(loop.body, For)]
     if loop.vector or not inner or not any(x.type is Type.SIZE for x in from_data(loop.body)):
         return ()
     hints, own = list[Stmt](), walk.varying(loop.body)

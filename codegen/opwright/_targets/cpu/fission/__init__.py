@@ -105,7 +105,8 @@ def _is_product(stmt: Stmt, loop: For, short: set[Var]) -> bool:
     inner = walk.find(stmt, For)
     counters, written = {each.var for each in inner}, walk.written((stmt,))
     read = {load.buffer for load in walk.loads((stmt,))}
-    own, private = walk.varying((loop,)), walk.allocated(loop.body)
+    bands = Bands(loop)
+    own, private = bands.varying, bands.private
 
     def is_matrix(x: Load) -> bool:
         is_fixed = x.buffer not in private and walk.is_invariant(x.indices, own - counters)
@@ -113,7 +114,7 @@ def _is_product(stmt: Stmt, loop: For, short: set[Var]) -> bool:
 
     return (
         any(_is_sum(each) and any(map(is_matrix, walk.find(each, Load))) for each in inner)
-        and all(walk.is_invariant(each.range, own) or Bands(loop).is_band(each) for each in inner)
+        and all(walk.is_invariant(each.range, own) or bands.is_band(each) for each in inner)
         and all(is_independent(each.var, (each,), x) for each in inner for x in written & read)
     )
 

@@ -67,7 +67,8 @@ class Strips:
         cells = {var: self._cell(var) for var in _passed_on(parts)}
         bodies = (tuple(_through(cells, part)) for part in parts)
         nests: Block = tuple(For(self.loop.var, self.span, body, position) for body in bodies)
-        scanned = {array.size for array in arrays if walk.accesses(_recurrences(parts), array.buffer)}
+        touched = set(walk.find(_recurrences(parts), Buffer))
+        scanned = {array.size for array in arrays if array.buffer in touched}
         made: list[Allocate] = []
         for array in arrays:
             layout = _Layout(self, array, parts, is_turned=array.size in scanned)
