@@ -42,6 +42,13 @@ def test_a_range_is_proven_and_one_just_beyond_it_is_not(facts, claim, nearly):
     assert not proves(facts, nearly)
 
 
+def test_a_choice_that_the_facts_spell_out_is_not_lost_among_others():
+    others = " and ".join(f"(n < m + {k} or m + {k + 1} < n)" for k in range(10, 400, 10))
+    size = "size == (n * m if 0 < n and 128 < most else 0)"
+    assert proves(f"{others} and {size} and 0 < n and 128 < most", "n * m <= size")
+    assert not proves(f"{size} and 0 < n and 127 < most", "n * m <= size")
+
+
 def random_size(rng, depth):
     if depth == 0:
         return rng.choice(["i", "j", "n", "n", str(rng.randint(-2, 3))])

@@ -48,8 +48,9 @@ class Effort:
     eliminations: int
 
 
-GLANCE, USUAL, THOROUGH = Effort(1, 1), Effort(3, 20), Effort(8, 600)
-_ATTEMPTS = (GLANCE, Effort(2, 1), USUAL, Effort(4, 150), THOROUGH)
+# A question whose answer is no takes all the effort, so only the verifier, which expects a yes, is thorough.
+GLANCE, USUAL, PATIENT, THOROUGH = Effort(1, 1), Effort(3, 20), Effort(4, 150), Effort(8, 600)
+_ATTEMPTS = (GLANCE, Effort(2, 1), USUAL, PATIENT, THOROUGH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +178,15 @@ def _refutes(conditions: tuple[Expr, ...], effort: int) -> bool:
     return _Search(effort).refutes(list(conditions))
 
 
+def _is_denied(condition: Expr, held: set[Expr]) -> bool:
+    """Whether logic alone rules it out, which takes no elimination."""
+    return any(
+        a.negate(part) in held
+        or (len(options := _alternatives(part)) > 1 and all(_is_denied(option, held) for option in options))
+        for part in a.conjuncts(condition)
+    )
+
+
 class _Search:
     """A depth-first search of the cases, which first makes every choice that has only one possible side."""
 
@@ -192,15 +202,15 @@ class _Search:
         choices = [choice for condition in conditions for choice in _normal_form(condition).choices]
         held, waiting = set(conditions), []
         # Many choices turn on the same test, such as the sign of a divisor.
-        is_ruled_out = cache(
-            lambda test: a.negate(test) in held or self._is_contradictory([*conditions, test])
-        )
-        for choice in dict.fromkeys((*choices, *self._signs)):
-            if choice in made or not held.isdisjoint(choice):
-                continue
-            possible = [
-                option for option in choice if not is_ruled_out(next(iter(a.conjuncts(option)), a.TRUE))
-            ]
+        is_ruled_out = cache(lambda test: self._is_contradictory([*conditions, test]))
+        undecided = {
+            choice: [option for option in choice if not _is_denied(option, held)]
+            for choice in (*choices, *self._signs)
+            if choice not in made and held.isdisjoint(choice)
+        }
+        for choice, possible in sorted(undecided.items(), key=lambda pair: len(pair[1]) > 1):
+            if len(possible) > 1:
+                possible = [x for x in possible if not is_ruled_out(next(iter(a.conjuncts(x)), a.TRUE))]
             if not possible or self._effort <= 0:
                 return not possible
             if len(possible) == 1:

@@ -14,7 +14,7 @@ from itertools import islice
 from .._analysis.dependence import is_only_added_to, only_fold, shared_writes
 from .._analysis.facts import Facts
 from .._analysis.lengths import most_terms
-from .._analysis.solver import THOROUGH
+from .._analysis.solver import PATIENT
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import (
@@ -108,7 +108,7 @@ def _fixed_sums(loop: For, facts: Facts) -> Iterator[tuple[Load, Expr]]:
             if walk.is_invariant((target.shape, target.indices), varying) and is_only_added_to(
                 (loop,), buffer
             ):
-                safe = ((target, when) for when in guards if facts.assuming(when).allows(target, THOROUGH))
+                safe = ((target, when) for when in guards if facts.assuming(when).allows(target, PATIENT))
                 yield from islice(safe, 1)
 
 
