@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pytest
 from opwright._build import Options, Project, build
 from opwright._build.files import digest
@@ -41,6 +42,19 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the test data in ../shared is not here")
     return folder
+
+
+@pytest.fixture
+def untouched(monkeypatch):
+    """Fills each new output with NaN, and gives the shapes of those that still hold nothing else."""
+    made = []
+
+    def marked(shape, dtype):
+        made.append(np.full(shape, np.nan, dtype))
+        return made[-1]
+
+    monkeypatch.setattr("opwright_runtime._call.native.empty", marked)
+    return lambda: [array.shape for array in made if np.isnan(array).all()]
 
 
 @pytest.fixture(scope="session")

@@ -23,11 +23,31 @@ def disagreements(subject, name, seed):
 def _of(subject, call, backward):
     gradients = dict(zip((x.name for x in backward.entry.outputs), subject.run(backward), strict=True))
     yield from _of_forward_mode(subject, call, gradients)
+    yield from _of_each_alone(subject, call)
     for name, found in autograd(subject, call, cotangents_for(subject.run(call))).items():
         wanted = gradients[f"{name}_grad"]
         scale = _TOLERANCES[call.dtype] * (1 + np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
         if not np.allclose(found, wanted, rtol=0, atol=scale, equal_nan=True):
             yield f"autograd gives {name} the gradient\n{found}\nand {backward.entry.name} gives\n{wanted}"
+
+
+def _of_each_alone(subject, call):
+    """A gradient has the same bits whether or not the others are wanted."""
+    package = subject.package
+    tensors = {
+        name: package.to_tensor(x, stop_gradient=x.dtype.kind != "f") for name, x in call.tensors.items()
+    }
+    inputs = {name: x for name, x in tensors.items() if not x.stop_gradient}
+    outputs = [x for x in subject.run(call.changing(tensors)) if x is not None and not x.stop_gradient]
+    seeds = cotangents_for(tuple(x.numpy() for x in outputs))
+
+    def gradients(wanted):
+        found = package.grad(outputs, wanted, seeds, retain_graph=True, allow_unused=True)
+        return [np.nan if x is None else x.numpy() for x in found]
+
+    for (name, x), among_all in zip(inputs.items(), gradients(list(inputs.values())), strict=True):
+        if not np.array_equal(alone := gradients([x])[0], among_all, equal_nan=True):
+            yield f"{name} has the gradient\n{alone}\nalone, and\n{among_all}\namong all"
 
 
 def _of_forward_mode(subject, call, gradients):

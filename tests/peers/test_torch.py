@@ -1,7 +1,9 @@
 import contextlib
 import copy
+import importlib
 import inspect
 import pickle
+from pathlib import Path
 
 import numpy as np
 import opwright_ops as ow
@@ -413,3 +415,12 @@ def test_what_a_name_means(oddities):
     assert owt.pool2d is owt.ops.pool2d
     odd = oddities.torch
     assert (odd.twice, odd.big, odd.scale) == (odd.one.twice, odd.two.big, odd.ops.scale)
+
+
+def test_a_frozen_weight_costs_no_gradient(build_pack, untouched):
+    package = build_pack(Path(__file__).parents[1] / "packs" / "unwanted")
+    dense = importlib.import_module(f"{package.__name__}.torch").ops.dense
+    x, weight, bias = torch.randn(5, 7, requires_grad=True), torch.randn(7, 3), torch.randn(3)
+    found = torch.autograd.grad(dense(x, weight, bias).sum(), x)
+    assert untouched() == [(7, 3), (3,)]
+    torch.testing.assert_close(found, torch.autograd.grad((x @ weight + bias).tanh().sum(), x))

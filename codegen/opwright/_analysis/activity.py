@@ -50,16 +50,16 @@ def active_places(block: Block, inputs: Iterable[str], outputs: Iterable[str]) -
                 for source in sources(update.value):
                     feeds.setdefault(source, set()).add(target)
                     fed_by.setdefault(target, set()).add(source)
-    return frozenset(_reached(inputs, feeds) & _reached(outputs, fed_by))
+    return frozenset(reached(inputs, feeds) & reached(outputs, fed_by))
 
 
-def _reached(starts: Iterable[Place], edges: Mapping[Place, set[Place]]) -> set[Place]:
-    reached, waiting = set[Place](), list(starts)
+def reached(starts: Iterable[Place], edges: Mapping[Place, set[Place]]) -> set[Place]:
+    found, waiting = set[Place](), list(starts)
     while waiting:
-        if (place := waiting.pop()) not in reached:
-            reached.add(place)
+        if (place := waiting.pop()) not in found:
+            found.add(place)
             waiting += edges.get(place, ())
-    return reached
+    return found
 
 
 def certainly_used(block: Block, outputs: Collection[Buffer], used: set[Var] | None = None) -> set[Var]:

@@ -47,6 +47,7 @@ class Var(metaclass=_Interned):
 class Field(Var):
     """A tensor's "rank", "shape", "dtype" or "size", or the length of one of its axes.
 
+    A gradient's output also says whether it is "wanted".
     A list of tensors is one flat buffer. It has "starts", "ranks", and MAX_RANK "lengths" for each item.
     """
 
@@ -56,10 +57,14 @@ class Field(Var):
     @staticmethod
     def of(tensor: str, what: str | int) -> Field:
         name = f"{tensor}.shape[{what}]" if isinstance(what, int) else f"{tensor}.{what}"
-        is_list = what in ("shape", "starts", "ranks", "lengths")
-        return Field(
-            name, Type.TEXT if what == "dtype" else Type.SIZES if is_list else Type.SIZE, tensor, what
-        )
+        return Field(name, _FIELD_TYPES.get(what, Type.SIZE), tensor, what)
+
+
+_FIELD_TYPES: dict[str | int, Type] = {
+    "dtype": Type.TEXT,
+    "wanted": Type.BOOL,
+    **dict.fromkeys(("shape", "starts", "ranks", "lengths"), Type.SIZES),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from .._call.entries import KernelOperator, default_of
 from .._call.lists import items_in
 from .._call.operator import Gradient, Operator, Values
 from .._call.signature import Input
+from .._call.unwanted import apply_without
 from .._shapes.dtypes import name_of
 from .._shapes.meta import meta_of
 from .primitives import filled_like
@@ -87,11 +88,15 @@ class WiredGradient(Gradient):
         self, inputs: Values, outputs: Values, attributes: Values, grads: Values, wanted: Sequence[bool]
     ) -> Values:
         tensors, settings = self.arguments(inputs, outputs, attributes, grads)
-        results: list[Any] = [None] * len(inputs)
-        for output, result in zip(self.backward.outputs, self.backward.apply(tensors, settings), strict=True):
-            if output.name in self.targets and wanted[self.targets[output.name]]:
-                results[self.targets[output.name]] = result
-        return tuple(results)
+        targets = [self.targets.get(output.name) for output in self.backward.outputs]
+        unwanted = tuple([place for place, i in enumerate(targets) if i is None or not wanted[i]])
+        second = self.backward.gradient  # which may read the outputs that are dropped here
+        if unwanted and not (second and (second.kept_outputs or second.copied_outputs)):
+            found = apply_without(self.backward, unwanted, tensors, settings)
+        else:
+            found = self.backward.apply(tensors, settings)
+        results = dict(zip(targets, found, strict=True))
+        return tuple([results.get(i) if wanted[i] else None for i in range(len(inputs))])
 
     def _check_dtype(self, tensors: Values) -> None:
         if not isinstance(self.backward, KernelOperator):

@@ -21,6 +21,7 @@ from .memo import remember, signature
 from .native import NativeCall, Plan
 from .operator import Operator, Values, overlaps
 from .signature import Attribute, Input, Output, Required
+from .unwanted import following_hints
 
 if TYPE_CHECKING:
     from .._cuda.call import DeviceCall
@@ -182,7 +183,11 @@ class CompiledOperator(KernelOperator):
         return call
 
     def _make_plan(self, metas: list[Any], attributes: Values, inferred: Inferred) -> Plan:
-        return NativeCall(self, metas, attributes, inferred.outputs).plan()
+        def plan_without(unwanted: tuple[int, ...]) -> Plan:
+            return NativeCall(self, metas, attributes, inferred.outputs, unwanted).plan()
+
+        has_choice = len(self.outputs) > 1 and self.name in self.pack.forward_of
+        return following_hints(self, plan_without) if has_choice else plan_without(())
 
     def plan_on(self, device: Device, arrays: Values, attributes: Values) -> Plan:
         return partial(self._device_call(arrays, attributes).run_on, device, sources={})

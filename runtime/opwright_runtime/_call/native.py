@@ -26,10 +26,18 @@ _MISALIGNED = 7  # OW_MISALIGNED
 
 
 class NativeCall:
-    """`inputs` and `outputs` hold a Meta, a list of them or None for each of the operator's."""
+    """`inputs` and `outputs` hold a Meta, a list of them or None for each of the operator's.
+
+    The outputs at the `unwanted` positions may be left holding anything.
+    """
 
     def __init__(
-        self, operator: Operator, inputs: Sequence[Any], attributes: Values, outputs: Sequence[Any]
+        self,
+        operator: Operator,
+        inputs: Sequence[Any],
+        attributes: Values,
+        outputs: Sequence[Any],
+        unwanted: Sequence[int] = (),
     ) -> None:
         assert operator.pack.library is not None
         self._operator, self._library = operator, operator.pack.library
@@ -41,6 +49,8 @@ class NativeCall:
         self._output_fields = [
             _tensor_slot(ffi, None if each.data_dependent else meta) for each, meta in pairs
         ]
+        for position in unwanted:
+            self._output_fields[position]["unwanted"] = True
         self._attributes, self._slots = attributes, self._new_slots(attributes)
         self._tables = [_table(ffi, meta) if type(meta) is list else None for meta in (*inputs, *outputs)]
         self._read = [

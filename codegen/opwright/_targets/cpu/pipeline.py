@@ -32,6 +32,7 @@ from .stages import stage_recurrences
 from .strips import strip_mine
 from .threads import parallelise, parallelise_inside
 from .turning import turn_arrays
+from .unwanted import skip_unwanted
 from .vectors.chains import fuse_products, interleave_folds
 from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
@@ -97,6 +98,7 @@ PASSES: tuple[Pass, ...] = (
     unswitch,
     poll_interrupts,
     strip_mine,
+    skip_unwanted,
     outline_nests,
 )
 

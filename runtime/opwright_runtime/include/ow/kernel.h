@@ -12,7 +12,7 @@ typedef enum { OW_CPU, OW_CUDA } ow_device_type;
 typedef struct { ow_device_type type; int32_t index; } ow_device;
 
 /* An array on a device, with strides in elements. It must be dense and row-major, unless it is `strided`, which only an
- * input that the kernel reads in pieces may be. */
+ * input that the kernel reads in pieces may be. An output that is `unwanted` may be left holding anything. */
 typedef struct {
   void *data;
   ow_dtype dtype;
@@ -20,7 +20,7 @@ typedef struct {
   int64_t shape[OW_MAX_RANK], strides[OW_MAX_RANK];
   ow_device device;
   const ow_tensors *items; /* only of a list's `flat` */
-  bool strided;
+  bool strided, unwanted;
 } ow_descriptor;
 
 typedef struct ow_context ow_context;
@@ -119,10 +119,11 @@ OW_INLINE ow_ints ow_shape(const ow_descriptor *tensor) { return (ow_ints){tenso
 OW_INLINE ow_index ow_index_of(const ow_descriptor *tensor) { return (ow_index){tensor->data, tensor->dtype == OW_INT64}; }
 
 /* How Python passes an argument. A tensor has `strides` if it is not dense. */
-typedef struct { int64_t integer; double real; const void *items; int64_t length; const int64_t *strides; } ow_slot;
+typedef struct { int64_t integer; double real; const void *items; int64_t length; const int64_t *strides; bool unwanted; } ow_slot;
 
-/* Gives a descriptor the strides of its slot. */
-OW_INLINE ow_descriptor *ow_slot_strides(ow_descriptor *tensor, const ow_slot *slots, int place) {
+/* Gives a descriptor what its slot says beyond an ow_tensor. */
+OW_INLINE ow_descriptor *ow_slot_details(ow_descriptor *tensor, const ow_slot *slots, int place) {
+  if (slots && slots[place].unwanted) tensor->unwanted = true;
   if (OW_UNLIKELY(slots && slots[place].strides)) {
     memcpy(tensor->strides, slots[place].strides, sizeof tensor->strides);
     tensor->strided = true;

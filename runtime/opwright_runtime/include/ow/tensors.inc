@@ -40,6 +40,7 @@ ow_descriptor *ow_describe(ow_descriptor *descriptor, const ow_tensor *tensor) {
   descriptor->rank = tensor->rank;
   descriptor->device = (ow_device){OW_CPU, 0};
   descriptor->items = NULL;
+  descriptor->unwanted = false;
   memcpy(descriptor->shape, tensor->shape, sizeof tensor->shape);
   make_dense(descriptor);
   return descriptor;

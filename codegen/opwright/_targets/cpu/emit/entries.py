@@ -226,6 +226,7 @@ class _Direct(Expressions):
             "size": f"ow_size_{name}",
             "shape": f"ow_shape({name})",
             "dtype": f"ow_dtype_names[{name}->dtype]",
+            "wanted": f"!{name}->unwanted",
             **{what: f"ow_{what}(&ow_list_{name})" for what in ("starts", "ranks", "lengths")},
         }
         return forms.get(str(var.what), f"{name}->shape[{var.what}]")

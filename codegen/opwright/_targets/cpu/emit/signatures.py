@@ -52,7 +52,7 @@ class Signature:
     outputs: list[str]
     produced: list[str]
     described: str  # the launcher's arguments, from the public ones
-    with_strides: str  # the same, with the strides in Python's slots
+    detailed: str  # the same, with what only Python's slots can say
     arguments: str  # the public parameters' names
     binding_parameters: str
     from_slots: tuple[str, ...]
@@ -113,10 +113,11 @@ def signature(package: str, entry: Operator, interface: Interface, placed: str =
         name: placed.format(f"ow_describe{'_unmade' * (name in produced)}(&ow_views[{place}], {name})")
         for place, name in enumerate(tensors)
     }
-    strided = described | {
-        each.name: f"ow_slot_strides({described[each.name]}, ow_slots, {place})"
+    may_be_unwanted = [x.name for x in entry.outputs if interface.derived and len(entry.outputs) > 1]
+    detailed = described | {
+        each.name: f"ow_slot_details({described[each.name]}, ow_slots, {place})"
         for place, (item, each) in enumerate(zip(items, parameters, strict=True))
-        if item.name in interface.strided
+        if each.is_tensor and item.name in (*interface.strided, *may_be_unwanted)
     }
     public = [each.type + each.name for each in parameters]
     allocator = ["const ow_allocator *ow_allocator_"] * bool(produced)
@@ -145,7 +146,7 @@ def signature(package: str, entry: Operator, interface: Interface, placed: str =
         outputs=[scope.of(output.name) for output in entry.outputs],
         produced=produced,
         described="".join(f"{described.get(each.name, each.name)}, " for each in parameters),
-        with_strides="".join(f"{strided.get(each.name, each.name)}, " for each in parameters),
+        detailed="".join(f"{detailed.get(each.name, each.name)}, " for each in parameters),
         arguments="".join(f"{each.name}, " for each in parameters) + "ow_allocator_, " * bool(produced),
         binding_parameters=", ".join(["const ow_slot *ow_slots", *pointers]),
         from_slots=(*from_slots, *["NULL"] * bool(produced)),
