@@ -152,7 +152,10 @@ OW_DEFINE_WHOLE(float64, float64, float64)
     return ow_vevens_##lane(low, beyond > 0 ? ow_vload_##name(array + at + OW_LANES_##lane, beyond) : low); \
   } \
   OW_INLINE ow_v_##lane ow_vload_where_##name(const ow_##type *array, int64_t at, int64_t stride, ow_vmask_##lane mask) { \
-    if (OW_FILLS(type, lane) && OW_LIKELY(stride == 1)) return (ow_v_##lane)OW_MASKED_LOAD(OW_LOOSE(array, at), mask); \
+    if (OW_FILLS(type, lane) && OW_LIKELY(stride == 1)) { \
+      __builtin_prefetch(OW_LOOSE(array, at + 160)); /* some cores see no stream in masked loads */ \
+      return (ow_v_##lane)OW_MASKED_LOAD(OW_LOOSE(array, at), mask); \
+    } \
     if (OW_IS_NARROW(type, bits) && OW_LIKELY(stride == 1)) { \
       const ow_v_raw elements = OW_NARROW_LOAD(OW_LOOSE(array, at), (ow_v_int32)mask); \
       return ow_vload_##name((const ow_##type *)&elements, OW_LANES_##lane); \
