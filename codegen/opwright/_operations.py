@@ -150,8 +150,9 @@ OPERATIONS: dict[str, Operation] = {
                    "0 if r == 0 or r == inf else g * (x / r)", "0 if r == 0 or r == inf else g * (y / r)"),
     "copysign": _math(math.copysign, "The magnitude of `x` with the sign of `y`.",
                       "0 if x == 0 else g if r == x else -g", "", vector=True),
-    "sigmoid": _own(sigmoid, "`1 / (1 + exp(-x))`, without overflow.", "g * (r * sigmoid(-x))",
-                    vector=True),
+    # The C compiler finds this derivative's `exp` in the sigmoid itself.
+    "sigmoid": _own(sigmoid, "`1 / (1 + exp(-x))`, without overflow.",
+                    "g * (r * (1 - r if x <= 0 else r * exp(-abs(x))))", vector=True),
     "softplus": _own(softplus, "`log(1 + exp(x))`, without overflow.", "g * sigmoid(x)",
                      vector=True),
     "logaddexp": _own(logaddexp, "`log(exp(x) + exp(y))`, without overflow.",

@@ -25,6 +25,7 @@ from . import memory, prepare, saved
 from .checkpoints import with_checkpoints
 from .contraction import contract
 from .derivation import Derivation, Result
+from .drafts import with_draft
 from .notes import what_is_kept
 from .pruning import pruned
 from .reverse import Reversal
@@ -117,6 +118,7 @@ class _Preparation:
         block = prepare.with_results(block, derivation.results)
         for result in derivation.results:
             block = saved.with_outputs_read(block, result, names)
+            block = with_draft(block, result.buffer, self.facts, names)
         block = contract(block, [result.buffer for result in derivation.results], self.facts, names)
         self.results = {
             x.buffer: x for x in derivation.results if x.saved and memory.is_written_once(block, x.buffer)

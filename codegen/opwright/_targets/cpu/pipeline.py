@@ -7,6 +7,7 @@ from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
 from ..._transforms.distribution import distribute
+from ..._transforms.forwarding import forward_stores
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
 from ..._transforms.partial_sums import hoist_sums
 from ..._transforms.ranges import split_at_quotients
@@ -69,6 +70,7 @@ PASSES: tuple[Pass, ...] = (
     bind_items,
     unroll_short_loops,
     share_values,
+    forward_stores,
     hoist_lookups,
     hoist_values,
     merge_stores,

@@ -66,6 +66,33 @@ OW_DEFINE_WHOLE(int32, int32_x64, int64)
 OW_DEFINE_WHOLE(int64, int64_x64, int64)
 OW_DEFINE_WHOLE(float64, float64, float64)
 
+/* ---- Adds to the first n elements. A part of a vector is read in the pieces in which it is written, since a load that
+ * spans several recent stores must wait for them all. */
+
+#define OW_DEFINE_ADDITION(type) \
+  OW_INLINE void ow_vadd_to_##type(ow_##type *to, ow_v_##type a, int64_t n) { \
+    if (n >= OW_LANES_##type) return ow_vstore_##type(to, ow_vload_##type(to, n) + a, n); \
+    ow_##type terms[OW_LANES_##type]; \
+    OW_VECTOR(ow_##type, 16 / sizeof *to) sum, more; \
+    memcpy(terms, &a, sizeof a); \
+    int64_t done = 0; \
+    for (; OW_VECTOR_BYTES > 16 && done + 16 / (int64_t)sizeof *to <= n; done += 16 / (int64_t)sizeof *to) { \
+      memcpy(&sum, to + done, 16); \
+      memcpy(&more, terms + done, 16); \
+      sum += more; \
+      memcpy(to + done, &sum, 16); \
+    } \
+    for (; done < n; done++) to[done] += terms[done]; \
+  }
+
+OW_DEFINE_ADDITION(float32)
+OW_DEFINE_ADDITION(float64)
+
+OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_t n) {
+  ow_vadd_to_float64(to, a.low, n);
+  if (n > OW_LANES_float64) ow_vadd_to_float64(to + OW_LANES_float64, a.high, n - OW_LANES_float64);
+}
+
 /* ---- The moves of one register. `lane` is the type of its lanes, and `places` that of a vector of subscripts. */
 
 #ifdef OW_MASKED_LOAD

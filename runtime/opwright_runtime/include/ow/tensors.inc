@@ -148,14 +148,21 @@ static void zero_bytes(ow_context *call, void *data, int64_t bytes) {
   else ow_zero(data, 0, bytes, 1);
 }
 
-/* A large array asks for huge pages, as NumPy's do. Or faults would take longer than most kernels. */
+/* A large array asks for huge pages, as NumPy's do. Or faults would take longer than most kernels. calloc may clear a heap
+ * that has just grown before we can ask, so it gets only the sizes that it always maps afresh. */
 static void *zeroed_memory(size_t bytes) {
-  char *const data = calloc(1, bytes);
 #ifdef MADV_HUGEPAGE
-  const size_t skipped = -(uintptr_t)data % 4096;
-  if (data && bytes >= 4 << 20) madvise(data + skipped, bytes - skipped, MADV_HUGEPAGE);
+  const size_t huge_page = 2 << 20, whole = bytes + -bytes % huge_page;
+  if (bytes >= 2 * huge_page) {
+    const bool is_fresh = bytes >= 16 * huge_page;
+    char *const data = is_fresh ? calloc(1, bytes) : aligned_alloc(huge_page, whole);
+    if (!data) return NULL;
+    const size_t skipped = -(uintptr_t)data % 4096;
+    madvise(data + skipped, (is_fresh ? bytes : whole) - skipped, MADV_HUGEPAGE);
+    return is_fresh ? data : memset(data, 0, bytes);
+  }
 #endif
-  return data;
+  return calloc(1, bytes);
 }
 
 void *ow_allocate(ow_context *call, int64_t count, size_t item_size) {

@@ -253,7 +253,10 @@ class Expressions:
         dtype, array = self.dtype(target.buffer), self.scope.of(target.buffer)
         if target.mask is None and dtype == target.type.dtype:
             return f"{self.place(target)} {'+=' if adds else '='} {self(value)};"
-        if target.mask and adds and even_lanes(target)[1] != a.ONE:
+        is_floats = (
+            a.is_op(target.mask, "first_lanes") and dtype == target.type.dtype and target.type.is_float
+        )
+        if target.mask and adds and (is_floats or even_lanes(target)[1] != a.ONE):
             return f"{self._move(target, 'add', value)};"
         value = Op("add", (target, value), value.type) if adds else value
         if target.mask:
@@ -276,7 +279,8 @@ class Expressions:
             name = {"load": "gather", "store": "scatter", "add": "scatter_add"}[action]
             args = [self(_places(lanes)), *values, self(mask)]
         elif count and stride == a.ONE and dtype != "index":
-            return f"ow_v{action}_{kind}(&{self.place(first)}, {', '.join((*values, self(count)))})"
+            name = "add_to" if action == "add" else action
+            return f"ow_v{name}_{kind}(&{self.place(first)}, {', '.join((*values, self(count)))})"
         elif count and action != "add":
             name, args = f"{action}_every", [self(offset(first)), self(stride), *values, self(count)]
         else:
