@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from ...._analysis.dependence import conflict, is_plain
+from ...._analysis.dependence import conflict, is_plain, only_fold
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -41,13 +41,13 @@ _WIDTH = a.size(32)
 
 def stage_recurrences(block: Block, context: Context) -> Block:
     def visit(block: Block, facts: Facts, is_outermost: bool) -> Block:
-        """An outermost loop that carries no variable is left whole for the threads."""
+        """An outermost loop that carries no variable but sums is left whole for the threads."""
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
             if not any(map(_is_slow, _scalar_loops(stmt))):
                 result.append(stmt)
                 continue
-            is_wanted = not is_outermost or walk.changed((stmt,))
+            is_wanted = not is_outermost or any(only_fold(x, (stmt,)) != "add" for x in walk.changed((stmt,)))
             staged = _staged(stmt, known, context) if isinstance(stmt, For) and is_wanted else None
             inside = partial(visit, is_outermost=is_outermost and isinstance(stmt, If))
             result += staged or [known.map_blocks(stmt, inside)]
