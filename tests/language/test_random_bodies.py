@@ -6,7 +6,7 @@ import pytest
 from fuzz.bodies import build_random_pack, findings
 from opwright._build import Options
 
-# The first few, some that failed, then traps, early exits, recurrences, schedules, layouts, tiles and stages.
+# The first few, some that failed, then some of each later family in fuzz/bodies.py.
 SEEDS = [
     *range(19),
     1022,
@@ -33,6 +33,7 @@ SEEDS = [
     *(60_062, 60_064, 60_065, 60_068, 60_070, 60_071, 60_072, 60_075, 60_091, 60_167),
     *(70_073, 70_075, 70_076, 70_080, 70_084, 70_085),
     *(80_071, 80_072, 80_073, 80_077, 80_079, 80_082, 80_083),
+    *(90_032, 90_033, 90_036, 90_042, 90_045, 90_203),
 ]
 if "-fsanitize" in os.environ.get("CFLAGS", ""):
     SEEDS = SEEDS[::-4]  # each takes several times as long there

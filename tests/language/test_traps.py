@@ -120,11 +120,12 @@ def assert_exact_enough(found, terms, count):
     assert_allclose(found, np.float64(terms) * count, rtol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(20_000_000, 1), (1_000_000, 19)])
+@pytest.mark.parametrize("shape", [(20_000_000, 1), (1_000_000, 19), (300_000, 70)])
 def test_sums_down_columns_do_not_drift(compiled, shape):
     x = full(shape, 0.1)
     assert_exact_enough(compiled.column_means(x), x[0], 1)
     assert_exact_enough(compiled.column_sums(x), x[0], len(x))
+    assert_exact_enough(compiled.positive_column_sums(x), x[0], len(x))
 
 
 @pytest.mark.parametrize("shape", [(1, 2**25), (4000, 6000), (2**23, 3)])

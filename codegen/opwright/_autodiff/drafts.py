@@ -36,7 +36,7 @@ def with_draft(block: Block, output: Buffer, facts: Facts, names: walk.Names) ->
                 inner = finished(body, known.within(last)[0], counters | {var})
                 new = replace(last, body=inner) if inner else None
         place = max(place for place, stmt in enumerate(block) if stmt is last)
-        return new and (*block[:place], new, *block[place + 1 :])
+        return (*block[:place], new, *block[place + 1 :]) if new else None
 
     drafted = finished(walk.with_arrays(block, {output: draft}), facts, frozenset())
     if drafted is None:

@@ -116,14 +116,15 @@ def speculate_loads(block: Block, context: Context) -> Block:
     def visit(block: Block, facts: Facts) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            if walk.blocks(stmt):
-                stmt = known.map_blocks(stmt, visit) if _guarded(stmt) else stmt
-            elif isinstance(stmt, Definition | Set | Accumulate | Store):
-                plain = (x for x in _guarded(stmt) if walk.is_invariant((x.shape, x.indices), indices))
+            if walk.blocks(stmt) and _guarded(stmt):
+                stmt = known.map_blocks(stmt, visit)
+            if isinstance(stmt, Definition | Set | Accumulate | Store | If):
+                own = _guarded(walk.header(stmt))
+                plain = (x for x in own if walk.is_invariant((x.shape, x.indices), indices))
                 safe = (x for x in plain if x.buffer not in written and known.allows(x))
                 lets = {load: context.names.var(load.buffer.name, load.type) for load in safe}
                 result += (Let(var, load) for load, var in lets.items())
-                stmt = walk.substitute(stmt, lets)
+                stmt = walk.with_blocks(walk.substitute(walk.header(stmt), lets), walk.blocks(stmt))
             result.append(stmt)
         return tuple(result)
 

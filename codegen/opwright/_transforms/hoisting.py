@@ -102,10 +102,10 @@ def _values_first(loop: For) -> Block:
 
 def hoist_lookups(block: Block, context: Context) -> Block:
     """Does once what every iteration of a loop would read and work out alike: an index, or a whole sum."""
-    return walk.transform(block, lambda stmt: _looked_up_first(stmt) if isinstance(stmt, For) else None)
+    return walk.transform(block, lambda stmt: looked_up_first(stmt) if isinstance(stmt, For) else None)
 
 
-def _looked_up_first(loop: For) -> Block | None:
+def looked_up_first(loop: For) -> Block | None:
     body, written = loop.body, walk.written(loop.body) | walk.allocated(loop.body)
     varying = {loop.var, *walk.changed(body)}
     while True:

@@ -87,13 +87,28 @@ def bound_exits(block: Block, context: Context) -> Block:
         flag = walk.exit_test(stmt) if isinstance(stmt, For) else None
         if isinstance(stmt, For) and isinstance(flag, Var) and not walk.mentions(block[place + 1 :], [flag]):
             uses = [earlier for earlier in result if walk.mentions(earlier, [flag])]
-            stmt = (uses == [Declare(flag, a.TRUE)] and _bounded(stmt, flag)) or stmt
+            if uses == [Declare(flag, a.TRUE)] and (bounded := _bounded(stmt, flag, context.names)):
+                result += bounded
+                continue
         result.append(stmt)
     return tuple(result)
 
 
-def _bounded(loop: For, flag: Var) -> For | None:
+def _with_named_bound(loop: For, names: walk.Names) -> tuple[Block, For]:
+    """A bound that the loop looks up, such as a sequence's length, is read once ahead of it."""
+    match loop.body:
+        case (If(Var(), (Let(test, Op("lt" | "le" as order, (bound, var))), If() as branch), ()) as turn,):
+            is_steady = walk.written((loop,)).isdisjoint(load.buffer for load in walk.find(bound, Load))
+            if var == loop.var and is_steady and not walk.mentions(bound, walk.varying((loop,))):
+                end = Let(names.var("end"), a.select(a.runs(loop.range), bound, a.ZERO))
+                then = walk.substitute((branch,), {test: a.apply(order, end.var, var)})
+                return (end,), replace(loop, body=(replace(turn, then=then),))
+    return (), loop
+
+
+def _bounded(loop: For, flag: Var, names: walk.Names) -> Block | None:
     """The iteration that breaks is kept, for the checks in it."""
+    first, loop = _with_named_bound(loop, names)
     match loop.body:
         case (If(Var(), (*checks, If(Op("lt" | "le", (bound, var)) as test, (Set() as stop,), rest)), ()),):
             is_plain = all(isinstance(each, Check) for each in checks) and loop.range == a.upto(
@@ -109,7 +124,9 @@ def _bounded(loop: For, flag: Var) -> For | None:
                 last = a.apply("min", a.apply("max", bound, a.size(-1)), _NEVER)
                 count = a.apply("min", loop.range.count, a.add(last, a.size(2)))
                 if not walk.mentions(tuple(checks), [var]):
-                    return replace(loop, range=a.upto(count), body=(*checks, If(a.negate(test), rest)))
+                    return *first, replace(
+                        loop, range=a.upto(count), body=(*checks, If(a.negate(test), rest))
+                    )
     return None
 
 

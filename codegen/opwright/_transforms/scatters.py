@@ -2,8 +2,8 @@
 
 A nest that may add more than BLOCK terms to one element gets a float64 twin of the array, in the calls where
 that is so. If each round of the nest sweeps the same rows, they are emptied into the twin now and then, at no
-cost. Otherwise the terms go straight to the twin, which is slower, and is done only for a gradient's sums:
-in the rows that a census finds long, or where there is none, in all.
+cost. Otherwise the terms go straight to the twin, which is slower, and is done only for a gradient's sums and
+a scratch array's totals: in the rows that a census finds long, or where there is none, in all.
 """
 
 from __future__ import annotations
@@ -78,7 +78,12 @@ def _is_at_risk(nest: Stmt, buffer: Buffer, context: Context) -> bool:
         is_sum = all(load.buffer != buffer for load in walk.loads((nest,)))
     else:
         is_sum = is_only_added_to((nest,), buffer)
-    is_wanted = context.is_gradient or all(each.is_sweep for each in found)
+    # A scratch array may stand for a `sum` whose loops a pass has rearranged.
+    looked_up = from_data((nest,))
+    is_total = buffer not in context.outputs and all(
+        walk.is_invariant(each.store.target.indices, looked_up) for each in found
+    )
+    is_wanted = context.is_gradient or is_total or all(each.is_sweep for each in found)
     return is_sum and is_wanted and _is_long(found) != a.FALSE
 
 

@@ -185,6 +185,19 @@
       for d in range(D):
           out[d] = sum(x[n, d] for n in range(N)) / N
 
+- op : positive_column_sums
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, D = x.shape
+      out.shape = (D,)
+  kernel :
+    dtypes : [float32]
+    body : |
+      for d in range(D):
+          out[d] = sum(x[n, d] for n in range(N) if x[n, d] > 0)
+
 - op : column_sums
   args : (Tensor x)
   output : Tensor(out)

@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeGuard
 
 from ..._analysis.dependence import conflict, is_sweep
 from ..._analysis.facts import Facts
+from ..._analysis.lengths import bound_on
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import (
@@ -34,6 +36,7 @@ from ..._ir.parser import formula
 from ..._ir.program import Note
 from ..._ir.types import Type
 from ..._transforms import Context, map_nests
+from ..._transforms.hoisting import looked_up_first
 from .nodes import Tasks
 
 # The columns of a strip. Fewer columns, or fewer rows, are better taken a vector of columns at a time.
@@ -45,21 +48,34 @@ def interchange(block: Block, context: Context) -> Block:
 
 
 def _versions(nest: For, facts: Facts, context: Context) -> Block:
-    for loop in walk.find(nest, For) if is_sweep(nest) else ():
+    """What all the columns look up alike, such as the number of rows, is first taken out of their loop."""
+    (tidy,) = walk.transform(
+        (nest,), lambda x: looked_up_first(x) if _has_rows(x) and x.var != nest.var else None
+    )
+    assert isinstance(tidy, For)
+    known = walk.variables(tidy) - walk.varying((tidy,))
+    for loop in walk.find(tidy, For) if is_sweep(nest) else ():
         rows = _rows(loop)
-        if not rows or not walk.is_invariant(tuple(x.range for x in (loop, *rows)), walk.varying((nest,))):
+        if not rows or not walk.is_invariant(loop.range, walk.varying((tidy,))):
             continue
-        if conflict(loop, (nest,), facts) or not (strips := _Strips(loop, context.names).loop()):
+        if not walk.is_invariant(tuple(row.range for row in rows), walk.varying((loop,))):
+            continue
+        is_free = not conflict(loop, (loop,), Facts()) or not conflict(loop, (tidy,), facts)
+        if not is_free or not (strips := _Strips(loop, context.names).loop()):
             continue
         text = (
             f"the loop over `{loop.var.name}` runs inside that over `{rows[0].var.name}`, where both are long"
         )
         context.notes.append(Note("reordered", text, loop.position))
         is_long = a.both(
-            a.apply("le", _FEW_COLUMNS, loop.range.count), a.apply("le", _FEW_ROWS, _height(loop))
+            a.apply("le", _FEW_COLUMNS, loop.range.count), a.apply("le", _FEW_ROWS, _height(loop, known))
         )
-        return (If(is_long, _replaced(nest, loop, strips), (nest,)),)
+        return (If(is_long, _replaced(tidy, loop, strips), (nest,)),)
     return (nest,)
+
+
+def _has_rows(stmt: Stmt) -> TypeGuard[For]:
+    return isinstance(stmt, For) and bool(_rows(stmt))
 
 
 def _replaced(nest: For, old: For, new: For) -> Block:
@@ -84,10 +100,10 @@ def _rows(loop: For) -> list[For]:
     )
 
 
-def _height(loop: For) -> Expr:
-    """About how many rows it has."""
+def _height(loop: For, known: set[Var]) -> Expr:
+    """About how many rows it has, in terms of the `known` variables."""
     inner = next((stmt for stmt in loop.body if isinstance(stmt, For)), None)
-    return a.mul(inner.range.count, _height(inner)) if inner else a.ONE
+    return a.mul(bound_on(inner.range.count, known) or _FEW_ROWS, _height(inner, known)) if inner else a.ONE
 
 
 class _Strips:

@@ -253,10 +253,9 @@ class Expressions:
         dtype, array = self.dtype(target.buffer), self.scope.of(target.buffer)
         if target.mask is None and dtype == target.type.dtype:
             return f"{self.place(target)} {'+=' if adds else '='} {self(value)};"
-        is_floats = (
-            a.is_op(target.mask, "first_lanes") and dtype == target.type.dtype and target.type.is_float
-        )
-        if target.mask and adds and (is_floats or even_lanes(target)[1] != a.ONE):
+        is_plain = dtype == target.type.dtype and target.type.is_float
+        is_row = is_plain and isinstance(target.mask, Op) and target.mask.name == "first_lanes"
+        if target.mask and adds and (is_row or even_lanes(target)[1] != a.ONE):
             return f"{self._move(target, 'add', value)};"
         value = Op("add", (target, value), value.type) if adds else value
         if target.mask:
