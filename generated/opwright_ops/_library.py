@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="d600ddb2fdd3b645",
+    fingerprint="6126e1b1adac2474",
     interface=3,
 )

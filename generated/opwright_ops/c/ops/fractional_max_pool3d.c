@@ -347,7 +347,7 @@ int opwright_ops_fractional_max_pool3d_infer_meta(const ow_tensor *x, ow_ints ou
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, ow_ints output_size, ow_ints kernel_size, float random_u,
     bool return_mask, const char *data_format, ow_tensor *out, ow_tensor *mask, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_fractional_max_pool3d_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0), output_size,
+  return ow_opwright_ops_fractional_max_pool3d_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0), output_size,
       kernel_size, random_u, return_mask, data_format, ow_describe(&ow_views[1], out), ow_describe(&ow_views[2], mask), false,
       &(ow_context){.name = "fractional_max_pool3d", .error = ow_error_});
 }

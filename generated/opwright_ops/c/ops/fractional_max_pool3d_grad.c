@@ -180,8 +180,8 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     ow_error *ow_error_) {
   ow_descriptor ow_views[4];
   return ow_opwright_ops_fractional_max_pool3d_grad_launch(ow_describe(&ow_views[0], x),
-      ow_slot_strides(ow_describe(&ow_views[1], mask), ow_slots, 1),
-      ow_slot_strides(ow_describe(&ow_views[2], out_grad), ow_slots, 2), output_size, kernel_size, random_u, return_mask,
+      ow_slot_details(ow_describe(&ow_views[1], mask), ow_slots, 1),
+      ow_slot_details(ow_describe(&ow_views[2], out_grad), ow_slots, 2), output_size, kernel_size, random_u, return_mask,
       data_format, ow_describe(&ow_views[3], x_grad), false, &(ow_context){.name = "fractional_max_pool3d_grad",
       .error = ow_error_});
 }

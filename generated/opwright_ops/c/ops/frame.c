@@ -479,7 +479,7 @@ int opwright_ops_frame_infer_meta(const ow_tensor *x, int64_t frame_length, int6
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, int64_t frame_length, int64_t hop_length, int64_t axis,
     ow_tensor *out, ow_error *ow_error_) {
   ow_descriptor ow_views[2];
-  return ow_opwright_ops_frame_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0), frame_length, hop_length, axis,
+  return ow_opwright_ops_frame_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0), frame_length, hop_length, axis,
       ow_describe(&ow_views[1], out), false, &(ow_context){.name = "frame", .error = ow_error_});
 }
 

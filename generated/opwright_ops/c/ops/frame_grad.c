@@ -595,7 +595,7 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     int64_t hop_length, int64_t axis, ow_tensor *x_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
   return ow_opwright_ops_frame_grad_launch(ow_describe(&ow_views[0], x),
-      ow_slot_strides(ow_describe(&ow_views[1], out_grad), ow_slots, 1), frame_length, hop_length, axis,
+      ow_slot_details(ow_describe(&ow_views[1], out_grad), ow_slots, 1), frame_length, hop_length, axis,
       ow_describe(&ow_views[2], x_grad), false, &(ow_context){.name = "frame_grad", .error = ow_error_});
 }
 

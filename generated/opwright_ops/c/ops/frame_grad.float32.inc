@@ -88,8 +88,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v1_2_task)(const void *
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -226,8 +225,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task)(const void *
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -346,12 +344,9 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v1_1_task)(const void 
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
           const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[f * out_grad_pitch + k * out_grad_pitch_2 + b], lanes);
           if (x_grad_is_long) {
-            ow_vstore_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b],
-                ow_vadd_float64_x32(ow_vload_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b], lanes),
-                ow_vfloat64_x32_of_float32(out_grad_2)), lanes);
+            ow_vadd_to_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b], ow_vfloat64_x32_of_float32(out_grad_2), lanes);
           } else {
-            ow_vstore_float32(&x_grad[(f * hop_length + k) * B + b],
-                ow_vload_float32(&x_grad[(f * hop_length + k) * B + b], lanes) + out_grad_2, lanes);
+            ow_vadd_to_float32(&x_grad[(f * hop_length + k) * B + b], out_grad_2, lanes);
           }
         });
       }
@@ -380,8 +375,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v1_2_task)(const void 
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -512,8 +506,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task)(const void 
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -631,12 +624,9 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v1_1_task)(const void 
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
           const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[f * out_grad_pitch + k * out_grad_pitch_2 + b], lanes);
           if (x_grad_is_long) {
-            ow_vstore_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b],
-                ow_vadd_float64_x32(ow_vload_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b], lanes),
-                ow_vfloat64_x32_of_float32(out_grad_2)), lanes);
+            ow_vadd_to_float64_x32(&x_grad_wide[(f * hop_length + k) * B + b], ow_vfloat64_x32_of_float32(out_grad_2), lanes);
           } else {
-            ow_vstore_float32(&x_grad[(f * hop_length + k) * B + b],
-                ow_vload_float32(&x_grad[(f * hop_length + k) * B + b], lanes) + out_grad_2, lanes);
+            ow_vadd_to_float32(&x_grad[(f * hop_length + k) * B + b], out_grad_2, lanes);
           }
         });
       }
@@ -665,8 +655,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v1_2_task)(const void 
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -797,8 +786,7 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task)(const void 
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&x_grad[index], ow_vload_float32(&x_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
   });
   return OW_OK;
 }

@@ -255,7 +255,7 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, ow_ints
     bool ceil_mode, bool exclusive, const char *data_format, const char *pooling_type, bool global_pooling, bool adaptive,
     const char *padding_algorithm, double norm_type, bool absolute, ow_ints dilation, ow_tensor *out, ow_error *ow_error_) {
   ow_descriptor ow_views[2];
-  return ow_opwright_ops_lp_pool1d_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0), kernel_size, strides,
+  return ow_opwright_ops_lp_pool1d_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0), kernel_size, strides,
       paddings, ceil_mode, exclusive, data_format, pooling_type, global_pooling, adaptive, padding_algorithm, norm_type, absolute,
       dilation, ow_describe(&ow_views[1], out), false, &(ow_context){.name = "lp_pool1d", .error = ow_error_});
 }

@@ -309,8 +309,10 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
   ow_descriptor ow_views[5];
   return ow_opwright_ops_lp_pool1d_double_grad_launch(ow_describe(&ow_views[0], x), ow_describe(&ow_views[1], grad_out),
       ow_describe(&ow_views[2], grad_x_grad), kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type,
-      global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation, ow_describe(&ow_views[3], x_grad),
-      ow_describe(&ow_views[4], grad_out_grad), false, &(ow_context){.name = "lp_pool1d_double_grad", .error = ow_error_});
+      global_pooling, adaptive, padding_algorithm, norm_type, absolute, dilation,
+      ow_slot_details(ow_describe(&ow_views[3], x_grad), ow_slots, 16),
+      ow_slot_details(ow_describe(&ow_views[4], grad_out_grad), ow_slots, 17), false,
+      &(ow_context){.name = "lp_pool1d_double_grad", .error = ow_error_});
 }
 
 int opwright_ops_lp_pool1d_double_grad(const ow_tensor *x, const ow_tensor *grad_out, const ow_tensor *grad_x_grad,

@@ -136,8 +136,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v1_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -309,8 +309,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v2_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -453,8 +453,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v3_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -669,8 +668,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -879,8 +878,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1084,8 +1083,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v6_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1257,8 +1256,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v7_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_2, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -1401,8 +1400,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v8_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -1625,8 +1623,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_2_task)(const vo
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1843,8 +1841,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_2_task)(const v
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes_3, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }

@@ -160,8 +160,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v1_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -353,8 +353,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v2_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_2, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -516,8 +516,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v3_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -766,8 +765,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v4_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1013,8 +1012,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v5_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1254,8 +1253,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v6_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1448,8 +1447,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v7_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_2, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -1612,8 +1611,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v8_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -1870,8 +1868,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_2_task)(const vo
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -2125,8 +2123,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_2_task)(const v
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes_3, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }

@@ -184,8 +184,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v1_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -395,8 +395,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v2_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_2, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -577,8 +577,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v3_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -859,8 +858,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v4_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1136,8 +1135,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v5_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1406,8 +1405,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v6_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1618,8 +1617,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v7_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_2, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -1801,8 +1800,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v8_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -2091,8 +2089,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_2_task)(const vo
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -2376,8 +2374,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_2_task)(const v
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes_3, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }

@@ -142,8 +142,8 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     const char *data_format, const char *padding_algorithm, ow_ints dilation, ow_tensor *x_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[4];
   return ow_opwright_ops_max_pool1d_with_index_grad_launch(ow_describe(&ow_views[0], x),
-      ow_slot_strides(ow_describe(&ow_views[1], mask), ow_slots, 1),
-      ow_slot_strides(ow_describe(&ow_views[2], out_grad), ow_slots, 2), kernel_size, strides, paddings, global_pooling, adaptive,
+      ow_slot_details(ow_describe(&ow_views[1], mask), ow_slots, 1),
+      ow_slot_details(ow_describe(&ow_views[2], out_grad), ow_slots, 2), kernel_size, strides, paddings, global_pooling, adaptive,
       ceil_mode, data_format, padding_algorithm, dilation, ow_describe(&ow_views[3], x_grad), false,
       &(ow_context){.name = "max_pool1d_with_index_grad", .error = ow_error_});
 }

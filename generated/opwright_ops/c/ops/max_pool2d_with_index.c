@@ -513,7 +513,7 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, ow_ints
     bool global_pooling, bool adaptive, bool ceil_mode, const char *data_format, const char *padding_algorithm, ow_ints dilation,
     ow_tensor *out, ow_tensor *mask, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_max_pool2d_with_index_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0), kernel_size,
+  return ow_opwright_ops_max_pool2d_with_index_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0), kernel_size,
       strides, paddings, global_pooling, adaptive, ceil_mode, data_format, padding_algorithm, dilation,
       ow_describe(&ow_views[1], out), ow_describe(&ow_views[2], mask), false,
       &(ow_context){.name = "max_pool2d_with_index", .error = ow_error_});

@@ -199,8 +199,8 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     const ow_tensor *grad_x_grad, const char *data_format, ow_tensor *grad_out_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[5];
   return ow_opwright_ops_max_pool3d_with_index_double_grad_launch(ow_describe(&ow_views[0], x),
-      ow_slot_strides(ow_describe(&ow_views[1], mask), ow_slots, 1), ow_describe(&ow_views[2], grad_out),
-      ow_slot_strides(ow_describe(&ow_views[3], grad_x_grad), ow_slots, 3), data_format, ow_describe(&ow_views[4], grad_out_grad),
+      ow_slot_details(ow_describe(&ow_views[1], mask), ow_slots, 1), ow_describe(&ow_views[2], grad_out),
+      ow_slot_details(ow_describe(&ow_views[3], grad_x_grad), ow_slots, 3), data_format, ow_describe(&ow_views[4], grad_out_grad),
       false, &(ow_context){.name = "max_pool3d_with_index_double_grad", .error = ow_error_});
 }
 

@@ -466,7 +466,7 @@ int opwright_ops_overlap_add_infer_meta(const ow_tensor *x, int64_t hop_length, 
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, int64_t hop_length, int64_t axis, ow_tensor *out,
     ow_error *ow_error_) {
   ow_descriptor ow_views[2];
-  return ow_opwright_ops_overlap_add_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0), hop_length, axis,
+  return ow_opwright_ops_overlap_add_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0), hop_length, axis,
       ow_describe(&ow_views[1], out), false, &(ow_context){.name = "overlap_add", .error = ow_error_});
 }
 

@@ -239,8 +239,8 @@ int OW_FOR_ISA(ow_opwright_ops_overlap_add_kernel1_float32_v1_1_task)(const void
     for (int64_t f = f_first + f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
       for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
-          ow_vstore_float32(&out[(f * hop_length + k) * B + b], ow_vload_float32(&out[(f * hop_length + k) * B + b], lanes) +
-              ow_vload_float32(&x_piece[f * x_pitch + k * x_pitch_2 + b], lanes), lanes);
+          ow_vadd_to_float32(&out[(f * hop_length + k) * B + b], ow_vload_float32(&x_piece[f * x_pitch + k * x_pitch_2 + b],
+              lanes), lanes);
         });
       }
     }
@@ -427,8 +427,8 @@ int OW_FOR_ISA(ow_opwright_ops_overlap_add_kernel2_float32_v1_1_task)(const void
     for (int64_t f = f_first + f_skipped, ow_f_left = f_taken; ow_f_left > 0; f++, ow_f_left--) {
       for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
         OW_PEELED_LOOP(float32, b, lanes, b_first + b_skipped, b_taken, {
-          ow_vstore_float32(&out[(f * hop_length + k) * B + b], ow_vload_float32(&out[(f * hop_length + k) * B + b], lanes) +
-              ow_vload_float32(&x_piece[f * x_pitch + k * x_pitch_2 + b], lanes), lanes);
+          ow_vadd_to_float32(&out[(f * hop_length + k) * B + b], ow_vload_float32(&x_piece[f * x_pitch + k * x_pitch_2 + b],
+              lanes), lanes);
         });
       }
     }

@@ -496,7 +496,7 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     bool global_pooling, bool adaptive, const char *padding_algorithm, double divisor_override, ow_ints dilation,
     ow_tensor *grad_out_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_pool1d_double_grad_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
+  return ow_opwright_ops_pool1d_double_grad_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0),
       ow_describe(&ow_views[1], grad_x_grad), kernel_size, strides, paddings, ceil_mode, exclusive, data_format, pooling_type,
       global_pooling, adaptive, padding_algorithm, divisor_override, dilation, ow_describe(&ow_views[2], grad_out_grad), false,
       &(ow_context){.name = "pool1d_double_grad", .error = ow_error_});

@@ -91,8 +91,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v1_2_task)(const void 
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -327,8 +326,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v3_2_task)(const void 
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -580,8 +578,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v5_2_task)(const void 
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -813,8 +810,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_grad_kernel_float32_v7_2_task)(const void 
   const int64_t index_2_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_2_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_2, lanes, index_2_first, index_2_count, {
-    ow_vstore_float32(&x_grad[index_2], ow_vload_float32(&x_grad[index_2], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
   });
   return OW_OK;
 }

@@ -111,8 +111,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool2d_grad_kernel_float32_v1_2_task)(const void 
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -385,8 +384,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool2d_grad_kernel_float32_v3_2_task)(const void 
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -697,8 +695,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool2d_grad_kernel_float32_v5_2_task)(const void 
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -956,8 +953,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool2d_grad_kernel_float32_v7_2_task)(const void 
   const int64_t index_3_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_3_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_3, lanes, index_3_first, index_3_count, {
-    ow_vstore_float32(&x_grad[index_3], ow_vload_float32(&x_grad[index_3], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_3], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_3], lanes)), lanes);
   });
   return OW_OK;
 }

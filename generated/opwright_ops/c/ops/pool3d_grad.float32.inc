@@ -130,8 +130,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_grad_kernel_float32_v1_2_task)(const void 
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -442,8 +441,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_grad_kernel_float32_v3_2_task)(const void 
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -813,8 +811,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_grad_kernel_float32_v5_2_task)(const void 
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }
@@ -1110,8 +1107,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_grad_kernel_float32_v7_2_task)(const void 
   const int64_t index_5_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_5_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index_5, lanes, index_5_first, index_5_count, {
-    ow_vstore_float32(&x_grad[index_5], ow_vload_float32(&x_grad[index_5], lanes) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
+    ow_vadd_to_float32(&x_grad[index_5], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_5], lanes)), lanes);
   });
   return OW_OK;
 }

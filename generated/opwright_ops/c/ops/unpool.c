@@ -250,8 +250,8 @@ int opwright_ops_unpool_infer_meta(const ow_tensor *x, const ow_tensor *indices,
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const ow_tensor *indices, ow_ints ksize, ow_ints strides,
     ow_ints padding, ow_ints output_size, const char *data_format, ow_tensor *out, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_unpool_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
-      ow_slot_strides(ow_describe(&ow_views[1], indices), ow_slots, 1), ksize, strides, padding, output_size, data_format,
+  return ow_opwright_ops_unpool_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0),
+      ow_slot_details(ow_describe(&ow_views[1], indices), ow_slots, 1), ksize, strides, padding, output_size, data_format,
       ow_describe(&ow_views[2], out), false, &(ow_context){.name = "unpool", .error = ow_error_});
 }
 

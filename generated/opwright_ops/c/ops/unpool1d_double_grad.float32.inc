@@ -96,8 +96,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task)(co
       }
       if (grad_out_grad_is_long) {
         OW_PEELED_LOOP(float32, index_2, lanes, 0, o * C, {
-          ow_vstore_float32(&grad_out_grad[n * (o * C) + index_2],
-              ow_vload_float32(&grad_out_grad[n * (o * C) + index_2], lanes) +
+          ow_vadd_to_float32(&grad_out_grad[n * (o * C) + index_2],
               ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_2], lanes)), lanes);
         });
       }
@@ -217,7 +216,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v2_1_task)(co
       }
       if (grad_out_grad_is_long) {
         OW_PEELED_LOOP(float32, index_2, lanes, 0, o, {
-          ow_vstore_float32(&grad_out_grad[n * o + index_2], ow_vload_float32(&grad_out_grad[n * o + index_2], lanes) +
+          ow_vadd_to_float32(&grad_out_grad[n * o + index_2],
               ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_2], lanes)), lanes);
         });
       }

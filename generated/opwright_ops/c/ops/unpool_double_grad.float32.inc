@@ -96,8 +96,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
       }
       if (grad_out_grad_is_long) {
         OW_PEELED_LOOP(float32, index_4, lanes, 0, at_2 * C, {
-          ow_vstore_float32(&grad_out_grad[n * (at_2 * C) + index_4],
-              ow_vload_float32(&grad_out_grad[n * (at_2 * C) + index_4], lanes) +
+          ow_vadd_to_float32(&grad_out_grad[n * (at_2 * C) + index_4],
               ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_4], lanes)), lanes);
         });
       }
@@ -219,7 +218,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v2_1_task)(cons
       }
       if (grad_out_grad_is_long) {
         OW_PEELED_LOOP(float32, index_4, lanes, 0, at_2, {
-          ow_vstore_float32(&grad_out_grad[n * at_2 + index_4], ow_vload_float32(&grad_out_grad[n * at_2 + index_4], lanes) +
+          ow_vadd_to_float32(&grad_out_grad[n * at_2 + index_4],
               ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_4], lanes)), lanes);
         });
       }

@@ -656,7 +656,7 @@ int opwright_ops_windowed_frames_infer_meta(const ow_tensor *x, const ow_tensor 
 static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const ow_tensor *weights, int64_t n_fft,
     int64_t hop_length, int64_t win_length, bool center, const char *pad_mode, ow_tensor *out, ow_error *ow_error_) {
   ow_descriptor ow_views[3];
-  return ow_opwright_ops_windowed_frames_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
+  return ow_opwright_ops_windowed_frames_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0),
       ow_describe(&ow_views[1], weights), n_fft, hop_length, win_length, center, pad_mode, ow_describe(&ow_views[2], out), false,
       &(ow_context){.name = "windowed_frames", .error = ow_error_});
 }

@@ -216,7 +216,9 @@ typedef struct {
   int64_t weights_grad_size;
   int64_t mirrored;
   int64_t x_size;
+  bool x_grad_wanted;
   const ow_descriptor *x_grad;
+  bool weights_grad_wanted;
   const ow_descriptor *weights_grad;
   const ow_descriptor *x;
   const ow_descriptor *out_grad;
@@ -323,9 +325,11 @@ typedef struct {
   int64_t pad;
   int64_t weights_grad_size;
   int64_t mirrored;
+  bool weights_grad_wanted;
   const ow_descriptor *weights_grad;
   const ow_descriptor *x;
   const ow_descriptor *out_grad;
+  bool x_grad_wanted;
   const ow_descriptor *x_grad;
   int64_t x_size;
   int64_t out_grad_size;
@@ -645,8 +649,8 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_frames_grad_kernel2((ow_opwright_ops_windowed_frames_grad_kernel2_frame){count, n_fft,
-        hop_length, left, pad, ow_size_weights_grad, mirrored, x_size, x_grad, weights_grad, x, out_grad, out_grad_size, weights},
-        ow_dtype_, ow_call_);
+        hop_length, left, pad, ow_size_weights_grad, mirrored, x_size, !x_grad->unwanted, x_grad, !weights_grad->unwanted,
+        weights_grad, x, out_grad, out_grad_size, weights}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 2 && ow_rank(weights) == 1) {
     const int64_t weights_dim0 = weights->shape[0];
@@ -703,8 +707,8 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_frames_grad_kernel3((ow_opwright_ops_windowed_frames_grad_kernel3_frame){x_dim0, L, count,
-        n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, weights_grad, x, out_grad, x_grad, x_size, out_grad_size,
-        weights}, ow_dtype_, ow_call_);
+        n_fft, hop_length, left, pad, ow_size_weights_grad, mirrored, !weights_grad->unwanted, weights_grad, x, out_grad,
+        !x_grad->unwanted, x_grad, x_size, out_grad_size, weights}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s, out_grad " "%s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,
@@ -730,9 +734,10 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     int64_t n_fft, int64_t hop_length, int64_t win_length, bool center, const char *pad_mode, ow_tensor *x_grad,
     ow_tensor *weights_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[5];
-  return ow_opwright_ops_windowed_frames_grad_launch(ow_slot_strides(ow_describe(&ow_views[0], x), ow_slots, 0),
-      ow_describe(&ow_views[1], weights), ow_slot_strides(ow_describe(&ow_views[2], out_grad), ow_slots, 2), n_fft, hop_length,
-      win_length, center, pad_mode, ow_describe(&ow_views[3], x_grad), ow_describe(&ow_views[4], weights_grad), false,
+  return ow_opwright_ops_windowed_frames_grad_launch(ow_slot_details(ow_describe(&ow_views[0], x), ow_slots, 0),
+      ow_describe(&ow_views[1], weights), ow_slot_details(ow_describe(&ow_views[2], out_grad), ow_slots, 2), n_fft, hop_length,
+      win_length, center, pad_mode, ow_slot_details(ow_describe(&ow_views[3], x_grad), ow_slots, 8),
+      ow_slot_details(ow_describe(&ow_views[4], weights_grad), ow_slots, 9), false,
       &(ow_context){.name = "windowed_frames_grad", .error = ow_error_});
 }
 

@@ -111,8 +111,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task)(co
       }
       if (x_grad_is_long) {
         OW_PEELED_LOOP(float32, index, lanes, 0, x_size, {
-          ow_vstore_float32(&x_grad[b * x_size + index], ow_vload_float32(&x_grad[b * x_size + index], lanes) +
-              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)), lanes);
+          ow_vadd_to_float32(&x_grad[b * x_size + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
+              lanes)), lanes);
         });
       }
     }
@@ -269,8 +269,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task)(c
       }
       if (x_grad_is_long) {
         OW_PEELED_LOOP(float32, index, lanes, 0, L, {
-          ow_vstore_float32(&x_grad[b * L + index], ow_vload_float32(&x_grad[b * L + index], lanes) +
-              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)), lanes);
+          ow_vadd_to_float32(&x_grad[b * L + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)),
+              lanes);
         });
       }
     }
@@ -328,7 +328,9 @@ typedef struct {
   int64_t pad;
   int64_t out_grad_size;
   const ow_float32 *weights;
+  bool weights_grad_wanted;
   ow_float32 *weights_grad;
+  bool x_grad_wanted;
   ow_float32 *x_grad;
   bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
@@ -354,7 +356,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
@@ -401,9 +405,13 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
-              weights_grad[k] += out_grad_2 * value;
-              {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+              if (weights_grad_wanted) {
+                weights_grad[k] += out_grad_2 * value;
+              }
+              if (x_grad_wanted) {
+                {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                }
               }
             }
           } else {
@@ -411,9 +419,13 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
-              weights_grad[k] += out_grad_2 * value;
-              {
-                x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
+              if (weights_grad_wanted) {
+                weights_grad[k] += out_grad_2 * value;
+              }
+              if (x_grad_wanted) {
+                {
+                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
               }
             }
           }
@@ -431,15 +443,19 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                   2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)];
               const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
               const float value_8_grad = out_grad_3 * weights[k_2];
-              {
-                weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+              if (weights_grad_wanted) {
+                {
+                  weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+                }
               }
-              if (x_grad_is_long) {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-              } else {
-                x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                } else {
+                  x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                }
               }
             }
           } else {
@@ -455,31 +471,39 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                   2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)];
               const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
               const float value_8_grad = out_grad_3 * weights[k_2];
-              {
-                weights_grad[k_2] += out_grad_3 * value_2;
+              if (weights_grad_wanted) {
+                {
+                  weights_grad[k_2] += out_grad_3 * value_2;
+                }
               }
-              if (x_grad_is_long) {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-              } else {
-                x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                } else {
+                  x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                }
               }
             }
           }
         }
-        if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-          for (int64_t k = 0; k < weights_grad_size; k++) {
-            weights_grad_wide[k] += (double)weights_grad[k];
-            weights_grad[k] = 0.0f;
+        if (weights_grad_wanted) {
+          if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              weights_grad_wide[k] += (double)weights_grad[k];
+              weights_grad[k] = 0.0f;
+            }
           }
         }
       }
-      if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index_2, lanes, 0, x_size, {
-          ow_vstore_float32(&x_grad[b * x_size + index_2], ow_vload_float32(&x_grad[b * x_size + index_2], lanes) +
-              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
-        });
+      if (x_grad_wanted) {
+        if (x_grad_is_long) {
+          OW_PEELED_LOOP(float32, index_2, lanes, 0, x_size, {
+            ow_vadd_to_float32(&x_grad[b * x_size + index_2],
+                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+          });
+        }
       }
     }
   } while (OW_UNLIKELY(ow_strips_x_piece.more));
@@ -507,8 +531,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(c
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -517,8 +541,10 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(c
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel2_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const bool x_grad_wanted OW_UNUSED = ow_frame->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
+  const bool weights_grad_wanted OW_UNUSED = ow_frame->weights_grad_wanted;
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -532,8 +558,12 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   OW_POLLS;
-  ow_zero(x_grad, 0, x_size, sizeof *x_grad);
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  if (x_grad_wanted) {
+    ow_zero(x_grad, 0, x_size, sizeof *x_grad);
+  }
+  if (weights_grad_wanted) {
+    ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  }
   const bool weights_grad_is_long = 128.0 < (double)count + (double)count;
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
@@ -541,19 +571,22 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
   {
     const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
         {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, weights_grad_size, mirrored, hop_length, left, pad,
-        out_grad_size, weights, weights_grad, x_grad, weights_grad_is_long, weights_grad_wide};
+        out_grad_size, weights, weights_grad_wanted, weights_grad, x_grad_wanted, x_grad, weights_grad_is_long,
+        weights_grad_wide};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
         0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size * 0.75) + (double)x_size
         * 0.1875));
   }
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.1875));
+  if (weights_grad_wanted) {
+    if (weights_grad_is_long) {
+      {
+        const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2 ow_closure =
+            {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+        const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
+            (double)weights_grad_size * 0.1875));
+      }
     }
   }
   return OW_OK;
@@ -575,6 +608,7 @@ typedef struct {
   int64_t count;
   int64_t n_fft;
   bool x_grad_is_long;
+  bool x_grad_wanted;
   ow_float32 *x_grad;
   int64_t weights_grad_size;
   int64_t mirrored;
@@ -584,6 +618,7 @@ typedef struct {
   int64_t x_size;
   int64_t out_grad_size;
   const ow_float32 *weights;
+  bool weights_grad_wanted;
   ow_float32 *weights_grad;
   bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
@@ -603,6 +638,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
@@ -612,6 +648,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
   ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
@@ -645,7 +682,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
       OW_POLL(ow_max_int64(L + (x_grad_is_long ? L : 0) + L, 1));
-      ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      if (x_grad_wanted) {
+        ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      }
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
       for (int64_t f = 0; f < count; f++) {
         OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
@@ -659,9 +698,13 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
-              weights_grad[k] += out_grad_2 * value;
-              {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+              if (weights_grad_wanted) {
+                weights_grad[k] += out_grad_2 * value;
+              }
+              if (x_grad_wanted) {
+                {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                }
               }
             }
           } else {
@@ -669,9 +712,13 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
-              weights_grad[k] += out_grad_2 * value;
-              {
-                x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+              if (weights_grad_wanted) {
+                weights_grad[k] += out_grad_2 * value;
+              }
+              if (x_grad_wanted) {
+                {
+                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
               }
             }
           }
@@ -689,15 +736,19 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
                   2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
               const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
               const float value_8_grad = out_grad_3 * weights[k_2];
-              {
-                weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+              if (weights_grad_wanted) {
+                {
+                  weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+                }
               }
-              if (x_grad_is_long) {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-              } else {
-                x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                } else {
+                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                }
               }
             }
           } else {
@@ -713,31 +764,39 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
                   2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
               const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
               const float value_8_grad = out_grad_3 * weights[k_2];
-              {
-                weights_grad[k_2] += out_grad_3 * value_2;
+              if (weights_grad_wanted) {
+                {
+                  weights_grad[k_2] += out_grad_3 * value_2;
+                }
               }
-              if (x_grad_is_long) {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
-              } else {
-                x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                } else {
+                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
+                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                }
               }
             }
           }
         }
-        if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-          for (int64_t k = 0; k < weights_grad_size; k++) {
-            weights_grad_wide[k] += (double)weights_grad[k];
-            weights_grad[k] = 0.0f;
+        if (weights_grad_wanted) {
+          if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              weights_grad_wide[k] += (double)weights_grad[k];
+              weights_grad[k] = 0.0f;
+            }
           }
         }
       }
-      if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index_2, lanes, 0, L, {
-          ow_vstore_float32(&x_grad[b * L + index_2], ow_vload_float32(&x_grad[b * L + index_2], lanes) +
-              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
-        });
+      if (x_grad_wanted) {
+        if (x_grad_is_long) {
+          OW_PEELED_LOOP(float32, index_2, lanes, 0, L, {
+            ow_vadd_to_float32(&x_grad[b * L + index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2],
+                lanes)), lanes);
+          });
+        }
       }
     }
   } while (OW_UNLIKELY(ow_strips_x_piece.more));
@@ -765,8 +824,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(c
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -775,6 +834,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(c
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel3_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const bool weights_grad_wanted OW_UNUSED = ow_frame->weights_grad_wanted;
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t B OW_UNUSED = ow_frame->x_dim0;
@@ -784,6 +844,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
+  const bool x_grad_wanted OW_UNUSED = ow_frame->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
@@ -792,15 +853,18 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   OW_POLLS;
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  if (weights_grad_wanted) {
+    ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  }
   const bool weights_grad_is_long = 128.0 < (double)B * (double)count + (double)B * (double)count;
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
       + (double)INFINITY * (double)INFINITY;
   {
     const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_is_long, x_grad, weights_grad_size, mirrored, hop_length, left, pad,
-        x_size, out_grad_size, weights, weights_grad, weights_grad_is_long, weights_grad_wide};
+        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_is_long, x_grad_wanted, x_grad, weights_grad_size, mirrored,
+        hop_length, left, pad, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad, weights_grad_is_long,
+        weights_grad_wide};
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
@@ -808,13 +872,15 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
         ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size *
         0.75) + (double)L * 0.1875), 16, 2, ow_sums));
   }
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.1875));
+  if (weights_grad_wanted) {
+    if (weights_grad_is_long) {
+      {
+        const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure =
+            {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+        const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
+            (double)weights_grad_size * 0.1875));
+      }
     }
   }
   return OW_OK;

@@ -1171,9 +1171,10 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
   ow_descriptor ow_views[8];
   return ow_opwright_ops_windowed_overlap_add_double_grad_launch(ow_describe(&ow_views[0], x), ow_describe(&ow_views[1], weights),
       ow_describe(&ow_views[2], grad_out), ow_describe(&ow_views[3], grad_x_grad), ow_describe(&ow_views[4], grad_weights_grad),
-      n_fft, hop_length, win_length, center, length, ow_describe(&ow_views[5], x_grad), ow_describe(&ow_views[6], weights_grad),
-      ow_describe(&ow_views[7], grad_out_grad), false, &(ow_context){.name = "windowed_overlap_add_double_grad",
-      .error = ow_error_});
+      n_fft, hop_length, win_length, center, length, ow_slot_details(ow_describe(&ow_views[5], x_grad), ow_slots, 10),
+      ow_slot_details(ow_describe(&ow_views[6], weights_grad), ow_slots, 11),
+      ow_slot_details(ow_describe(&ow_views[7], grad_out_grad), ow_slots, 12), false,
+      &(ow_context){.name = "windowed_overlap_add_double_grad", .error = ow_error_});
 }
 
 int opwright_ops_windowed_overlap_add_double_grad(const ow_tensor *x, const ow_tensor *weights, const ow_tensor *grad_out,

@@ -165,6 +165,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 #endif
 
 typedef struct {
+  bool x_grad_wanted;
   const ow_descriptor *x_grad;
   int64_t x_grad_size;
   int64_t n_fft;
@@ -175,6 +176,7 @@ typedef struct {
   int64_t left;
   int64_t weights_grad_size;
   int64_t hop_length;
+  bool weights_grad_wanted;
   const ow_descriptor *weights_grad;
   const ow_descriptor *x;
   const ow_descriptor *out_grad;
@@ -182,69 +184,6 @@ typedef struct {
   int64_t x_size;
   int64_t out_grad_size;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame;
-
-#ifndef OW_ISA
-static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel2_checks1(const
-    ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t count OW_UNUSED = ow_frame->count;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t available OW_UNUSED = ow_frame->available;
-  const int64_t pad OW_UNUSED = ow_frame->pad;
-  const int64_t left OW_UNUSED = ow_frame->left;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
-  const int64_t count_2 = ow_min_int64(L, available);
-  if (0 < count_2) {
-    OW_CHECK_FITS(ow_interval_sub(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
-        ow_point(pad)), ow_point(left)), ow_interval_mul(&ow_over,
-        ow_interval_between(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
-        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
-        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
-        ow_interval_add(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
-        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
-        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
-        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_min(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
-        ow_point(pad)), ow_point(left)), ow_point(hop_length)), ow_point(1)), ow_point(count)),
-        ow_interval_max(&ow_over, ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over,
-        ow_interval_neg(&ow_over, ow_interval_add(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
-        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)),
-        ow_point(1))), ow_point(hop_length))), ow_point(0))), ow_point(1)))), ow_point(hop_length))));
-    OW_CHECK_FITS(ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_point(left),
-        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
-        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left))),
-        ow_interval_mul(&ow_over, ow_interval_between(&ow_over, ow_interval_max(&ow_over,
-        ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_sub(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
-        ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
-        ow_interval_add(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
-        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
-        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
-        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
-        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_min(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
-        ow_point(pad)), ow_point(left)), ow_point(hop_length)), ow_point(1)), ow_point(count)),
-        ow_interval_max(&ow_over, ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over,
-        ow_interval_neg(&ow_over, ow_interval_add(&ow_over, ow_interval_sub(&ow_over,
-        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
-        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)),
-        ow_point(1))), ow_point(hop_length))), ow_point(0))), ow_point(1)))), ow_point(hop_length))));
-  }
-  return OW_OK;
-}
-#endif
 
 typedef struct {
   int64_t x_dim0;
@@ -256,7 +195,9 @@ typedef struct {
   int64_t left;
   int64_t weights_grad_size;
   int64_t hop_length;
+  bool weights_grad_wanted;
   const ow_descriptor *weights_grad;
+  bool x_grad_wanted;
   const ow_descriptor *x_grad;
   const ow_descriptor *weights;
   const ow_descriptor *x;
@@ -546,9 +487,10 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
     OW_TRY(ow_check_output(ow_call_, "weights_grad", weights_grad, ow_describing, dtype, (ow_ints){(const int64_t[]){K}, 1},
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
-    return ow_opwright_ops_windowed_overlap_add_grad_kernel2((ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame){x_grad,
-        ow_size_x_grad, n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, weights_grad, x, out_grad,
-        weights, x_size, out_grad_size}, ow_dtype_, ow_call_);
+    return
+        ow_opwright_ops_windowed_overlap_add_grad_kernel2((ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame){!x_grad->unwanted,
+        x_grad, ow_size_x_grad, n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, !weights_grad->unwanted,
+        weights_grad, x, out_grad, weights, x_size, out_grad_size}, ow_dtype_, ow_call_);
   }
   if (!(ow_rank(weights) < 0) && ow_rank(x) == 3 && ow_rank(weights) == 1) {
     const int64_t x_dim1 = x->shape[1];
@@ -605,8 +547,8 @@ int ow_opwright_ops_windowed_overlap_add_grad_launch(const ow_descriptor *x OW_U
         &ow_size_weights_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_windowed_overlap_add_grad_kernel3((ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame){x_dim0,
-        n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, weights_grad, x_grad, weights, x, out_grad,
-        x_size, out_grad_size}, ow_dtype_, ow_call_);
+        n_fft, count, L, available, pad, left, ow_size_weights_grad, hop_length, !weights_grad->unwanted, weights_grad,
+        !x_grad->unwanted, x_grad, weights, x, out_grad, x_size, out_grad_size}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, weights %s, out_grad " "%s",
       ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,
@@ -633,8 +575,10 @@ static int ow_run(const ow_slot *ow_slots OW_UNUSED, const ow_tensor *x, const o
     ow_tensor *weights_grad, ow_error *ow_error_) {
   ow_descriptor ow_views[5];
   return ow_opwright_ops_windowed_overlap_add_grad_launch(ow_describe(&ow_views[0], x), ow_describe(&ow_views[1], weights),
-      ow_describe(&ow_views[2], out_grad), n_fft, hop_length, win_length, center, length, ow_describe(&ow_views[3], x_grad),
-      ow_describe(&ow_views[4], weights_grad), false, &(ow_context){.name = "windowed_overlap_add_grad", .error = ow_error_});
+      ow_describe(&ow_views[2], out_grad), n_fft, hop_length, win_length, center, length,
+      ow_slot_details(ow_describe(&ow_views[3], x_grad), ow_slots, 8),
+      ow_slot_details(ow_describe(&ow_views[4], weights_grad), ow_slots, 9), false,
+      &(ow_context){.name = "windowed_overlap_add_grad", .error = ow_error_});
 }
 
 int opwright_ops_windowed_overlap_add_grad(const ow_tensor *x, const ow_tensor *weights, const ow_tensor *out_grad, int64_t n_fft,

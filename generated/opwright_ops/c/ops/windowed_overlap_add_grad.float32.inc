@@ -341,10 +341,12 @@ typedef struct {
   int64_t hop_length;
   int64_t weights_grad_size;
   const ow_float32 *weights;
+  bool weights_grad_wanted;
   int64_t x_size;
   int64_t out_grad_size;
   bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  bool x_grad_wanted;
   ow_float32 *x_grad;
   ow_float32 *weights_grad;
 } ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1;
@@ -367,10 +369,12 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[3]);
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[2]);
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
@@ -521,18 +525,20 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
         double total_3_wide = 0.0;
         bool total_3_spilled = false;
         int64_t total_3_terms = 0;
-        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-            ow_f_2_left--) {
-          const float value = x_piece[b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2];
-          total_3 += value * weights[t + pad - left - f_2 * hop_length];
-          total_3_terms += 1;
-          if (total_3_terms == 128) {
-            total_3_wide = total_3_wide + (double)total_3;
-            total_3 = 0.0f;
-            total_3_spilled = true;
-            total_3_terms = 0;
+        if (weights_grad_wanted) {
+          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+              ow_f_2_left--) {
+            const float value = x_piece[b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2];
+            total_3 += value * weights[t + pad - left - f_2 * hop_length];
+            total_3_terms += 1;
+            if (total_3_terms == 128) {
+              total_3_wide = total_3_wide + (double)total_3;
+              total_3 = 0.0f;
+              total_3_spilled = true;
+              total_3_terms = 0;
+            }
           }
         }
         if (total_3_spilled) {
@@ -549,10 +555,14 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
               ow_f_2_left--) {
             const float value = x_piece[b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2];
             const float value_7_grad = total_4_grad * weights[t + pad - left - f_2 * hop_length];
-            {
-              weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad * value);
+            if (weights_grad_wanted) {
+              {
+                weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad * value);
+              }
             }
-            x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad;
+            if (x_grad_wanted) {
+              x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad;
+            }
           }
         } else {
           for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
@@ -561,34 +571,40 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
               ow_f_2_left--) {
             const float value = x_piece[b * x_pitch + (left + (t + pad - left) - f_2 * hop_length) * x_pitch_2 + f_2];
             const float value_7_grad = total_4_grad * weights[t + pad - left - f_2 * hop_length];
-            {
-              weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad * value;
+            if (weights_grad_wanted) {
+              {
+                weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad * value;
+              }
             }
-            x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad;
+            if (x_grad_wanted) {
+              x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad;
+            }
           }
         }
-        if (weights_grad_is_long) {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value_6 = weights[t + pad - left - f * hop_length];
-            const float value_6_grad = total_2_grad * weights[t + pad - left - f * hop_length];
-            const float term = total_2_grad * value_6;
-            {
-              weights_grad_wide[t + pad - left - f * hop_length] += (double)(term + value_6_grad);
+        if (weights_grad_wanted) {
+          if (weights_grad_is_long) {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float value_6 = weights[t + pad - left - f * hop_length];
+              const float value_6_grad = total_2_grad * weights[t + pad - left - f * hop_length];
+              const float term = total_2_grad * value_6;
+              {
+                weights_grad_wide[t + pad - left - f * hop_length] += (double)(term + value_6_grad);
+              }
             }
-          }
-        } else {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value_6 = weights[t + pad - left - f * hop_length];
-            const float value_6_grad = total_2_grad * weights[t + pad - left - f * hop_length];
-            const float term = total_2_grad * value_6;
-            {
-              weights_grad[t + pad - left - f * hop_length] += term + value_6_grad;
+          } else {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float value_6 = weights[t + pad - left - f * hop_length];
+              const float value_6_grad = total_2_grad * weights[t + pad - left - f * hop_length];
+              const float term = total_2_grad * value_6;
+              {
+                weights_grad[t + pad - left - f * hop_length] += term + value_6_grad;
+              }
             }
           }
         }
@@ -620,8 +636,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_ta
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_2) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)), lanes_2);
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -630,47 +646,102 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_ta
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(const
     ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const bool x_grad_wanted OW_UNUSED = ow_frame->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
-  const int64_t L OW_UNUSED = ow_frame->L;
-  const int64_t available OW_UNUSED = ow_frame->available;
-  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
-  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
-  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
+  const int64_t L OW_UNUSED = ow_frame->L;
+  const int64_t available OW_UNUSED = ow_frame->available;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t left OW_UNUSED = ow_frame->left;
+  const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
+  const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const bool weights_grad_wanted OW_UNUSED = ow_frame->weights_grad_wanted;
+  ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
+  const ow_descriptor *const x OW_UNUSED = ow_frame->x;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   OW_POLLS;
-  ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
+  if (x_grad_wanted) {
+    ow_zero(x_grad, 0, x_grad_size, sizeof *x_grad);
+  }
+  OW_CHECK_FITS(ow_exact_mul(&ow_over, n_fft, count));
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  if (0 < count_2) {
+    OW_CHECK_FITS(ow_interval_sub(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
+        ow_point(pad)), ow_point(left)), ow_interval_mul(&ow_over,
+        ow_interval_between(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
+        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
+        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
+        ow_interval_add(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
+        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
+        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
+        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_min(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
+        ow_point(pad)), ow_point(left)), ow_point(hop_length)), ow_point(1)), ow_point(count)),
+        ow_interval_max(&ow_over, ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over,
+        ow_interval_neg(&ow_over, ow_interval_add(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
+        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)),
+        ow_point(1))), ow_point(hop_length))), ow_point(0))), ow_point(1)))), ow_point(hop_length))));
+    OW_CHECK_FITS(ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_point(left),
+        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
+        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left))),
+        ow_interval_mul(&ow_over, ow_interval_between(&ow_over, ow_interval_max(&ow_over,
+        ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_sub(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
+        ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
+        ow_interval_add(&ow_over, ow_interval_max(&ow_over, ow_interval_neg(&ow_over,
+        ow_interval_floordiv(&ow_over, ow_interval_neg(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_add(&ow_over,
+        ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)),
+        ow_point(weights_grad_size)), ow_point(1))), ow_point(hop_length))), ow_point(0)),
+        ow_interval_sub(&ow_over, ow_interval_sub(&ow_over, ow_interval_min(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_floordiv(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0), ow_point(ow_exact_sub(&ow_over, count_2, 1))),
+        ow_point(pad)), ow_point(left)), ow_point(hop_length)), ow_point(1)), ow_point(count)),
+        ow_interval_max(&ow_over, ow_interval_neg(&ow_over, ow_interval_floordiv(&ow_over,
+        ow_interval_neg(&ow_over, ow_interval_add(&ow_over, ow_interval_sub(&ow_over,
+        ow_interval_sub(&ow_over, ow_interval_add(&ow_over, ow_interval_between(&ow_over, ow_point(0),
+        ow_point(ow_exact_sub(&ow_over, count_2, 1))), ow_point(pad)), ow_point(left)), ow_point(weights_grad_size)),
+        ow_point(1))), ow_point(hop_length))), ow_point(0))), ow_point(1)))), ow_point(hop_length))));
+  }
+  if (weights_grad_wanted) {
+    ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  }
   const bool weights_grad_is_long = 128.0 < (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, x, n_fft, count, out_grad, L, pad, left, hop_length, weights_grad_size, weights, x_size, out_grad_size,
-        weights_grad_is_long, weights_grad_wide, x_grad, weights_grad};
+        {ow_call_, x, n_fft, count, out_grad, L, pad, left, hop_length, weights_grad_size, weights, weights_grad_wanted, x_size,
+        out_grad_size, weights_grad_is_long, weights_grad_wide, x_grad_wanted, x_grad, weights_grad};
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 2},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 2}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_task), &ow_closure,
         2, ow_loops, 0.5 + (double)count_2 * 75.25, 16, 2, ow_sums));
   }
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.1875));
+  if (weights_grad_wanted) {
+    if (weights_grad_is_long) {
+      {
+        const ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2 ow_closure =
+            {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+        const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
+            (double)weights_grad_size * 0.1875));
+      }
     }
   }
   return OW_OK;
@@ -678,13 +749,13 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(const
 
 static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32(const ow_opwright_ops_windowed_overlap_add_grad_kernel2_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
-  OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel2_checks1(ow_frame, ow_call_));
   return ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(ow_frame, ow_call_);
 }
 #endif
 
 typedef struct {
   ow_context *ow_call_;
+  bool x_grad_wanted;
   ow_float32 *x_grad;
   int64_t B;
   int64_t n_fft;
@@ -695,6 +766,7 @@ typedef struct {
   int64_t hop_length;
   int64_t weights_grad_size;
   const ow_float32 *weights;
+  bool weights_grad_wanted;
   const ow_float32 *x;
   const ow_float32 *out_grad;
   int64_t L;
@@ -706,35 +778,37 @@ typedef struct {
 #ifdef OW_ISA
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2(ow_context *ow_call_
     OW_UNUSED, uint64_t *ow_patience_left OW_UNUSED, int64_t b_count OW_UNUSED, int64_t b_first OW_UNUSED,
-    ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED, int64_t count OW_UNUSED,
-    int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED, int64_t hop_length OW_UNUSED,
-    int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED, const ow_float32 *x OW_UNUSED,
-    const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED, bool weights_grad_is_long OW_UNUSED,
-    ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
+    bool x_grad_wanted OW_UNUSED, ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED,
+    int64_t count OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED,
+    int64_t hop_length OW_UNUSED, int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED,
+    bool weights_grad_wanted OW_UNUSED, const ow_float32 *x OW_UNUSED, const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED,
+    bool weights_grad_is_long OW_UNUSED, ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
   uint64_t ow_patience = *ow_patience_left;
   for (int64_t b_tile = 0, ow_b_tile_left = ow_floordiv_int64(b_count, 4 * OW_LANES_float32); ow_b_tile_left > 0; b_tile++,
       ow_b_tile_left--) {
     OW_POLL(1);
     OW_VECTOR_LOOP(float32, b, lanes, b_first + b_tile * (4 * OW_LANES_float32), OW_LANES_float32, {
       OW_POLL(1);
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes) {
-          ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+      if (x_grad_wanted) {
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+          }
         }
-      }
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes) {
-          ow_zero(x_grad, (b + ow_l + OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(x_grad, (b + ow_l + OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+          }
         }
-      }
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes) {
-          ow_zero(x_grad, (b + ow_l + 2 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(x_grad, (b + ow_l + 2 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+          }
         }
-      }
-      OW_EACH_LANE(float32) {
-        if (ow_l < lanes) {
-          ow_zero(x_grad, (b + ow_l + 3 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+        OW_EACH_LANE(float32) {
+          if (ow_l < lanes) {
+            ow_zero(x_grad, (b + ow_l + 3 * OW_LANES_float32) * n_fft * count, n_fft * count, sizeof *x_grad);
+          }
         }
       }
       for (int64_t t = 0; t < count_2; t++) {
@@ -819,38 +893,40 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
         ow_v_float64_x32 total_3_5_wide = ow_vsplat_float64_x32(0.0);
         bool total_3_2_spilled = false;
         int64_t total_3_2_terms = 0;
-        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-            ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
-            ow_f_2_left--) {
-          const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
-              (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-          const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
-              ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              lanes);
-          const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-              ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              lanes);
-          const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
-              ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              lanes);
-          const float weights_2 = weights[t + pad - left - f_2 * hop_length];
-          total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_2);
-          total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_3);
-          total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_4);
-          total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_2), total_3_5);
-          total_3_2_terms += 1;
-          if (total_3_2_terms == 128) {
-            total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
-            total_3_2 = ow_vsplat_float32(0.0f);
-            total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
-            total_3_3 = ow_vsplat_float32(0.0f);
-            total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
-            total_3_4 = ow_vsplat_float32(0.0f);
-            total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
-            total_3_5 = ow_vsplat_float32(0.0f);
-            total_3_2_spilled = true;
-            total_3_2_terms = 0;
+        if (weights_grad_wanted) {
+          for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_2_left > 0; f_2++,
+              ow_f_2_left--) {
+            const ow_v_float32 value_7_3 = ow_vload_every_float32(x,
+                (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
+            const ow_v_float32 value_7_4 = ow_vload_every_float32(x,
+                ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
+                ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
+                ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                lanes);
+            const float weights_2 = weights[t + pad - left - f_2 * hop_length];
+            total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_2);
+            total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_3);
+            total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_4);
+            total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_2), total_3_5);
+            total_3_2_terms += 1;
+            if (total_3_2_terms == 128) {
+              total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
+              total_3_2 = ow_vsplat_float32(0.0f);
+              total_3_3_wide = ow_vadd_float64_x32(total_3_3_wide, ow_vfloat64_x32_of_float32(total_3_3));
+              total_3_3 = ow_vsplat_float32(0.0f);
+              total_3_4_wide = ow_vadd_float64_x32(total_3_4_wide, ow_vfloat64_x32_of_float32(total_3_4));
+              total_3_4 = ow_vsplat_float32(0.0f);
+              total_3_5_wide = ow_vadd_float64_x32(total_3_5_wide, ow_vfloat64_x32_of_float32(total_3_5));
+              total_3_5 = ow_vsplat_float32(0.0f);
+              total_3_2_spilled = true;
+              total_3_2_terms = 0;
+            }
           }
         }
         if (total_3_2_spilled) {
@@ -899,28 +975,32 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
             const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
             const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
             const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-            {
-              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
-                  ow_vsplat_float32(0.0f)));
+            if (weights_grad_wanted) {
+              {
+                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
+                    ow_vsplat_float32(0.0f)));
+              }
             }
-            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                value_7_grad_2, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
-                + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+            if (x_grad_wanted) {
+              ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
+                  n_fft * count, value_7_grad_2, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+            }
           }
         } else {
           for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
@@ -942,78 +1022,88 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
             const ow_v_float32 value_7_grad_3 = total_4_grad_3 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
             const ow_v_float32 value_7_grad_4 = total_4_grad_4 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
             const ow_v_float32 value_7_grad_5 = total_4_grad_5 * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-            {
-              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  total_4_grad_2 * value_7_3, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  total_4_grad_3 * value_7_4, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  total_4_grad_4 * value_7_5, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  total_4_grad_5 * value_7_6, ow_vsplat_float32(0.0f)));
+            if (weights_grad_wanted) {
+              {
+                weights_grad[t + pad - left - f_2 * hop_length] +=
+                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_2 * value_7_3,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f_2 * hop_length] +=
+                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_3 * value_7_4,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f_2 * hop_length] +=
+                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_4 * value_7_5,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f_2 * hop_length] +=
+                    ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), total_4_grad_5 * value_7_6,
+                    ow_vsplat_float32(0.0f)));
+              }
             }
-            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-                value_7_grad_2, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
-                + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
-            ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
-                count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+            if (x_grad_wanted) {
+              ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2,
+                  n_fft * count, value_7_grad_2, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_3, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_4, ow_vfirst_float32(lanes));
+              ow_vadd_where_float32(x_grad, ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+                  count + f_2, n_fft * count, value_7_grad_5, ow_vfirst_float32(lanes));
+            }
           }
         }
-        if (weights_grad_is_long) {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
-            const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
-            const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
-            const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
-            {
-              weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_2 + value_6_grad_2,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_3 + value_6_grad_3,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_4 + value_6_grad_4,
-                  ow_vsplat_float32(0.0f)));
-              weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_5 + value_6_grad_5,
-                  ow_vsplat_float32(0.0f)));
+        if (weights_grad_wanted) {
+          if (weights_grad_is_long) {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float value = weights[t + pad - left - f * hop_length];
+              const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
+              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
+              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
+              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
+              {
+                weights_grad_wide[t + pad - left - f * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_2 + value_6_grad_2,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_3 + value_6_grad_3,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_4 + value_6_grad_4,
+                    ow_vsplat_float32(0.0f)));
+                weights_grad_wide[t + pad - left - f * hop_length] +=
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), term_5 + value_6_grad_5,
+                    ow_vsplat_float32(0.0f)));
+              }
             }
-          }
-        } else {
-          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-              ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-            const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
-            const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
-            const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
-            const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
-            {
-              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  term_2 + value_6_grad_2, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  term_3 + value_6_grad_3, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  term_4 + value_6_grad_4, ow_vsplat_float32(0.0f)));
-              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                  term_5 + value_6_grad_5, ow_vsplat_float32(0.0f)));
+          } else {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float value = weights[t + pad - left - f * hop_length];
+              const ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(value);
+              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(value);
+              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(value);
+              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(value);
+              {
+                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_2 + value_6_grad_2, ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_3 + value_6_grad_3, ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_4 + value_6_grad_4, ow_vsplat_float32(0.0f)));
+                weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_5 + value_6_grad_5, ow_vsplat_float32(0.0f)));
+              }
             }
           }
         }
@@ -1026,18 +1116,20 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
 
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_3(ow_context *ow_call_
     OW_UNUSED, uint64_t *ow_patience_left OW_UNUSED, int64_t b_first OW_UNUSED, int64_t b_count OW_UNUSED,
-    ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED, int64_t count OW_UNUSED,
-    int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED, int64_t hop_length OW_UNUSED,
-    int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED, const ow_float32 *x OW_UNUSED,
-    const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED, bool weights_grad_is_long OW_UNUSED,
-    ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
+    bool x_grad_wanted OW_UNUSED, ow_float32 *x_grad OW_UNUSED, int64_t B OW_UNUSED, int64_t n_fft OW_UNUSED,
+    int64_t count OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED,
+    int64_t hop_length OW_UNUSED, int64_t weights_grad_size OW_UNUSED, const ow_float32 *weights OW_UNUSED,
+    bool weights_grad_wanted OW_UNUSED, const ow_float32 *x OW_UNUSED, const ow_float32 *out_grad OW_UNUSED, int64_t L OW_UNUSED,
+    bool weights_grad_is_long OW_UNUSED, ow_float64 *weights_grad_wide OW_UNUSED, ow_float32 *weights_grad OW_UNUSED) {
   uint64_t ow_patience = *ow_patience_left;
   OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
       ow_mod_int64(b_count, 4 * OW_LANES_float32), {
     OW_POLL(1);
-    OW_EACH_LANE(float32) {
-      if (ow_l < lanes_2) {
-        ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+    if (x_grad_wanted) {
+      OW_EACH_LANE(float32) {
+        if (ow_l < lanes_2) {
+          ow_zero(x_grad, (b + ow_l) * n_fft * count, n_fft * count, sizeof *x_grad);
+        }
       }
     }
     for (int64_t t = 0; t < count_2; t++) {
@@ -1087,72 +1179,74 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) ?
           ow_floordiv_int64(ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), 4) : 0;
-      if (0 < f_2_rounds) {
-        ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
-        bool total_3_spilled = false;
-        int64_t total_3_terms = 0;
-        for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
-            ow_f_2_run_left--) {
-          OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
-          ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
-          ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
-          for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
-              ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
-            const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                1), hop_length), 0) + f_2_round * 4) * hop_length)) * count +
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4),
-                n_fft * count, lanes_2);
-            total_3_6 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4) *
-                hop_length]), total_3_6);
-            const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                1), hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1),
-                n_fft * count, lanes_2);
-            total_3_7 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1) *
-                hop_length]), total_3_7);
-            const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                1), hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2),
-                n_fft * count, lanes_2);
-            total_3_8 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2) *
-                hop_length]), total_3_8);
-            const ow_v_float32 value_7_10 = ow_vload_every_float32(x,
-                (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
-                1), hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3),
-                n_fft * count, lanes_2);
-            total_3_9 = ow_vfma_float32(value_7_10, ow_vsplat_float32(weights[t + pad - left -
-                (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3) *
-                hop_length]), total_3_9);
+      if (weights_grad_wanted) {
+        if (0 < f_2_rounds) {
+          ow_v_float64_x32 total_3_wide = ow_vsplat_float64_x32(0.0);
+          bool total_3_spilled = false;
+          int64_t total_3_terms = 0;
+          for (int64_t f_2_run = 0, ow_f_2_run_left = ow_floordiv_int64(f_2_rounds - 1, 16) + 1; ow_f_2_run_left > 0; f_2_run++,
+              ow_f_2_run_left--) {
+            OW_POLL(ow_max_int64(ow_min_int64(16, f_2_rounds - f_2_run * 16), 1));
+            ow_v_float32 total_3_6 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_7 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_8 = ow_vsplat_float32(0.0f);
+            ow_v_float32 total_3_9 = ow_vsplat_float32(0.0f);
+            for (int64_t f_2_round = f_2_run * 16, ow_f_2_round_left = ow_min_int64(16, f_2_rounds - f_2_run * 16);
+                ow_f_2_round_left > 0; f_2_round++, ow_f_2_round_left--) {
+              const ow_v_float32 value_7_7 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                  1), hop_length), 0) + f_2_round * 4) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4),
+                  n_fft * count, lanes_2);
+              total_3_6 = ow_vfma_float32(value_7_7, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4) *
+                  hop_length]), total_3_6);
+              const ow_v_float32 value_7_8 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                  1), hop_length), 0) + f_2_round * 4 + 1) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
+                  1), n_fft * count, lanes_2);
+              total_3_7 = ow_vfma_float32(value_7_8, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 1)
+                  * hop_length]), total_3_7);
+              const ow_v_float32 value_7_9 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                  1), hop_length), 0) + f_2_round * 4 + 2) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
+                  2), n_fft * count, lanes_2);
+              total_3_8 = ow_vfma_float32(value_7_9, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 2)
+                  * hop_length]), total_3_8);
+              const ow_v_float32 value_7_10 = ow_vload_every_float32(x,
+                  (b * n_fft + (left + (t + pad - left) - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size +
+                  1), hop_length), 0) + f_2_round * 4 + 3) * hop_length)) * count +
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 +
+                  3), n_fft * count, lanes_2);
+              total_3_9 = ow_vfma_float32(value_7_10, ow_vsplat_float32(weights[t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_round * 4 + 3)
+                  * hop_length]), total_3_9);
+            }
+            total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
+            total_3_terms += 1;
+            if (total_3_terms == 128) {
+              total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
+              total_3 = ow_vsplat_float32(0.0f);
+              total_3_spilled = true;
+              total_3_terms = 0;
+            }
           }
-          total_3 += total_3_6 + total_3_7 + (total_3_8 + total_3_9);
-          total_3_terms += 1;
-          if (total_3_terms == 128) {
-            total_3_wide = ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3));
-            total_3 = ow_vsplat_float32(0.0f);
-            total_3_spilled = true;
-            total_3_terms = 0;
+          if (total_3_spilled) {
+            total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
           }
         }
-        if (total_3_spilled) {
-          total_3 = ow_vfloat32_of_float64_x32(ow_vadd_float64_x32(total_3_wide, ow_vfloat64_x32_of_float32(total_3)));
+        for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_rounds
+            * 4, ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - f_2_rounds * 4);
+            ow_f_2_left > 0; f_2++, ow_f_2_left--) {
+          const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
+              count + f_2, n_fft * count, lanes_2);
+          total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
         }
-      }
-      for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_2_rounds *
-          4, ow_f_2_left = ow_min_int64(16, ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-          ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - f_2_rounds * 4);
-          ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count
-            + f_2, n_fft * count, lanes_2);
-        total_3 = ow_vfma_float32(value_7, ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]), total_3);
       }
       const ow_v_float32 total_4 = total_3;
       const ow_v_float32 out_grad_2 = ow_vload_every_float32(out_grad, b * L + t, L, lanes_2);
@@ -1166,13 +1260,17 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
           const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
               count + f_2, n_fft * count, lanes_2);
           const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-          {
-            weights_grad_wide[t + pad - left - f_2 * hop_length] +=
-                (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
-                ow_vsplat_float32(0.0f)));
+          if (weights_grad_wanted) {
+            {
+              weights_grad_wide[t + pad - left - f_2 * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
+                  ow_vsplat_float32(0.0f)));
+            }
           }
-          ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              value_7_grad, ow_vfirst_float32(lanes_2));
+          if (x_grad_wanted) {
+            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                value_7_grad, ow_vfirst_float32(lanes_2));
+          }
         }
       } else {
         for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
@@ -1182,39 +1280,46 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
           const ow_v_float32 value_7 = ow_vload_every_float32(x, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) *
               count + f_2, n_fft * count, lanes_2);
           const ow_v_float32 value_7_grad = total_4_grad * ow_vsplat_float32(weights[t + pad - left - f_2 * hop_length]);
-          {
-            weights_grad[t + pad - left - f_2 * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
-                total_4_grad * value_7, ow_vsplat_float32(0.0f)));
+          if (weights_grad_wanted) {
+            {
+              weights_grad[t + pad - left - f_2 * hop_length] +=
+                  ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), total_4_grad * value_7,
+                  ow_vsplat_float32(0.0f)));
+            }
           }
-          ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              value_7_grad, ow_vfirst_float32(lanes_2));
+          if (x_grad_wanted) {
+            ow_vadd_where_float32(x_grad, (b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
+                value_7_grad, ow_vfirst_float32(lanes_2));
+          }
         }
       }
-      if (weights_grad_is_long) {
-        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-            ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-          const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
-          {
-            weights_grad_wide[t + pad - left - f * hop_length] +=
-                (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), term + value_6_grad,
-                ow_vsplat_float32(0.0f)));
+      if (weights_grad_wanted) {
+        if (weights_grad_is_long) {
+          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+              ow_f_left--) {
+            const float value = weights[t + pad - left - f * hop_length];
+            const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
+            {
+              weights_grad_wide[t + pad - left - f * hop_length] +=
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), term + value_6_grad,
+                  ow_vsplat_float32(0.0f)));
+            }
           }
-        }
-      } else {
-        for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
-            ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
-            ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
-          const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
-          {
-            weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
-                term + value_6_grad, ow_vsplat_float32(0.0f)));
+        } else {
+          for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+              ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+              ow_f_left--) {
+            const float value = weights[t + pad - left - f * hop_length];
+            const ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(value);
+            {
+              weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
+                  term + value_6_grad, ow_vsplat_float32(0.0f)));
+            }
           }
         }
       }
@@ -1233,6 +1338,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_ta
     const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
@@ -1243,6 +1349,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_ta
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
   const ow_float32 *const x OW_UNUSED = ow_closure->x;
   const ow_float32 *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t L OW_UNUSED = ow_closure->L;
@@ -1253,12 +1360,12 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_ta
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
   if (0 < b_count) {
-    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, x_grad, B,
-        n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L, weights_grad_is_long,
-        weights_grad_wide, weights_grad));
-    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_3(ow_call_, &ow_patience, b_first, b_count, x_grad, B,
-        n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L, weights_grad_is_long,
-        weights_grad_wide, weights_grad));
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, x_grad_wanted,
+        x_grad, B, n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, weights_grad_wanted, x, out_grad, L,
+        weights_grad_is_long, weights_grad_wide, weights_grad));
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_3(ow_call_, &ow_patience, b_first, b_count, x_grad_wanted,
+        x_grad, B, n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, weights_grad_wanted, x, out_grad, L,
+        weights_grad_is_long, weights_grad_wide, weights_grad));
   }
   return OW_OK;
 }
@@ -1285,8 +1392,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_ta
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
   OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    ow_vstore_float32(&weights_grad[index], ow_vload_float32(&weights_grad[index], lanes_3) +
-        ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)), lanes_3);
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -1297,10 +1404,12 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(const
     ow_opwright_ops_windowed_overlap_add_grad_kernel3_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t L OW_UNUSED = ow_frame->L;
   const int64_t available OW_UNUSED = ow_frame->available;
+  const bool weights_grad_wanted OW_UNUSED = ow_frame->weights_grad_wanted;
   ow_float32 *const weights_grad OW_UNUSED = ow_frame->weights_grad->data;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
+  const bool x_grad_wanted OW_UNUSED = ow_frame->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t count OW_UNUSED = ow_frame->count;
@@ -1311,28 +1420,32 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(const
   const ow_float32 *const out_grad OW_UNUSED = ow_frame->out_grad->data;
   OW_POLLS;
   const int64_t count_2 = ow_min_int64(L, available);
-  ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  if (weights_grad_wanted) {
+    ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
+  }
   const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, x_grad, B, n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights, x, out_grad, L,
-        weights_grad_is_long, weights_grad_wide, weights_grad};
+        {ow_call_, x_grad_wanted, x_grad, B, n_fft, count, count_2, pad, left, hop_length, weights_grad_size, weights,
+        weights_grad_wanted, x, out_grad, L, weights_grad_is_long, weights_grad_wide, weights_grad};
     const ow_loop ow_loops[] = {{B, 64}};
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task), &ow_closure,
         1, ow_loops, (double)B * (0.125 + (double)count_2 * 20.3125), 16, 2, ow_sums));
   }
-  if (weights_grad_is_long) {
-    {
-      const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4 ow_closure =
-          {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
-      const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_task), &ow_closure, 1, ow_loops,
-          (double)weights_grad_size * 0.1875));
+  if (weights_grad_wanted) {
+    if (weights_grad_is_long) {
+      {
+        const ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4 ow_closure =
+            {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
+        const ow_loop ow_loops[] = {{weights_grad_size, 64}};
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_4_task), &ow_closure, 1, ow_loops,
+            (double)weights_grad_size * 0.1875));
+      }
     }
   }
   return OW_OK;
