@@ -13,6 +13,7 @@ from opwright._tools.conformance.suite import run_suite
 from .bands import band_operator
 from .derivatives import disagreements
 from .exits import exit_operator
+from .groups import group_operator
 from .layouts import layout_operator
 from .loops import nest_operator, rows_operator
 from .ragged import ragged_operator
@@ -30,7 +31,7 @@ FAMILIES = (nest_operator, rows_operator, window_operator)
 # Tests name seeds below these for faults that they once found, so those keep their meaning.
 FIRST_TRAP, FIRST_EXIT, FIRST_RECURRENCE, FIRST_SCHEDULE = 10_000, 20_000, 30_000, 40_000
 FIRST_LAYOUT, FIRST_TILE, FIRST_STAGE, FIRST_BAND = 50_000, 60_000, 70_000, 80_000
-FIRST_RAGGED = 90_000
+FIRST_RAGGED, FIRST_GROUP = 90_000, 100_000
 _TRAPS = (trap_operator, trap_operator, trap_operator, tied_window_operator)
 
 
@@ -53,6 +54,7 @@ def random_operator(seed):
     families += (staged_operator,) * 19 if seed >= FIRST_STAGE else ()
     families += (band_operator, band_operator, sampling_operator) * 11 if seed >= FIRST_BAND else ()
     families += (ragged_operator,) * 16 if seed >= FIRST_RAGGED else ()
+    families += (group_operator,) * 30 if seed >= FIRST_GROUP else ()
     family = families[seed % len(families)]
     if family is byte_operator:
         dtypes = rng.choice([["uint8"], ["uint8"], ["int8"], ["int16"], ["uint8", "int8"]])

@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 from golden import HEADING
 from opwright._compiler.flow import FIRST_PASSES
-from opwright._targets.cpu.pipeline import PASSES
+from opwright._targets.cpu.pipeline import EARLY_PASSES, PASSES
 from opwright._transforms.rounding import round_by_planes, round_once
 
 TESTS = Path(__file__).parents[1]
-BY_NAME = {each.__name__: each for each in (*FIRST_PASSES, round_once, round_by_planes, *PASSES)}
+BY_NAME = {
+    each.__name__: each for each in (*FIRST_PASSES, *EARLY_PASSES, round_once, round_by_planes, *PASSES)
+}
 
 
 @pytest.mark.parametrize("path", sorted(TESTS.glob("transforms/golden/*.ir")), ids=lambda path: path.stem)

@@ -12,7 +12,7 @@ from .._ir import walk
 from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Stmt, Store, Var
 from .._ir.polynomial import flatten, slope
 from .._ir.types import Type
-from .dependence import covers, is_independent
+from .dependence import covers, is_independent, rotations
 
 _ONCE: Expr = a.constant(1, Type.DOUBLE)
 UNBOUNDED: Expr = a.constant(math.inf, Type.DOUBLE)
@@ -37,6 +37,8 @@ class Addition:
     def _moves_on(self, loop: For) -> bool:
         target = self.store.target
         if loop.var in target.indices or any(a.as_int(x) and not taps for x, taps in self._windows(loop)):
+            return True
+        if any(place in target.indices for place in rotations(loop.var, (self.loops[0],))):
             return True
         # Such as a loop over groups, whose inner loop has a range of its own in each.
         inside = (
@@ -75,7 +77,15 @@ class Addition:
     def is_row(self) -> bool:
         """Whether it is a sweep whose innermost loop walks the last axis, where float32 is twice as fast."""
         moving = [index for index in self.store.target.indices if a.as_int(index) is None]
-        return self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
+        is_along = self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
+        return is_along and not self._is_beside_columns
+
+    @property
+    def _is_beside_columns(self) -> bool:
+        """Whether that loop also stores down columns that a carrier picks, which had better be the lanes."""
+        inner, carriers = self.loops[-1], [loop.var for loop in self.carriers]
+        places = (store.target.indices for store in walk.find(inner, Store))
+        return any(walk.mentions(x[:-1], [inner.var]) and x[-1] in carriers for x in places)
 
     @property
     def guard(self) -> Stmt | None:

@@ -32,7 +32,7 @@ from .._ir.nodes import (
     While,
 )
 from .._ir.parser import formula
-from .._ir.polynomial import flatten, same
+from .._ir.polynomial import flatten, same, slope
 from .._ir.types import Type
 from .facts import Facts
 from .solver import is_impossible
@@ -79,7 +79,7 @@ def is_independent(
     uses = walk.accesses(nest, buffer)
     if buffer not in walk.written(nest) or _is_own_axis(var, uses):
         return True
-    if any(_is_own_axis(counter, uses) for counter in _counters_of_blocks(var, nest)):
+    if any(_is_own_axis(own, uses) for own in (*_counters_of_blocks(var, nest), *rotations(var, nest))):
         return True
     if sums_commute and is_only_added_to(nest, buffer):
         return True
@@ -136,11 +136,21 @@ def _own_variables(block: Block) -> set[Var]:
     return walk.declared(block) | {Field.of(each.name, "size") for each in walk.allocated(block)}
 
 
-def _is_own_axis(var: Var, uses: list[Load]) -> bool:
+def _is_own_axis(var: Expr, uses: list[Load]) -> bool:
     """The commonest case, which needs no solver: `var` itself is one subscript of every access."""
     axes = zip(*(zip(use.shape, use.indices, strict=True) for use in uses), strict=False)
     shared = takewhile(lambda axis: len({length for length, _ in axis}) == 1, axes)
     return any(all(index == var for _, index in axis) for axis in shared)
+
+
+def rotations(var: Var, nest: Block) -> Iterator[Expr]:
+    """The sizes `(var + shift) % N` there. If the variable counts to N, they take each value once."""
+    spans = {loop.range for loop in walk.find(nest, For) if loop.var == var}
+    for op in walk.find(nest, Op):
+        is_whole = op.name == "mod" and op.type is Type.SIZE and spans == {a.upto(op.args[1])}
+        is_even = is_whole and a.as_int(slope(op.args[0], var) or a.ZERO) in (1, -1)
+        if is_even and walk.is_invariant(op, walk.varying(nest) - {var}):
+            yield op
 
 
 def _counters_of_blocks(var: Var, nest: Block) -> set[Var]:

@@ -64,10 +64,12 @@ class Flow:
             tuple(x for x in dtypes if x in family.value),
         )
 
-    def derive(self, passes: tuple[Pass, ...]) -> None:
+    def derive(self, passes: tuple[Pass, ...], early: tuple[Pass, ...]) -> None:
+        """The `early` passes are a target's own."""
         entry, context = self.entry, self.context
-        body = run_passes(passes, context.finished("lower", self.lowered.body), context)
-        self._forward = body
+        plain = run_passes(passes, context.finished("lower", self.lowered.body), context)
+        context.names = walk.Names.around((plain, self.lowered.derivations, context.outputs, context.given))
+        self._forward = body = run_passes(early, plain, context)
         for derivation in self.lowered.derivations:
             if derivation.is_forward:
                 body = context.finished("push_forward", push_forward(body, derivation, context))
@@ -79,7 +81,8 @@ class Flow:
                 refuse(
                     entry.position, f"the gradient needs `{needed.name}`, which is not among the entry's args"
                 )
-        self._derived, self.written = body, replace(self.written, body=_without_assumptions(body))
+        self._derived, written = body, body if self.lowered.derivations else plain
+        self.written = replace(self.written, body=_without_assumptions(written))
 
     def wants_outputs(self) -> bool:
         """Whether it is a gradient that would have less to do if it were given the forward call's outputs."""

@@ -45,8 +45,9 @@ def assemble(
         for case in cases
     ]
     every = [flow for groups in flows for group in groups.values() for flow in group]
+    early = cpu.EARLY_PASSES if target is cpu.PASSES else ()
     for flow in every:
-        flow.derive(FIRST_PASSES if target else (simplify,))
+        flow.derive(FIRST_PASSES if target else (simplify,), early)
     unread = _unread(entry, [flow.written.body for flow in every])
     if not target:
         return Program((), (), unread, revisits=False)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from .._analysis.facts import Facts, is_member
+from .._analysis.dependence import is_sweep
+from .._analysis.facts import Facts, awaits_overflow_check, is_member
 from .._analysis.solver import GLANCE
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Assume, Block, Check, Expr, Fault, For, If, Let, Load, Op, Stmt, Var
 from .._ir.polynomial import slope
 from .._ir.types import Type
-from . import Context
+from . import Context, map_nests
 
 _ARITHMETIC = ("add", "sub", "mul", "neg", "abs", "min", "max", "floordiv", "mod")
 
@@ -189,3 +190,36 @@ def _is_monotone(expr: Expr, var: Var) -> bool:
         and (expr.name != "floordiv" or moving[0] is expr.args[0])
         and _is_monotone(moving[0], var)
     )
+
+
+def version_checks(block: Block, context: Context) -> Block:
+    """A subscript under a border's test is checked in vain if it is in range even without that test.
+
+    A nest that goes over its arrays many times gets a copy with no checks, for the calls where that is so.
+    """
+
+    def versions(nest: For, facts: Facts) -> Block:
+        if not walk.contains(nest, Check) or is_sweep(nest) or awaits_overflow_check(nest):
+            return (nest,)
+        checks = _unguarded((nest,))
+        if not checks or not walk.is_invariant(tuple(checks), walk.varying((nest,))):
+            return (nest,)
+        needed = (test for each in checks for test in (*a.conjuncts(each.when), each.condition))
+        holds = a.both(*dict.fromkeys(needed))
+        free = _unproven((nest,), facts.assuming(holds))
+        return (nest,) if walk.contains(free, Check) else (If(holds, free, (nest,)),)
+
+    return map_nests(block, context.facts, versions)
+
+
+def _unguarded(block: Block) -> list[Check]:
+    """Its checks, as far out as they can go past the tests that do not look at their loops."""
+    checks = [stmt for stmt in block if isinstance(stmt, Check)]
+    for stmt in block:
+        inner = [check for body in walk.blocks(stmt) for check in _unguarded(body)]
+        if isinstance(stmt, For):
+            tests = [branch.condition for branch in walk.find(stmt, If)]
+            is_tested = walk.mentions(tests, [stmt.var]) and walk.mentions(tuple(inner), [stmt.var])
+            inner = inner if is_tested else [x for each in inner for x in _outside(each, stmt, []) or [each]]
+        checks += inner
+    return checks

@@ -13,7 +13,7 @@ from .._analysis.dependence import is_only_added_to, spans_an_array
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Check, For, Let, Load, Stmt, Store, Var
+from .._ir.nodes import Assume, Block, Check, For, Let, Load, Op, Stmt, Store, Var
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
 from .contractions import would_reorder
@@ -44,7 +44,8 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
     body, counters = loops[-1].body, tuple(loop.var for loop in loops)
     if any(isinstance(stmt, Check | Assume) for stmt in body):
         return None
-    if len(walk.written(body)) == 1 and would_reorder(nest, context):
+    divides = any(op.name == "div" for stmt in body if isinstance(stmt, Let) for op in walk.find(stmt, Op))
+    if len(walk.written(body)) == 1 and not divides and would_reorder(nest, context):
         return None  # one sum may as well work out its own factors
     short = taps(nest, context.facts) if len(loops) > 1 else set()  # a window's sums are worth only a row
     axes = loops if spans_an_array(loops, nest) else list(map(never_negative, loops))

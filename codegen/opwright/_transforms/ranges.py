@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from .._analysis.facts import Facts, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import (
@@ -26,14 +25,12 @@ from .._ir.nodes import (
     Store,
     Var,
 )
-from .._ir.polynomial import Polynomial, slope
+from .._ir.polynomial import Polynomial
 from .._ir.types import Type
-from . import Context, map_nests
+from . import Context
 
 # No loop gets this far, and a few more can be added to it.
 _NEVER = a.size(2**62)
-# A quotient that changes more often than this is not worth a loop.
-_SHORTEST_RUN = 8
 
 
 def find_windows(block: Block, context: Context) -> Block:
@@ -128,65 +125,3 @@ def _bounded(loop: For, flag: Var, names: walk.Names) -> Block | None:
                         loop, range=a.upto(count), body=(*checks, If(a.negate(test), rest))
                     )
     return None
-
-
-def split_at_quotients(block: Block, context: Context) -> Block:
-    """A loop that uses `i // K` becomes one over that quotient, around one over the `i` that have it."""
-
-    def versions(nest: For, facts: Facts) -> Block:
-        tests: list[Expr] = []
-        new = _split_inside((nest,), facts, tests, context.names)
-        is_long = a.both(*(test for test in tests if walk.is_invariant(test, walk.varying((nest,)))))
-        return new if is_long == a.TRUE else (If(is_long, new, (nest,)),)
-
-    return map_nests(block, context.facts, versions)
-
-
-def _split_inside(block: Block, facts: Facts, tests: list[Expr], names: walk.Names) -> Block:
-    """Adds to `tests` the conditions on which the runs are long enough."""
-    result: list[Stmt] = []
-    for stmt, known in facts.through(block):
-        new = stmt
-        if walk.contains(walk.blocks(stmt), For) and any(x.name == "floordiv" for x in walk.find(stmt, Op)):
-            new = known.map_blocks(stmt, partial(_split_inside, tests=tests, names=names))
-        result.append((isinstance(stmt, For) and new is stmt and _split(stmt, known, tests, names)) or new)
-    return tuple(result)
-
-
-def _split(loop: For, facts: Facts, tests: list[Expr], names: walk.Names) -> For | None:
-    if (
-        loop.range != a.upto(loop.range.count)
-        or walk.exit_test(loop)
-        or awaits_overflow_check(loop, [loop.var])
-    ):
-        return None
-    varying, count = walk.varying((loop,)), loop.range.count
-    for quotient in walk.find(loop.body, Op):
-        if quotient.name != "floordiv" or quotient.type is not Type.SIZE:
-            continue
-        dividend, divisor = quotient.args
-        factor = a.as_int(slope(dividend, loop.var) or a.ZERO) or 0
-        if not 0 < factor <= _SHORTEST_RUN or dividend != a.mul(a.size(factor), loop.var):
-            continue
-        is_long = a.apply("le", a.size(_SHORTEST_RUN * factor), divisor)
-        if is_long == a.FALSE or not walk.is_invariant((divisor, count), varying):
-            continue
-        if not facts.assuming(a.runs(loop.range)).proves(a.apply("lt", a.ZERO, divisor)):
-            continue
-        tests.append(is_long)
-        run = names.var(f"{loop.var.name}_run")
-        start, end = (_ceiling(a.mul(each, divisor), factor) for each in (run, a.add(run, a.ONE)))
-        rest = {Op("mod", quotient.args, Type.SIZE): a.sub(dividend, a.mul(run, divisor))}
-        span = Range(start, a.sub(a.apply("min", end, count), start), a.ONE)
-        inner = replace(loop, range=span, body=walk.substitute(loop.body, {quotient: run, **rest}))
-        last = walk.substitute(quotient, {loop.var: a.sub(count, a.ONE)})
-        return For(
-            run, a.upto(a.select(a.runs(loop.range), a.add(last, a.ONE), a.ZERO)), (inner,), loop.position
-        )
-    return None
-
-
-def _ceiling(value: Expr, divisor: int) -> Expr:
-    if divisor == 1:
-        return value
-    return a.add(a.apply("floordiv", a.sub(value, a.ONE), a.size(divisor)), a.ONE)

@@ -95,24 +95,30 @@ def _iterations(loop: Unrolled, names: walk.Names) -> Block:
 def _vectors(loop: Unrolled, names: walk.Names) -> Block:
     """A loop over tiles of whole vectors, and one over what is left.
 
-    Where it may, a last tile overlaps the one before, and leaves nothing. No part of a loop that threads or
-    strips cut is shorter than a tile, so the cut does not decide which of the two loops has an iteration.
+    Where it may, a last tile overlaps the one before, or an only tile's last vector does, and leaves nothing.
+    No part of a loop that threads or strips cut is shorter than a tile, so the cut does not decide which of
+    the two loops has an iteration.
     """
     span, tile, lanes = loop.range, names.var(f"{loop.var.name}_tile"), lane_count(Varying(loop).bits)
     size = a.mul(a.size(loop.copies), lanes)
     terms = {"start": span.start, "count": span.count, "tile": tile, "size": size}
-    counters = [a.add(loop.var, a.mul(a.size(k), lanes)) for k in range(loop.copies)]
-    inside = tuple(Assume(counter, span) for counter in counters)
-    body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body, has_borders=False)
+    offsets, ahead = [a.mul(a.size(k), lanes) for k in range(loop.copies)], list[Stmt]()
     first, tiles, rest = "start + tile * size", "count // size", "count % size"
     if _is_repeatable(loop):
-        first = "start + min(tile * size, count - size)"
-        tiles, rest = "(count - 1) // size + 1 if size <= count else 0", "0 if size <= count else count"
+        terms |= {"lanes": lanes, "least": offsets[-1]}
+        offsets[-1] = offset = names.var(f"{loop.var.name}_last")
+        ahead.append(Let(offset, formula("min(size, count) - lanes", **terms)))
+        first = "start + max(min(tile * size, count - size), 0)"
+        tiles, rest = "(count - 1) // size + 1 if least < count else 0", "0 if least < count else count"
+    counters = [a.add(loop.var, each) for each in offsets]
+    inside = tuple(Assume(counter, span) for counter in counters)
+    body = _Jam(loop, ((counter, a.TRUE) for counter in counters), names).block(loop.body, has_borders=False)
     whole = Range(formula(first, **terms), lanes, a.ONE)
     left = Range(formula("start + count // size * size", **terms), formula(rest, **terms), a.ONE)
     one = For(loop.var, whole, (*inside, *body), loop.position, vector=True)
     last = For(loop.var, left, (inside[0], *loop.body), loop.position, vector=True)
-    return (If(a.runs(span), (For(tile, a.upto(formula(tiles, **terms)), (one,), loop.position), last)),)
+    every = For(tile, a.upto(formula(tiles, **terms)), (one,), loop.position)
+    return (If(a.runs(span), (*ahead, every, last)),)
 
 
 def _is_repeatable(loop: For) -> bool:

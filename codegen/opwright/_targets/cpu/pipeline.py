@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from ..._transforms import Pass
+from ..._transforms.bounds import version_checks
 from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
 from ..._transforms.distribution import distribute
+from ..._transforms.factors import hoist_factors
 from ..._transforms.forwarding import forward_stores
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
 from ..._transforms.partial_sums import hoist_sums
-from ..._transforms.ranges import split_at_quotients
+from ..._transforms.quotients import split_at_quotients, split_whole_runs
 from ..._transforms.rows import promote_rows
 from ..._transforms.scatters import widen_scatters
 from ..._transforms.simplify import simplify
@@ -45,7 +47,11 @@ from .vectors.weaving import weave_stores
 from .windows import match_window_folds, match_window_scatters
 from .zero_tests import drop_zero_tests
 
+# These run before a gradient is derived.
+EARLY_PASSES: tuple[Pass, ...] = (split_whole_runs, version_checks, hoist_factors)
+
 PASSES: tuple[Pass, ...] = (
+    split_whole_runs,  # again, since a gradient stores where its forward kernel loads
     hoist_sums,
     distribute,
     split_bodies,
@@ -70,9 +76,9 @@ PASSES: tuple[Pass, ...] = (
     bind_items,
     unroll_short_loops,
     share_values,
-    forward_stores,
     hoist_lookups,
     hoist_values,
+    forward_stores,
     merge_stores,
     speculate_loads,
     speculate_sums,

@@ -5,12 +5,13 @@ OW_INLINE M F(ow_vtruth)(bool value) { return (M){0} - (BITS)value; }
 /* The lanes for which `first + lane * slope` is below `bound`. */
 OW_INLINE M F(ow_vbelow)(int64_t first, int64_t slope, int64_t bound) {
   int64_t room;
-  if (OW_UNLIKELY(__builtin_sub_overflow(bound, first, &room) || (uint64_t)(slope + (1 << 24)) >> 25)) {
+  const bool is_far = __builtin_sub_overflow(bound, first, &room) || room != (int32_t)room;
+  if (OW_UNLIKELY(is_far || (uint64_t)(slope + (1 << 24)) >> 25)) {
     M mask = {0};
     for (int lane = 0; lane < LANES; lane++) mask[lane] = -(first + (__int128)lane * slope < bound);
     return mask;
   }
-  return (M)(F(ow_vcounting)() * (BITS)slope < (BITS)ow_max_int64(ow_min_int64(room, INT32_MAX), INT32_MIN));
+  return (M)(F(ow_vcounting)() * (BITS)slope < (BITS)room);
 }
 
 /* The iteration that won a max or a min, or -1. Each lane has its `best` value, from the round `rounds`, counted from 1. */

@@ -180,7 +180,7 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
   } \
   OW_INLINE ow_v_##lane ow_vload_where_##name(const ow_##type *array, int64_t at, int64_t stride, ow_vmask_##lane mask) { \
     if (OW_FILLS(type, lane) && OW_LIKELY(stride == 1)) { \
-      __builtin_prefetch(OW_LOOSE(array, at + 160)); /* some cores see no stream in masked loads */ \
+      ow_fetch_past(OW_LOOSE(array, at)); \
       return (ow_v_##lane)OW_MASKED_LOAD(OW_LOOSE(array, at), mask); \
     } \
     if (OW_IS_NARROW(type, bits) && OW_LIKELY(stride == 1)) { \
@@ -238,8 +238,16 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
       return ow_vscatter_add_each_##name(array, at, a, mask); \
     _Pragma("GCC unroll 16") OW_EACH_LANE(lane) OW_ADD_AT(type, ow_vlane_##places(at, ow_l), a[ow_l]); \
   } \
+  OW_APART void ow_vadd_to_evens_##name(ow_##type *array, int64_t at, ow_v_##lane a, ow_vmask_##lane mask) { \
+    const ow_vmask_##lane evens = (ow_vcounting_##lane() & 1) - 1; \
+    const ow_vmask_##lane low = ow_vlow_twice_int##bits(mask) & evens, high = ow_vhigh_twice_int##bits(mask) & evens; \
+    const ow_v_##lane first = ow_vload_where_##name(array, at, 1, low), second = ow_vload_where_##name(array, at + OW_LANES_##lane, 1, high); \
+    ow_vstore_where_##name(array, at, 1, first + ow_vlow_twice_##lane(a), low); \
+    ow_vstore_where_##name(array, at + OW_LANES_##lane, 1, second + ow_vhigh_twice_##lane(a), high); \
+  } \
   OW_INLINE void ow_vadd_where_##name(ow_##type *array, int64_t at, int64_t stride, ow_v_##lane a, ow_vmask_##lane mask) { \
     if (stride == 1) ow_vstore_where_##name(array, at, 1, ow_vload_where_##name(array, at, 1, mask) + a, mask); \
+    else if (OW_FILLS(type, lane) && stride == 2) ow_vadd_to_evens_##name(array, at, a, mask); \
     else if (stride) ow_vstore_apart_##name(array, at, stride, a, mask, true); \
     else ow_vscatter_add_each_##name(array, ow_vsplat_##places(at), a, mask); \
   }

@@ -72,11 +72,19 @@ OW_INLINE void ow_copy_short(void *to, const void *from, int64_t count) {
     }
 }
 
+/* Some cores see no stream in masked loads. */
+OW_INLINE void ow_fetch_past(const void *place) { __builtin_prefetch((const void *)((uintptr_t)place + 1024)); }
+
+/* Half a vector is moved as such. It then straddles fewer lines of the cache, and a store can feed a load. */
 OW_INLINE ow_v_raw ow_load_bytes(const void *from, int64_t count, int item_size OW_UNUSED) {
 #if OW_VECTOR_BYTES == 64
+  if (count == 32) return _mm512_zextsi256_si512(_mm256_loadu_si256(from));
+  ow_fetch_past(from);
+  if (count < 32 && item_size >= 4) return _mm512_zextsi256_si512(_mm256_maskz_loadu_epi32((__mmask8)((1u << count / 4) - 1), from));
   return _mm512_maskz_loadu_epi8(((uint64_t)1 << count) - 1, from);
 #else
 #if OW_VECTOR_BYTES == 32
+  ow_fetch_past(from);
   if (item_size >= 4) return _mm256_maskload_epi32(from, (ow_v_raw)((ow_v_int32){0, 4, 8, 12, 16, 20, 24, 28} < (int)count));
 #endif
   ow_v_raw bytes = {0};
@@ -87,7 +95,9 @@ OW_INLINE ow_v_raw ow_load_bytes(const void *from, int64_t count, int item_size 
 
 OW_INLINE void ow_store_bytes(void *to, ow_v_raw bytes, int64_t count) {
 #if OW_VECTOR_BYTES == 64
-  _mm512_mask_storeu_epi8(to, ((uint64_t)1 << count) - 1, bytes);
+  if (count == 32) _mm256_storeu_si256(to, _mm512_castsi512_si256(bytes));
+  else if (count < 32 && count % 4 == 0) _mm256_mask_storeu_epi32(to, (__mmask8)((1u << count / 4) - 1), _mm512_castsi512_si256(bytes));
+  else _mm512_mask_storeu_epi8(to, ((uint64_t)1 << count) - 1, bytes);
 #else
   ow_copy_short(to, &bytes, count);
 #endif

@@ -11,8 +11,14 @@ from ...._ir.types import Type
 from ..nodes import lane_count
 from .values import Vectors
 
-# What clamps, reflects or wraps a subscript `x`, and where each leaves it as it is.
-_BORDERS = {"min": "x <= bound", "max": "bound <= x", "abs": "0 <= x", "mod": "within(x, bound)"}
+# What clamps, reflects or wraps a subscript: the operands that it may leave as they are, and where it does.
+_BORDERS = {
+    "min": {"x": "x <= y", "y": "y <= x"},
+    "max": {"x": "y <= x", "y": "x <= y"},
+    "abs": {"x": "0 <= x"},
+    "mod": {"x": "within(x, y)"},
+    "select": {"y": "x", "z": "not x"},
+}
 
 
 def interior(block: Block, v: Vectors) -> tuple[Expr, Block]:
@@ -20,17 +26,27 @@ def interior(block: Block, v: Vectors) -> tuple[Expr, Block]:
     own, tests = walk.varying(block), list[Expr]()
     last = {v.var: a.sub(a.add(v.var, v.count), a.ONE)}
 
+    def step(size: Expr) -> int:
+        return a.as_int(v.slope(size) or a.ZERO) or 0
+
+    def is_even(test: Expr) -> bool:
+        """Whether it holds in all the lanes if it does at both ends."""
+        (inner,) = walk.children(test) if a.is_op(test, "not") else (test,)
+        return v.is_border_test(inner) and not (inner is not test and a.is_op(inner, "within"))
+
     def unclamped(expr: Expr) -> Expr | None:
         if a.is_op(expr, "fits"):
             return expr
         if not isinstance(expr, Op) or expr.name not in _BORDERS or expr.type is not Type.SIZE:
             return None
         args = walk.rewrite(expr.args, unclamped)
-        moving, *bounds = sorted(args, key=lambda arg: expr.name != "mod" and not v.varies(arg))
-        is_even = a.as_int(v.slope(moving) or a.ZERO) and not v.varies(bounds)
-        if not is_even or not walk.is_invariant(args, own):
+        terms = dict(zip("xyz", args, strict=False))
+        ways = [(terms[name], formula(test, **terms)) for name, test in _BORDERS[expr.name].items()]
+        ways = [(x, test) for x, test in ways if step(x) and is_even(test) and walk.is_invariant(args, own)]
+        if not ways or (expr.name == "mod" and v.varies(args[1])):
             return a.apply(expr.name, *args)
-        test = formula(_BORDERS[expr.name], x=moving, bound=bounds[0] if bounds else a.ZERO)
+        # The plainest one that goes the lanes' way is most likely the interior's.
+        moving, test = min(ways, key=lambda way: (step(way[0]) < 0, len(walk.find(way[0], Op))))
         tests.extend((test, walk.substitute(test, last)))
         return moving
 
@@ -38,7 +54,8 @@ def interior(block: Block, v: Vectors) -> tuple[Expr, Block]:
     rest = list(block)
     while rest:
         stmt = rest.pop(0)
-        is_subscript = (isinstance(stmt, Let) and stmt.var.type is Type.SIZE) or walk.contains(stmt, Load)
+        is_size = isinstance(stmt, Let) and stmt.var.type is Type.SIZE
+        is_subscript = is_size or walk.contains(stmt, Load, Check)
         new = walk.rewrite(stmt, unclamped) if is_subscript and not walk.blocks(stmt) else stmt
         if (
             isinstance(new, Let)

@@ -55,6 +55,8 @@ _ROWS = 1.5
 _TRANSPOSED, _TABLE = 5.0, 1.25
 # How often a loop of unknown length runs, and in how many of a search's vectors the lanes take turns.
 _UNKNOWN, _FOUND = a.size(32), 1 / 16
+# The share of vectors that meet no border.
+_INTERIOR = 0.8
 
 
 @dataclass(frozen=True)
@@ -136,9 +138,12 @@ class Model:
                 return inside(body, loops).times(LANES[bits])
             case If(condition, then, otherwise):
                 # A test of lanes seldom lets a vector off.
-                share = 0.5 if then and otherwise else 1
+                lanes = [loop.lanes for loop in loops if isinstance(loop, VectorLoop)]
+                share = _INTERIOR if walk.mentions(condition, lanes) else 0.5
+                shares = (share, 1 - share) if then and otherwise else (1, 1)
                 test = 0 if condition == a.TRUE else _BRANCH + self.expression(condition, loops)
-                return cycles(test) + (inside(then, loops) + inside(otherwise, loops)).times(share)
+                taken = inside(then, loops).times(shares[0])
+                return cycles(test) + taken + inside(otherwise, loops).times(shares[1])
             case Assume() | Prefetch():
                 return cycles(0)
             case Check(condition):

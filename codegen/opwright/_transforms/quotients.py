@@ -1,0 +1,160 @@
+"""Passes that give the quotient `i // K` a loop of its own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from .._analysis.facts import Facts, awaits_overflow_check
+from .._analysis.verify import is_valid
+from .._ir import algebra as a
+from .._ir import walk
+from .._ir.nodes import Block, Expr, For, If, Load, Op, Range, Stmt, Store
+from .._ir.polynomial import Polynomial, slope
+from .._ir.types import Type
+from . import Context, map_nests
+from .bounds import eliminate_checks
+from .simplify import simplify
+
+# A quotient that changes more often than this is not worth a loop.
+_SHORTEST_RUN = 8
+
+
+def split_whole_runs(block: Block, context: Context) -> Block:
+    """A loop of `N * K` iterations whose subscripts have `i // K` becomes one of N around one of K.
+
+    They are then affine, so that later passes can see what the K share: a group's operand, or a sum.
+    """
+
+    def visit(block: Block, facts: Facts) -> Block:
+        result: list[Stmt] = []
+        for stmt, known in facts.through(block):
+            if any(op.name == "floordiv" for op in walk.find(_places(stmt), Op)):
+                stmt = known.map_blocks(stmt, visit)
+                while isinstance(stmt, For) and (new := _in_whole_runs(stmt, known, context.names)):
+                    stmt = new
+            result.append(stmt)
+        return tuple(result)
+
+    new = visit(block, context.facts)
+    if new == block or not is_valid(new, context.given):
+        return block
+    return simplify(eliminate_checks(new, context), context)
+
+
+def _places(stmt: Stmt) -> list[tuple[Expr, ...]]:
+    """An innermost loop's loads do not count, since a vector can pick their lanes."""
+    stores = [store.target for store in walk.find(stmt, Store)]
+    return [x.indices for x in (walk.find(stmt, Load) if walk.depth(stmt) > 1 else stores)]
+
+
+def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
+    """The least divisor is taken first. A quotient by a multiple of it is then one of the new loop's."""
+    quotients = [op for op in _quotients(loop, _places(loop)) if op.args[0] == loop.var]
+    divisors = {op: facts.resolve(op.args[1]) for op in quotients}
+    for quotient in sorted(divisors, key=lambda op: len(walk.find(divisors[op], Op))):
+        length = quotient.args[1]
+        runs = _runs(loop.range.count, length, facts)
+        if not runs or not any(facts.proves(a.apply("le", a.ZERO, each)) for each in (runs, length)):
+            continue
+        run, rest = (names.var(f"{loop.var.name}_{word}") for word in ("run", "tap"))
+        values: dict[Expr, Expr] = {Op("mod", quotient.args, Type.SIZE): rest, quotient: run}
+        for other in divisors.keys() - {quotient}:
+            times = _exact_quotient(divisors[other], divisors[quotient])
+            if times and facts.proves(a.apply("le", a.ZERO, times)):
+                values[other] = a.apply("floordiv", run, times)
+        body = walk.substitute(
+            walk.substitute(loop.body, values), {loop.var: a.add(a.mul(run, length), rest)}
+        )
+        inner = replace(loop, var=rest, range=a.upto(length), body=body)
+        return replace(loop, var=run, range=a.upto(runs), body=(inner,))
+    return None
+
+
+def _runs(count: Expr, length: Expr, facts: Facts) -> Expr | None:
+    """How many of that length make up the count, if none is left over."""
+    if runs := _exact_quotient(facts.resolve(count), facts.resolve(length)):
+        return runs
+    match facts.resolve(length):
+        case Op("floordiv", (whole, groups)) if whole == facts.resolve(count):
+            runs, divisor = groups, groups
+        case _:
+            runs, divisor = a.apply("floordiv", count, length), length
+    return runs if facts.proves(a.apply("eq", a.apply("mod", count, divisor), a.ZERO)) else None
+
+
+def _exact_quotient(count: Expr, divisor: Expr) -> Expr | None:
+    """If the divisor is a factor of each of the count's terms."""
+    match list(Polynomial.of(divisor).terms.items()):
+        case [(atoms, factor)]:
+            terms, own = Polynomial.of(count).terms, Counter(atoms)
+            if all(c % factor == 0 and own <= Counter(term) for term, c in terms.items()):
+                left = {tuple((Counter(x) - own).elements()): c // factor for x, c in terms.items()}
+                return Polynomial(left).expr()
+    return None
+
+
+def _quotients(loop: For, root: object) -> list[Op]:
+    """Those there of something that the loop moves, by a size that it does not change."""
+    span, varying = loop.range, walk.varying((loop,))
+    if span != a.upto(span.count) or walk.exit_test(loop) or awaits_overflow_check(loop, [loop.var]):
+        return []
+    found = (op for op in walk.find(root, Op) if op.name == "floordiv" and op.type is Type.SIZE)
+    return [
+        x for x in found if walk.mentions(x, [loop.var]) and walk.is_invariant((x.args[1], span), varying)
+    ]
+
+
+def split_at_quotients(block: Block, context: Context) -> Block:
+    """A loop that uses `i // K` becomes one over that quotient, around one over the `i` that have it."""
+
+    def versions(nest: For, facts: Facts) -> Block:
+        tests: list[Expr] = []
+        new = _split_inside((nest,), facts, tests, context.names)
+        is_long = a.both(*(test for test in tests if walk.is_invariant(test, walk.varying((nest,)))))
+        return new if is_long == a.TRUE else (If(is_long, new, (nest,)),)
+
+    return map_nests(block, context.facts, versions)
+
+
+def _split_inside(block: Block, facts: Facts, tests: list[Expr], names: walk.Names) -> Block:
+    """Adds to `tests` the conditions on which the runs are long enough."""
+    result: list[Stmt] = []
+    for stmt, known in facts.through(block):
+        new = stmt
+        if walk.contains(walk.blocks(stmt), For) and any(x.name == "floordiv" for x in walk.find(stmt, Op)):
+            new = known.map_blocks(stmt, partial(_split_inside, tests=tests, names=names))
+        result.append((isinstance(stmt, For) and new is stmt and _split(stmt, known, tests, names)) or new)
+    return tuple(result)
+
+
+def _split(loop: For, facts: Facts, tests: list[Expr], names: walk.Names) -> For | None:
+    count = loop.range.count
+    for quotient in _quotients(loop, loop.body):
+        dividend, divisor = quotient.args
+        factor = a.as_int(slope(dividend, loop.var) or a.ZERO) or 0
+        if not 0 < factor <= _SHORTEST_RUN or dividend != a.mul(a.size(factor), loop.var):
+            continue
+        is_long = a.apply("le", a.size(_SHORTEST_RUN * factor), divisor)
+        if is_long == a.FALSE or not facts.assuming(a.runs(loop.range)).proves(
+            a.apply("lt", a.ZERO, divisor)
+        ):
+            continue
+        tests.append(is_long)
+        run = names.var(f"{loop.var.name}_run")
+        start, end = (_ceiling(a.mul(each, divisor), factor) for each in (run, a.add(run, a.ONE)))
+        rest = {Op("mod", quotient.args, Type.SIZE): a.sub(dividend, a.mul(run, divisor))}
+        span = Range(start, a.sub(a.apply("min", end, count), start), a.ONE)
+        inner = replace(loop, range=span, body=walk.substitute(loop.body, {quotient: run, **rest}))
+        last = walk.substitute(quotient, {loop.var: a.sub(count, a.ONE)})
+        return For(
+            run, a.upto(a.select(a.runs(loop.range), a.add(last, a.ONE), a.ZERO)), (inner,), loop.position
+        )
+    return None
+
+
+def _ceiling(value: Expr, divisor: int) -> Expr:
+    if divisor == 1:
+        return value
+    return a.add(a.apply("floordiv", a.sub(value, a.ONE), a.size(divisor)), a.ONE)

@@ -1,0 +1,65 @@
+"""Random operators whose subscripts have quotients or wrap, and products whose operands are formulas."""
+
+from .expressions import Scope
+from .loops import entry_of, indented, with_sizes
+
+
+def group_operator(rng, integral):
+    pick = Scope(rng, integral, {}).one_of
+    families = [_quotients, _wrapped, _loose] + [_formulas] * 2 * (not integral)
+    lines = rng.choice(families)(pick)
+    return with_sizes(rng, entry_of(rng, lines), [2, 6], rng.choice([[6, 36], [9, 54], [17, 20]]))
+
+
+def _quotients(pick):
+    """A divisor may leave a rest, be zero or be negative."""
+    by = pick("2", "3", "A", "(A - 4)")
+    grouped = [f"if B % {by} == 0:", "    for d, n in grid(B, A):"]
+    return pick(
+        ["for e in range(A * B):", f"    out[e // B, e % B] += x[{pick('e // B', 'e % A')}, 0] * y[e // A]"],
+        ["for e in range(2 * A * B):", "    out[e // B % A, e % B] += y[e % B] * x[e // (B * A), e % B]"],
+        ["for n, d in grid(A * 2, B):", f"    out[n // 2, d // {by}] += x[n % A, d] * y[d]"],
+        [f"for n, d in grid(A, B * {by}):", f"    out[n, d // {by}] += x[n, d % B]"],
+        [*grouped, f"        out[n, d] = x[n, d // (B // {by})] * y[d]"],
+        [*grouped, f"        out[n, d // {by}] += x[n, d] * y[d % {by}]"],
+    )
+
+
+def _wrapped(pick):
+    shift = pick("3", "A", "n", "-B - 1", "ids[n]")
+    place = pick(
+        f"(d + {shift}) % B",
+        f"({shift} - d) % B",
+        "(2 * d + 1) % B",
+        "(d + 1) % A",
+        "min(abs(d - 2), 2 * (B - 1) - abs(d - 2))",
+        "2 - d if d < 2 else 2 * B - 4 - d if d >= B - 1 else d - 2",
+        "d + 3 if not d + 3 >= B else d + 3 - B",
+        "d - 1 if 0 <= d - 1 < B - 3 else d",
+        "max(d, B - 1 - d)",
+    )
+    step = pick("out[n, at] = x[n, d] * y[d]", "out[n, at] += x[n, d]", "out[n, d] = x[n, at] * y[at]")
+    return ["for n, d in grid(A, B):", *indented([f"at = {place}", step])]
+
+
+def _loose(pick):
+    """A subscript that only some calls keep in range stands under a border's test."""
+    row, test = pick("c", "c + A - 4", "2 * c"), pick("0 <= d + q - 1 < B", "d + q >= 40", "c < 1")
+    term = f"out[n, d] += x[{row}, min(d + q, B - 1)] * y[q]"
+    return ["for n, d, c, q in grid(A, B, min(A, 3), min(A, B)):", f"    if {test}:", f"        {term}"]
+
+
+def _formulas(pick):
+    row = pick("sigmoid(x[n, e])", "x[n, e] / (2 + y[e] * y[e])", "x[n, e] * y[e]", "tanh(line[e])")
+    matrix = pick("x[m, e]", "tanh(x[m, e])", "(x[m, e] - y[e])", "x[m, e] * exp(-abs(y[e]))")
+    count, first = pick("A", "n + 1"), ["for d in range(B):", "    line[d] = x[n, d] + y[d]"]
+    product = pick(
+        [f"for m in range({count}):", f"    out[n, m] = sum({row} * {matrix} for e in range(B)) / B"],
+        [f"for m, e in grid({count}, B):", "    out[n, e] += exp(-abs(x[n, m])) * " + matrix],
+        [
+            f"for m, e in grid({count}, B):",
+            f"    line[e] += {row} * {matrix} / 8",
+            "    out[n, e] += line[e]",
+        ],
+    )
+    return ["for n in range(A):", *indented([*first, *product])]
