@@ -46,14 +46,18 @@ def _loose(pick):
     """A subscript that only some calls keep in range stands under a border's test."""
     row, test = pick("c", "c + A - 4", "2 * c"), pick("0 <= d + q - 1 < B", "d + q >= 40", "c < 1")
     term = f"out[n, d] += x[{row}, min(d + q, B - 1)] * y[q]"
-    return ["for n, d, c, q in grid(A, B, min(A, 3), min(A, B)):", f"    if {test}:", f"        {term}"]
+    skip = pick("d + q < 2 or d + q >= B", "d < q or not (d + q < B and c > 0)", f"not ({test})")
+    guarded = pick([f"if {test}:", f"    {term}"], [f"if {skip}:", "    continue", term])
+    return ["for n, d, c, q in grid(A, B, min(A, 3), min(A, B)):", *indented(guarded)]
 
 
 def _formulas(pick):
     row = pick("sigmoid(x[n, e])", "x[n, e] / (2 + y[e] * y[e])", "x[n, e] * y[e]", "tanh(line[e])")
     matrix = pick("x[m, e]", "tanh(x[m, e])", "(x[m, e] - y[e])", "x[m, e] * exp(-abs(y[e]))")
+    taps = "x[m, d + q] * y[q] for q in range(min(A, B)) if d + q < B for m in range(A)"
     count, first = pick("A", "n + 1"), ["for d in range(B):", "    line[d] = x[n, d] + y[d]"]
     product = pick(
+        ["for d in range(B):", f"    out[n, d] = max(line[d] + sum({taps}), 0)"],
         [f"for m in range({count}):", f"    out[n, m] = sum({row} * {matrix} for e in range(B)) / B"],
         [f"for m, e in grid({count}, B):", "    out[n, e] += exp(-abs(x[n, m])) * " + matrix],
         [

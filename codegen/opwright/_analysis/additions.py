@@ -10,7 +10,7 @@ from functools import cached_property, reduce
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Stmt, Store, Var
-from .._ir.polynomial import flatten, slope
+from .._ir.polynomial import flatten, same, slope
 from .._ir.types import Type
 from .dependence import covers, is_independent, rotations
 
@@ -35,16 +35,16 @@ class Addition:
         return [loop for loop in self.loops if not self._moves_on(loop)]
 
     def _moves_on(self, loop: For) -> bool:
-        target = self.store.target
-        if loop.var in target.indices or any(a.as_int(x) and not taps for x, taps in self._windows(loop)):
+        target, windows = self.store.target, self._windows(loop)
+        if loop.var in target.indices or any(a.as_int(x) and not taps for x, taps in windows):
             return True
         if any(place in target.indices for place in rotations(loop.var, (self.loops[0],))):
             return True
-        # Such as a loop over groups, whose inner loop has a range of its own in each.
-        inside = (
-            inner.range for inner in self.loops if inner.var in target.indices and not inner.range.limit
-        )
-        return walk.mentions(tuple(inside), [loop.var]) and is_independent(loop.var, (loop,), target.buffer)
+        # Such as a loop over groups, whose inner loop has a range of its own in each, or fills its stride.
+        inside = [x.range for x in self.loops if x.var in target.indices and not x.range.limit]
+        is_filled = any(same(x, a.product(tap.count for tap in taps)) for x, taps in windows if taps)
+        is_likely = is_filled or walk.mentions(inside, [loop.var])
+        return is_likely and is_independent(loop.var, (loop,), target.buffer)
 
     @property
     def walks_a_row(self) -> bool:

@@ -148,6 +148,7 @@ def _hoist(loop: For) -> Block:
             and (moved := _outside(stmt, loop, body))
         ):
             before += moved
+            body += _between_the_ends(stmt, loop.var)
             continue
         if (
             isinstance(stmt, Check)
@@ -157,6 +158,14 @@ def _hoist(loop: For) -> Block:
             asserted.add(loop.var)
         body.append(stmt)
     return (*before, replace(loop, body=tuple(body)))
+
+
+def _between_the_ends(check: Check, var: Var) -> Block:
+    """What a moved check leaves behind, where the solver may not see that a subscript is monotone."""
+    match check.condition:
+        case Op("within", (index, length)) if slope(index, var) is None:
+            return (Assume(index, a.upto(length), check.when),)
+    return ()
 
 
 def _outside(check: Check, loop: For, staying: list[Stmt]) -> list[Check]:

@@ -64,12 +64,14 @@ class _Sum:
         return bool(self.place) and self.place[-1] in outer and inner in self.place
 
     def ordered(self, short: set[Var]) -> _Sum:
-        """Among the loops that add to one element, short ones go first, and their conditions with them."""
+        """Among the loops that add to one element, short and tested ones go first, with their conditions."""
+        tests = [test for test in self.conditions if not walk.contains(test, Load)]
+        divided = walk.variables([op for op in walk.find(tests, Op) if op.name in ("mod", "floordiv")])
 
         def rank(loop: For) -> tuple[int, bool]:
             axes = (axis for axis, index in enumerate(self.place) if walk.mentions(index, [loop.var]))
             axis = max(axes, default=len(self.place))
-            return axis, axis == len(self.place) and loop.var not in short
+            return axis, axis == len(self.place) and loop.var not in short | divided
 
         return replace(self, loops=tuple(sorted(self.loops, key=rank)))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ..._analysis.dependence import from_data
+from ..._analysis.dependence import from_data, is_short, is_sweep
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import Block, For, If, Let, Load, Stmt, Var
@@ -15,7 +15,7 @@ from ..._ir.types import Type
 from ..._transforms import Context
 from .nodes import Prefetch, PrefetchRow
 
-_ROWS_AHEAD, _PIECES_AHEAD = a.size(12), a.size(2)
+_ROWS_AHEAD, _PIECES_AHEAD, _COLUMNS_AHEAD = a.size(12), a.size(2), a.size(32)
 
 
 def prefetch_rows(block: Block, context: Context) -> Block:
@@ -33,6 +33,8 @@ def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
         new = walk.map_blocks(stmt, partial(_with_hints, loops=inside))
         if isinstance(new, For) and not lane and loops and (pieces := _pieces(new, loops[-1])):
             new = replace(new, body=walk.led_by(pieces, new.body, new))
+        if isinstance(new, For) and new.vector and is_sweep(inside[0]):
+            new = _with_columns(new)
         result.append(new)
         match stmt:
             case Let(index, Load() as lookup) if loops and not loops[-1].vector and index.type is Type.SIZE:
@@ -41,6 +43,25 @@ def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
                     hints = _parts(rest, index, lane) if lane else _rows(rest, index)
                     result += walk.substitute(tuple(dict.fromkeys(hints)), {index: _later(lookup, loops[-1])})
     return tuple(result)
+
+
+def _with_columns(loop: For) -> For:
+    """A vector that goes down the rows of an input has more streams than the hardware follows."""
+    seen, own = walk.written((loop,)), walk.declared(loop.body)
+
+    def hinted(rows: Stmt) -> Block | None:
+        if not isinstance(rows, For) or walk.contains(rows.body, For) or is_short(rows.range):
+            return None
+        hints: list[Stmt] = []
+        for load in walk.loads(rows.body):
+            is_column = load.indices[-1:] == (loop.var,) and rows.var in load.indices
+            is_plain = walk.is_invariant((load.shape, load.indices), own - {rows.var})
+            if is_column and is_plain and load.buffer.dtype == "element" and load.buffer not in seen:
+                hints.append(Prefetch(load, _COLUMNS_AHEAD))
+                seen.add(load.buffer)
+        return (replace(rows, body=walk.led_by(tuple(hints), rows.body, rows)),)
+
+    return replace(loop, body=walk.transform(loop.body, hinted))
 
 
 def _searched_rows(loop: For, outer: For) -> Iterator[Prefetch]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._transforms import Pass
+from ..._transforms.borders import plain_borders
 from ..._transforms.bounds import version_checks
 from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
@@ -48,7 +49,7 @@ from .windows import match_window_folds, match_window_scatters
 from .zero_tests import drop_zero_tests
 
 # These run before a gradient is derived.
-EARLY_PASSES: tuple[Pass, ...] = (split_whole_runs, version_checks, hoist_factors)
+EARLY_PASSES: tuple[Pass, ...] = (plain_borders, split_whole_runs, version_checks, hoist_factors)
 
 PASSES: tuple[Pass, ...] = (
     split_whole_runs,  # again, since a gradient stores where its forward kernel loads

@@ -56,8 +56,8 @@ def _marked(nest: For, facts: Facts, context: Context) -> Block:
     for path in _sums(nest, ()):
         summed = [loop.var for loop in path if isinstance(loop, For) and walk.changed((loop,))]
         is_brief = len(summed) == 1 and summed[0] in short
-        if not is_brief and not any(id(stmt) in copies for stmt in path):
-            loops = _sharing(path, short, facts)
+        loops = [] if any(id(stmt) in copies for stmt in path) else _sharing(path, short, facts)
+        if not is_brief or len(loops) > 1:
             copies |= dict(zip(map(id, loops), _TILES.get(tuple(x.vector for x in loops), ()), strict=True))
     copies |= {id(loop): _ROWS for loop in walk.find(nest, For) if not copies and _shares_places(loop, facts)}
 

@@ -30,26 +30,28 @@ def _without_tests(block: Block, is_tiled: bool) -> Block:
     return tuple(result)
 
 
-def _unchecked(before: Stmt, loop: Stmt) -> Block | None:
-    """What takes the loop's place, if it is such a sum, and starts from zero."""
-    match before, loop:
-        case Declare(total, start), For(body=(*lets, step)) as sums if start == a.zero(total.type):
-            if (plain := _without_test(step, total)) != step and all(isinstance(x, Let) for x in lets):
-                again = Repair(a.apply("isnan", total), (Set(total, start), sums))
-                return replace(sums, body=(*lets, plain)), again
+def _unchecked(before: Stmt, nest: Stmt) -> Block | None:
+    """What takes the nest's place, if it is such a sum, and starts from zero."""
+    match before, nest:
+        case Declare(total, start), For() if start == a.zero(total.type):
+            is_sum = all(isinstance(x, For | If | Let | Accumulate) for x in walk.statements((nest,)))
+            if is_sum and walk.changed((nest,)) == [total] and total not in walk.reads((nest,)):
+                plain = walk.transform((nest,), partial(_without_test, total=total))
+                again = Repair(a.apply("isnan", total), (Set(total, start), nest))
+                return (*plain, again) if plain != (nest,) else None
     return None
 
 
-def _without_test(step: Stmt, total: Var) -> Stmt:
+def _without_test(step: Stmt, total: Var) -> Block | None:
     """The test may be a branch or a choice, and stand beside others."""
     match step:
-        case If(test, (Accumulate(var, "add", term) as add,), ()) if var == total:
+        case If(test, (Accumulate(var, "add", term),) as adds, ()) if var == total:
             others = [part for part in a.conjuncts(test) if not _is_about_a_factor(part, term)]
-            plain = _without_test(add, total)
-            return If(a.both(*others), (plain,)) if others else plain
+            if others != a.conjuncts(test):
+                return (If(a.both(*others), adds),) if others else adds
         case Accumulate(var, "add", Op("select", (test, zero, term))) if var == total and a.is_value(zero, 0):
-            return replace(step, value=term) if _is_about_a_factor(a.negate(test), term) else step
-    return step
+            return (replace(step, value=term),) if _is_about_a_factor(a.negate(test), term) else None
+    return None
 
 
 def _is_about_a_factor(test: Expr, term: Expr) -> bool:

@@ -164,7 +164,7 @@ enum { OW_STACK_BYTES = 1024, OW_ALIGNMENT = 64 };
 
 /* Zeroed memory that starts a cache line: `room` if that is enough, and else a part of a new `block`. */
 OW_INLINE void *ow_scratch(ow_block *block, void *room, int64_t count, int64_t item_size) {
-  if (count > 0 && count <= OW_STACK_BYTES / item_size) return memset(room, 0, (size_t)(count * item_size));
+  if (OW_STACK_BYTES > 0 && count <= OW_STACK_BYTES / item_size) return count > 0 ? memset(room, 0, (size_t)(count * item_size)) : room;
   const int64_t spare = (OW_ALIGNMENT - 1 + item_size - 1) / item_size;
   block->data = ow_allocate(block->call, ow_min_int64(ow_max_int64(count, 0), INT64_MAX / 2) + spare, (size_t)item_size);
   return block->data ? (char *)block->data + -(uintptr_t)block->data % OW_ALIGNMENT : NULL;

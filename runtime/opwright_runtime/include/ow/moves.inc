@@ -69,20 +69,26 @@ OW_DEFINE_WHOLE(float64, float64, float64)
 /* ---- Adds to the first n elements. A part of a vector is read in the pieces in which it is written, since a load that
  * spans several recent stores must wait for them all. */
 
+#define OW_ADD_PIECE(type, bytes) \
+  if (bytes < OW_VECTOR_BYTES && n & bytes / (int64_t)sizeof(type)) { \
+    OW_VECTOR(type, bytes / sizeof(type)) sum, more; \
+    memcpy(&sum, to + done, bytes); \
+    memcpy(&more, terms + done, bytes); \
+    sum += more; \
+    memcpy(to + done, &sum, bytes); \
+    done += bytes / (int64_t)sizeof(type); \
+  }
+
 #define OW_DEFINE_ADDITION(type) \
   OW_INLINE void ow_vadd_to_##type(ow_##type *to, ow_v_##type a, int64_t n) { \
     if (n >= OW_LANES_##type) return ow_vstore_##type(to, ow_vload_##type(to, n) + a, n); \
     ow_##type terms[OW_LANES_##type]; \
-    OW_VECTOR(ow_##type, 16 / sizeof *to) sum, more; \
     memcpy(terms, &a, sizeof a); \
     int64_t done = 0; \
-    for (; OW_VECTOR_BYTES > 16 && done + 16 / (int64_t)sizeof *to <= n; done += 16 / (int64_t)sizeof *to) { \
-      memcpy(&sum, to + done, 16); \
-      memcpy(&more, terms + done, 16); \
-      sum += more; \
-      memcpy(to + done, &sum, 16); \
-    } \
-    for (; done < n; done++) to[done] += terms[done]; \
+    OW_ADD_PIECE(ow_##type, 32) \
+    OW_ADD_PIECE(ow_##type, 16) \
+    if (sizeof *to < 8) OW_ADD_PIECE(ow_##type, 8) \
+    if (n & 1) to[done] += terms[done]; \
   }
 
 OW_DEFINE_ADDITION(float32)
