@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="6126e1b1adac2474",
+    fingerprint="e0ff5866554db684",
     interface=3,
 )

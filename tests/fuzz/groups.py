@@ -1,4 +1,4 @@
-"""Random operators whose subscripts have quotients or wrap, and products whose operands are formulas."""
+"""Random operators with quotients, with borders spelled many ways, and with formulas for operands."""
 
 from .expressions import Scope
 from .loops import entry_of, indented, with_sizes
@@ -6,7 +6,7 @@ from .loops import entry_of, indented, with_sizes
 
 def group_operator(rng, integral):
     pick = Scope(rng, integral, {}).one_of
-    families = [_quotients, _wrapped, _loose] + [_formulas] * 2 * (not integral)
+    families = [_quotients, _wrapped, _loose, _filters, _filters] + [_formulas] * 2 * (not integral)
     lines = rng.choice(families)(pick)
     return with_sizes(rng, entry_of(rng, lines), [2, 6], rng.choice([[6, 36], [9, 54], [17, 20]]))
 
@@ -20,6 +20,7 @@ def _quotients(pick):
         ["for e in range(2 * A * B):", "    out[e // B % A, e % B] += y[e % B] * x[e // (B * A), e % B]"],
         ["for n, d in grid(A * 2, B):", f"    out[n // 2, d // {by}] += x[n % A, d] * y[d]"],
         [f"for n, d in grid(A, B * {by}):", f"    out[n, d // {by}] += x[n, d % B]"],
+        ["m = ids[0] % B", "for n, d in grid(A, m * 2):", "    out[n, d // 2] += x[n, d % 2] * y[m]"],
         [*grouped, f"        out[n, d] = x[n, d // (B // {by})] * y[d]"],
         [*grouped, f"        out[n, d // {by}] += x[n, d] * y[d % {by}]"],
     )
@@ -49,6 +50,31 @@ def _loose(pick):
     skip = pick("d + q < 2 or d + q >= B", "d < q or not (d + q < B and c > 0)", f"not ({test})")
     guarded = pick([f"if {test}:", f"    {term}"], [f"if {skip}:", "    continue", term])
     return ["for n, d, c, q in grid(A, B, min(A, 3), min(A, B)):", *indented(guarded)]
+
+
+def _filters(pick):
+    """The taps of a row of `x`, whose weights are the first A of `y`."""
+    first = pick("d - 1", "d - A + 1", "d * abs(s) - k", "2 * d + k", "k - d")
+    at = f"{first} + q"
+    element = pick(
+        f"x[n, min(max({at}, 0), B - 1)]",
+        f"x[n, ({at}) % B]",
+        f"x[n, min(abs({at}), B - 1)]",
+        f"(x[n, {at}] if 0 <= {at} < B else y[0])",
+        f"(x[n, {at}] if 0 <= {at} < B else 1)",
+        f"x[(n + q) % A, ({at}) % B]",
+    )
+    loop, term = pick(
+        ("q in range(A)", f"{element} * y[q]"),
+        ("q in range(k)", element),
+        (f"e in window({first}, A, B)", f"x[n, e] * x[e - ({first}), 0]"),
+        (f"e in window({first}, A, B, 2)", f"x[n, e] * x[(e - ({first})) // 2, 0]"),
+        (f"q in range(max(0, -({first})), min(A, B - ({first})))", f"x[n, {at}] * x[q, 0]"),
+        ("q in range(min(A, d + 1))", "x[n, d - q] * x[q, 1]"),
+        ("e in range(max(0, d - A + 1), d + 1)", "x[n, e] * x[d - e, 1]"),
+    )
+    step = pick([f"out[n, d] = sum({term} for {loop})"], [f"for {loop}:", f"    out[n, d] += {term}"])
+    return ["for n, d in grid(A, B):", *indented(step)]
 
 
 def _formulas(pick):

@@ -100,3 +100,38 @@ def test_each_head_takes_its_own_rows_with_a_copy_or_without(ops, queries):
     rows[-1, -1] = 5
     with pytest.raises(IndexError, match="index 5 is out of range for axis 0 of x"):
         ops.take_by_head(x, rows)
+
+
+@pytest.mark.parametrize("stride", [1, 2, 5, 6, 2**50])
+@pytest.mark.parametrize("count", [0, 1, 37])
+def test_a_clamped_filter_with_any_stride(ops, count, stride):
+    """A padded copy for the longest would not fit in any memory."""
+    x, weight, seed = normal((50,), (5,), (count,))
+    taps = np.clip(np.arange(count)[:, None] * stride + np.arange(5) - 2, 0, 49)
+    assert_allclose(ops.clamped_filter(x, weight, count, stride), x[taps] @ weight, atol=1e-6)
+    x_grad, weight_grad = ops.clamped_filter_grad(x, weight, seed, count, stride)
+    assert_allclose(x_grad, np.bincount(taps.ravel(), np.outer(seed, weight).ravel(), 50), atol=1e-6)
+    assert_allclose(weight_grad, seed @ x[taps], atol=1e-6)
+
+
+@pytest.mark.parametrize("length", [5, 17, 31, 50, 63])
+@pytest.mark.parametrize("poison", [-1e3, -np.inf])
+def test_a_filter_that_its_activation_rejects_gives_no_gradient_whatever_it_holds(ops, length, poison):
+    x, weight, seed = normal((2, 19, length), (14, 19, 3), (14, length))
+    x, dead = np.abs(x), np.arange(14) % 5 == 0
+    weight[dead] = 0
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1)]), 3, axis=2)
+    totals = np.einsum("fctk,fck->ft", windows.repeat(7, axis=0), weight)
+    slopes = seed * (totals > 0)
+    terms = np.einsum("gft,gfck->gctk", slopes.reshape(2, 7, -1), weight.reshape(2, 7, 19, 3))
+    expected = sum(np.pad(terms[..., k], [(0, 0), (0, 0), (k, 2 - k)]) for k in range(3))[..., 1:-1]
+    weight[dead] = poison
+    assert_allclose(ops.grouped_filters(x, weight), np.maximum(totals, 0), atol=1e-5)
+    assert_allclose(ops.grouped_filters_grad(x, weight, seed)[0], expected, atol=1e-5)
+
+
+def test_weights_with_too_few_channels_are_refused_only_if_they_are_read(ops):
+    x, weight = normal((2, 4, 9), (6, 3, 2))
+    with pytest.raises(IndexError, match="axis 1 of weight"):
+        ops.grouped_filters(x, weight)
+    assert not ops.grouped_filters(x[..., :1], weight[..., :1]).any()

@@ -10,7 +10,7 @@ from opwright._compiler.flow import FIRST_PASSES
 from opwright._ir import walk
 from opwright._ir.parser import parse
 from opwright._targets.cpu.nodes import NODES, VectorLoop
-from opwright._targets.cpu.pipeline import PASSES
+from opwright._targets.cpu.pipeline import EARLY_PASSES, PASSES
 
 OPS = """\
 - op : f
@@ -50,7 +50,7 @@ def test_with_ir_it_prints_the_kernel_after_each_pass(write_pack, opwright):
     assert heading == "float32, where x.ndim == 2 and w.ndim == 1 and ids.ndim == 1 and k == 3\n"
     assert len(others) == 3
     names = [step.partition("\n")[0].removesuffix(": no change") for step in steps]
-    passes = ["lower", *(each.__name__ for each in FIRST_PASSES), "differentiate"]
+    passes = ["lower", *(each.__name__ for each in (*FIRST_PASSES, *EARLY_PASSES)), "differentiate"]
     assert names == [*passes, *(each.__name__ for each in PASSES)]
     last = next(step for step in reversed(steps) if "no change" not in step)
     assert walk.contains(parse(last.partition("\n")[2], NODES).body, VectorLoop)

@@ -22,6 +22,7 @@ from .._ir.nodes import (
     Fold,
     For,
     If,
+    Let,
     Load,
     Op,
     Range,
@@ -211,6 +212,12 @@ def is_only_added_to(body: Block, buffer: Buffer) -> bool:
     writes = (stmt for stmt in walk.statements(body) if buffer in stmt.writes())
     is_read = any(load.buffer == buffer for load in walk.loads(body))
     return not is_read and all(isinstance(stmt, Store) and stmt.adds for stmt in writes)
+
+
+def only_sums(loop: For) -> bool:
+    """Whether its own statements do nothing but work out terms and add them up."""
+    effects = [stmt for stmt in loop.body if not isinstance(stmt, Let)]
+    return all(stmt.adds or (isinstance(stmt, Accumulate) and stmt.fold == "add") for stmt in effects)
 
 
 def only_fold(var: Var, body: Block) -> Fold | None:

@@ -42,14 +42,14 @@ def _offset(outer: For, inner: For, index: Expr, length: Expr, facts: Facts) -> 
         return None
     if step != a.ONE and step in walk.find(inner.range.count, Const):
         return None
-    walks = [_origin(loop.range.count, facts) == _origin(length, facts) for loop in (outer, inner)]
+    walks = [origin(loop.range.count, facts) == origin(length, facts) for loop in (outer, inner)]
     if walks[0] != walks[1]:
         return inner if walks[0] else outer
     is_strided = bool(walk.variables(slope(index, inner.var))) and not walk.variables(step)
     return outer if is_strided or same(inner.range.count, length) else inner
 
 
-def _origin(size: Expr, facts: Facts) -> list[Var]:
+def origin(size: Expr, facts: Facts) -> list[Var]:
     """What it is worked out from, as `(H - K) // stride + 1` is from `H`."""
     return walk.find(facts.resolve(size), Var)[:1]
 

@@ -26,7 +26,7 @@ from .._targets.cpu.pipeline import PASSES as CPU
 from .._targets.cuda.pipeline import PASSES as CUDA
 
 _TARGETS = {"cpu": CPU, "cuda": CUDA}
-_SUFFIX = re.compile(r"_(?:\d+|own|to|tap|run|block|parts|wide|strip|row|columns|table)((?:_grad)*)$")
+_SUFFIX = re.compile(r"_(?:\d+|own|to|tap|run|block|parts|wide|strip|row|columns|table|each)((?:_grad)*)$")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -161,10 +161,11 @@ def _hoist(loop: For) -> Block:
 
 
 def _between_the_ends(check: Check, var: Var) -> Block:
-    """What a moved check leaves behind, where the solver may not see that a subscript is monotone."""
+    """What a moved check leaves behind, since the solver may not see that a quotient is monotone."""
     match check.condition:
-        case Op("within", (index, length)) if slope(index, var) is None:
-            return (Assume(index, a.upto(length), check.when),)
+        case Op("within", (index, length)):
+            if any(op.name == "floordiv" and walk.mentions(op, [var]) for op in walk.find(index, Op)):
+                return (Assume(index, a.upto(length), check.when),)
     return ()
 
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .._analysis.dependence import only_sums
 from .._analysis.facts import Facts, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Expr, For, Let, Load, Op, Stmt, Store
+from .._ir.nodes import Block, Expr, For, Let, Load, Op, Stmt, Store
 from .._ir.program import Note
 from .._operations import OPERATIONS
 from . import Context
@@ -37,6 +38,7 @@ def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
     matrices, body = _Tables(rows, facts, context), list[Stmt]()
     for nest, known in facts.within(rows)[0].through(rows.body) if walk.depth(rows) > 2 else ():
         if isinstance(nest, For):
+            nest = _with_elements_spelled(nest, rows)
             vectors, inside = _Tables(nest, known, context), list[Stmt]()
             for inner in nest.body:
                 if isinstance(inner, For) and _is_product(rows, nest, inner):
@@ -50,14 +52,22 @@ def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
     return *matrices.statements, replace(rows, body=tuple(body)) if body else rows
 
 
+def _with_elements_spelled(nest: For, rows: For) -> For:
+    """A name for an element would have an adjoint, which would keep the gradient's sums in one nest."""
+    match nest.body:
+        case (Let(var, Load() as element), For() as inner) if var.type.is_float:
+            if _is_product(rows, nest, inner) and element.buffer not in walk.written((nest,)):
+                return replace(nest, body=(walk.substitute(inner, {var: element}),))
+    return nest
+
+
 def _is_product(rows: For, outer: For, inner: For) -> bool:
     """Whether the two loops only add up terms, with a matrix that all the rows share."""
     counters, spans = {outer.var, inner.var}, (outer.range, inner.range)
     others = walk.varying((rows,)) - counters
     places = (load.indices for load in walk.loads(inner.body))
-    effects = (stmt for stmt in inner.body if not isinstance(stmt, Let))
     return (
-        all(stmt.adds or (isinstance(stmt, Accumulate) and stmt.fold == "add") for stmt in effects)
+        only_sums(inner)
         and all(span == a.upto(span.count) for span in spans)
         and all(a.as_int(span.count) is None for span in (rows.range, *spans))
         and not awaits_overflow_check(rows)

@@ -52,21 +52,18 @@ def _places(stmt: Stmt) -> list[tuple[Expr, ...]]:
 def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
     """The least divisor is taken first. A quotient by a multiple of it is then one of the new loop's."""
     quotients = [op for op in _quotients(loop, _places(loop)) if op.args[0] == loop.var]
-    divisors = {op: facts.resolve(op.args[1]) for op in quotients}
-    for quotient in sorted(divisors, key=lambda op: len(walk.find(divisors[op], Op))):
+    for quotient in sorted(quotients, key=lambda op: len(walk.find(facts.resolve(op), Op))):
         length = quotient.args[1]
         runs = _runs(loop.range.count, length, facts)
         if not runs or not any(facts.proves(a.apply("le", a.ZERO, each)) for each in (runs, length)):
             continue
         run, rest = (names.var(f"{loop.var.name}_{word}") for word in ("run", "tap"))
         values: dict[Expr, Expr] = {Op("mod", quotient.args, Type.SIZE): rest, quotient: run}
-        for other in divisors.keys() - {quotient}:
-            times = _exact_quotient(divisors[other], divisors[quotient])
+        for other in set(quotients) - {quotient}:
+            times = _cofactor(_spelled(other.args[1], facts), _spelled(length, facts))
             if times and facts.proves(a.apply("le", a.ZERO, times)):
                 values[other] = a.apply("floordiv", run, times)
-        body = walk.substitute(
-            walk.substitute(loop.body, values), {loop.var: a.add(a.mul(run, length), rest)}
-        )
+        body = walk.substitute(loop.body, {**values, loop.var: a.add(a.mul(run, length), rest)})
         inner = replace(loop, var=rest, range=a.upto(length), body=body)
         return replace(loop, var=run, range=a.upto(runs), body=(inner,))
     return None
@@ -74,18 +71,24 @@ def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
 
 def _runs(count: Expr, length: Expr, facts: Facts) -> Expr | None:
     """How many of that length make up the count, if none is left over."""
-    if runs := _exact_quotient(facts.resolve(count), facts.resolve(length)):
+    if runs := _cofactor(_spelled(count, facts), _spelled(length, facts)):
         return runs
-    match facts.resolve(length):
-        case Op("floordiv", (whole, groups)) if whole == facts.resolve(count):
+    match _spelled(length, facts):
+        case Op("floordiv", (whole, groups)) if whole == _spelled(count, facts):
             runs, divisor = groups, groups
         case _:
             runs, divisor = a.apply("floordiv", count, length), length
     return runs if facts.proves(a.apply("eq", a.apply("mod", count, divisor), a.ZERO)) else None
 
 
-def _exact_quotient(count: Expr, divisor: Expr) -> Expr | None:
-    """If the divisor is a factor of each of the count's terms."""
+def _spelled(size: Expr, facts: Facts) -> Expr:
+    """With its variables' definitions, unless those rest on values that have no name here."""
+    resolved = facts.resolve(size)
+    return size if walk.mentions(resolved, facts.unknowns) else resolved
+
+
+def _cofactor(count: Expr, divisor: Expr) -> Expr | None:
+    """Their quotient, if the divisor is a factor of each of the count's terms."""
     match list(Polynomial.of(divisor).terms.items()):
         case [(atoms, factor)]:
             terms, own = Polynomial.of(count).terms, Counter(atoms)

@@ -122,3 +122,43 @@
   backward : auto
   examples :
     - {x: [3, 2, 5], rows: {value: [[0, 2], [1, 1]]}}
+
+- op : clamped_filter
+  args : (Tensor x, Tensor weight, int count, int stride)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      (L,), (K,) = x.shape, weight.shape
+      assert L >= 1 and stride >= 1, "there is nothing to filter"
+      out.shape = (count,)
+  kernel :
+    dtypes : [float32]
+    body : |
+      for i in range(count):
+          out[i] = sum(x[min(max(i * stride + k - 2, 0), L - 1)] * weight[k] for k in range(K))
+  backward : auto
+  examples :
+    - {x: [9], weight: [3], count: 6, stride: 2}
+
+- op : grouped_filters
+  args : (Tensor x, Tensor weight)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      G, C, L = x.shape
+      F, _, K = weight.shape
+      assert G >= 1 and F % G == 0, "each group needs as many filters"
+      out.shape = (F, L)
+  kernel :
+    dtypes : [float32]
+    body : |
+      for f, t in grid(F, L):
+          total = 0.0
+          for c, k in grid(C, K):
+              if t + k < 1 or t + k > L:
+                  continue
+              total += x[f // (F // G), c, t + k - 1] * weight[f, c, k]
+          out[f, t] = max(total, 0.0)
+  backward : auto
+  examples :
+    - {x: [2, 3, 7], weight: [4, 3, 3]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._transforms import Pass
-from ..._transforms.borders import plain_borders
+from ..._transforms.borders import box_taps, plain_borders
 from ..._transforms.bounds import version_checks
 from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
@@ -12,6 +12,7 @@ from ..._transforms.distribution import distribute
 from ..._transforms.factors import hoist_factors
 from ..._transforms.forwarding import forward_stores
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
+from ..._transforms.padding import pad_operands
 from ..._transforms.partial_sums import hoist_sums
 from ..._transforms.quotients import split_at_quotients, split_whole_runs
 from ..._transforms.rows import promote_rows
@@ -49,7 +50,14 @@ from .windows import match_window_folds, match_window_scatters
 from .zero_tests import drop_zero_tests
 
 # These run before a gradient is derived.
-EARLY_PASSES: tuple[Pass, ...] = (plain_borders, split_whole_runs, version_checks, hoist_factors)
+EARLY_PASSES: tuple[Pass, ...] = (
+    plain_borders,
+    box_taps,
+    split_whole_runs,
+    version_checks,
+    pad_operands,
+    hoist_factors,
+)
 
 PASSES: tuple[Pass, ...] = (
     split_whole_runs,  # again, since a gradient stores where its forward kernel loads

@@ -61,18 +61,41 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_kernel_float32_v1_1_task)(const v
             ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k)), 512, sizeof *out);
           });
         } else {
-          for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-              ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
-              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-            OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR,
-                "index %lld is out of range for axis 1 of x, of size %lld",
-                (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
-            const float value = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)];
-            out[(b * count + f) * n_fft + (left + k_2)] = value;
-          }
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
+            ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), n_fft, sizeof *out);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
+              ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8, lanes_2);
+              ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch),
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
+              ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8, lanes_2);
+              ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);
+            }
+          });
         }
       }
     }
@@ -100,7 +123,7 @@ static int ow_opwright_ops_windowed_frames_kernel_float32_v1(const ow_opwright_o
         {ow_call_, x, x_size, hop_length, left, pad, K, out, count, n_fft, mirrored};
     const ow_loop ow_loops[] = {{1, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        0.5 + (double)count * (0.5 + (double)K * 0.125 + 8.0)));
+        0.5 + (double)count * (0.5 + (double)K * 0.125 + 2.0)));
   }
   return OW_OK;
 }
@@ -178,18 +201,41 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_kernel1_float32_v1_1_task)(const 
           });
         } else {
           ow_zero(out, (b * count + f) * n_fft, n_fft, sizeof *out);
-          for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-              ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
-              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-            OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
-                "index %lld is out of range for axis 1 of x, of size %lld",
-                (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-            const float value = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
-            out[(b * count + f) * n_fft + (left + k_2)] = value;
-          }
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
+            ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), n_fft, sizeof *out);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
+              ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8, lanes_2);
+              ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
+                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch),
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
+              ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8, lanes_2);
+              ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);
+            }
+          });
         }
       }
     }
@@ -218,7 +264,7 @@ static int ow_opwright_ops_windowed_frames_kernel1_float32_v1(const ow_opwright_
         {ow_call_, x, B, L, hop_length, left, pad, K, out, count, n_fft, x_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}, {count, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_kernel1_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.125 + 8.0))));
+        (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.125 + 2.0))));
   }
   return OW_OK;
 }
@@ -296,21 +342,18 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_kernel2_float32_v1_1_task)(const 
           OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_size) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
             ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), n_fft, sizeof *out);
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1)) {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
               OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
-                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
-                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch),
-                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
-                  ow_vmin_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1),
-                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
-                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
-                  ow_vmin_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1),
-                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
               ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8 * ow_vload_float32(&weights[k_2], lanes_2),
                   lanes_2);
               ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);
@@ -444,21 +487,18 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_kernel3_float32_v1_1_task)(const 
           OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_size) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
             ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), n_fft, sizeof *out);
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1)) {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
               OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
-                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
-                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
-                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
-                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch),
-                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
-                  ow_vmin_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1),
-                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
-                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
-                  ow_vmin_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1),
-                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
               ow_vstore_float32(&out[(b * count + f) * n_fft + (left + k_2)], value_8 * ow_vload_float32(&weights[k_2], lanes_2),
                   lanes_2);
               ow_fetch_ahead(OW_LOOSE(out, (b * count + f) * n_fft + (left + k_2)), 512, sizeof *out);

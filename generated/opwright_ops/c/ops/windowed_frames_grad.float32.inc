@@ -76,43 +76,86 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task)(co
             }
           }
         } else {
-          if (x_grad_is_long) {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR,
+          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
+                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)out_grad_3;
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes));
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes));
+                }
               }
             }
-          } else {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR,
-                  "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              {
-                x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += out_grad_3;
-              }
-            }
-          }
+          });
         }
       }
       if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index, lanes, 0, x_size, {
+        OW_PEELED_LOOP(float32, index, lanes_2, 0, x_size, {
           ow_vadd_to_float32(&x_grad[b * x_size + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
-              lanes)), lanes);
+              lanes_2)), lanes_2);
         });
       }
     }
@@ -143,7 +186,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwri
         {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)K + 16.0) + (double)x_size * 0.1875));
+        0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)x_size * 0.1875));
   }
   return OW_OK;
 }
@@ -234,43 +277,86 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task)(c
             }
           }
         } else {
-          if (x_grad_is_long) {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
+          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
+                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              {
-                x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)out_grad_3;
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes));
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
+                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes));
+                }
               }
             }
-          } else {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
-                  "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              {
-                x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                    2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += out_grad_3;
-              }
-            }
-          }
+          });
         }
       }
       if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index, lanes, 0, L, {
-          ow_vadd_to_float32(&x_grad[b * L + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes)),
-              lanes);
+        OW_PEELED_LOOP(float32, index, lanes_2, 0, L, {
+          ow_vadd_to_float32(&x_grad[b * L + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
+              lanes_2)), lanes_2);
         });
       }
     }
@@ -301,7 +387,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwr
         {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)count * (0.5 + (double)K + 16.0) + (double)L * 0.1875)));
+        (double)B * (0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)L * 0.1875)));
   }
   return OW_OK;
 }
@@ -396,9 +482,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
       for (int64_t f = 0; f < count; f++) {
         OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
             (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) +
-            (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0))) + weights_grad_size, 1));
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
           if (x_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
@@ -430,63 +514,108 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
             }
           }
         } else {
-          if (weights_grad_is_long) {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR,
+          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
+                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
-              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)];
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              const float value_8_grad = out_grad_3 * weights[k_2];
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
               if (weights_grad_wanted) {
-                {
-                  weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                  }
                 } else {
-                  x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes));
+                  }
                 }
               }
-            }
-          } else {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), x_size), OW_INDEX_ERROR,
-                  "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2), (long long)x_size);
-              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)];
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              const float value_8_grad = out_grad_3 * weights[k_2];
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch),
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes));
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
               if (weights_grad_wanted) {
-                {
-                  weights_grad[k_2] += out_grad_3 * value_2;
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                  }
                 } else {
-                  x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes));
+                  }
                 }
               }
             }
-          }
+          });
         }
         if (weights_grad_wanted) {
           if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
@@ -499,9 +628,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
       }
       if (x_grad_wanted) {
         if (x_grad_is_long) {
-          OW_PEELED_LOOP(float32, index_2, lanes, 0, x_size, {
+          OW_PEELED_LOOP(float32, index_2, lanes_2, 0, x_size, {
             ow_vadd_to_float32(&x_grad[b * x_size + index_2],
-                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes)), lanes);
+                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
           });
         }
       }
@@ -530,9 +659,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(c
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
-        lanes_2);
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -575,7 +704,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
         weights_grad_wide};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size * 0.75) + (double)x_size
+        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 11.0 + (double)weights_grad_size * 0.75) + (double)x_size
         * 0.1875));
   }
   if (weights_grad_wanted) {
@@ -689,9 +818,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
       for (int64_t f = 0; f < count; f++) {
         OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
             (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0) +
-            (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0))) + weights_grad_size, 1));
+            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
           if (x_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
@@ -723,63 +850,108 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
             }
           }
         } else {
-          if (weights_grad_is_long) {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
+          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
+                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              const float value_8_grad = out_grad_3 * weights[k_2];
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
               if (weights_grad_wanted) {
-                {
-                  weights_grad_wide[k_2] += (double)(out_grad_3 * value_2);
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                  }
                 } else {
-                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes));
+                  }
                 }
               }
-            }
-          } else {
-            for (int64_t k_2 = ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
-                ow_k_2_left = ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-                ow_max_int64(-mirrored - (f * hop_length + left - pad), 0); ow_k_2_left > 0; k_2++, ow_k_2_left--) {
-              OW_CHECK(ow_within(ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), L), OW_INDEX_ERROR,
-                  "index %lld is out of range for axis 1 of x, of size %lld",
-                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2), (long long)L);
-              const float value_2 = x_piece[b * x_pitch + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                  2 * (L - 1) - (f * hop_length + left - pad) - k_2)];
-              const float out_grad_3 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)];
-              const float value_8_grad = out_grad_3 * weights[k_2];
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
+                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch),
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes));
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                  (left + k_2)], lanes);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
               if (weights_grad_wanted) {
-                {
-                  weights_grad[k_2] += out_grad_3 * value_2;
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  x_grad_wide[ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += (double)value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                  }
                 } else {
-                  x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
-                      2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad;
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes));
+                  }
                 }
               }
             }
-          }
+          });
         }
         if (weights_grad_wanted) {
           if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
@@ -792,9 +964,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
       }
       if (x_grad_wanted) {
         if (x_grad_is_long) {
-          OW_PEELED_LOOP(float32, index_2, lanes, 0, L, {
+          OW_PEELED_LOOP(float32, index_2, lanes_2, 0, L, {
             ow_vadd_to_float32(&x_grad[b * L + index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2],
-                lanes)), lanes);
+                lanes_2)), lanes_2);
           });
         }
       }
@@ -823,9 +995,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(c
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
-        lanes_2);
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
+        lanes_3);
   });
   return OW_OK;
 }
@@ -869,7 +1041,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 44.0 + (double)weights_grad_size *
+        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 11.0 + (double)weights_grad_size *
         0.75) + (double)L * 0.1875), 16, 2, ow_sums));
   }
   if (weights_grad_wanted) {

@@ -696,15 +696,15 @@ typedef struct {
 #ifdef OW_ISA
 static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_2(ow_context *ow_call_ OW_UNUSED,
     uint64_t *ow_patience_left OW_UNUSED, int64_t b_count OW_UNUSED, int64_t b_first OW_UNUSED, ow_float32 *out OW_UNUSED,
-    int64_t B OW_UNUSED, int64_t L OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED, int64_t left OW_UNUSED,
-    int64_t hop_length OW_UNUSED, int64_t count OW_UNUSED, int64_t weights_size OW_UNUSED, const ow_float32 *weights OW_UNUSED,
-    const ow_float32 *x OW_UNUSED, int64_t n_fft OW_UNUSED) {
+    int64_t B OW_UNUSED, int64_t L OW_UNUSED, int64_t b_last OW_UNUSED, int64_t count_2 OW_UNUSED, int64_t pad OW_UNUSED,
+    int64_t left OW_UNUSED, int64_t hop_length OW_UNUSED, int64_t count OW_UNUSED, int64_t weights_size OW_UNUSED,
+    const ow_float32 *weights OW_UNUSED, const ow_float32 *x OW_UNUSED, int64_t n_fft OW_UNUSED) {
   uint64_t ow_patience = *ow_patience_left;
-  for (int64_t b_tile = 0, ow_b_tile_left = 4 * OW_LANES_float32 <= b_count ? ow_floordiv_int64(b_count - 1, 4 * OW_LANES_float32)
+  for (int64_t b_tile = 0, ow_b_tile_left = 3 * OW_LANES_float32 < b_count ? ow_floordiv_int64(b_count - 1, 4 * OW_LANES_float32)
       + 1 : 0; ow_b_tile_left > 0; b_tile++, ow_b_tile_left--) {
     OW_POLL(1);
-    OW_VECTOR_LOOP(float32, b, lanes, b_first + ow_min_int64(b_tile * (4 * OW_LANES_float32), b_count - 4 * OW_LANES_float32),
-        OW_LANES_float32, {
+    OW_VECTOR_LOOP(float32, b, lanes, b_first + ow_max_int64(ow_min_int64(b_tile * (4 * OW_LANES_float32),
+        b_count - 4 * OW_LANES_float32), 0), OW_LANES_float32, {
       OW_POLL(1);
       OW_EACH_LANE(float32) {
         if (ow_l < lanes) {
@@ -723,7 +723,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
       }
       OW_EACH_LANE(float32) {
         if (ow_l < lanes) {
-          ow_zero(out, (b + ow_l + 3 * OW_LANES_float32) * L, L, sizeof *out);
+          ow_zero(out, (b + ow_l + b_last) * L, L, sizeof *out);
         }
       }
       for (int64_t t = 0; t < count_2; t++) {
@@ -812,8 +812,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
               ((b + 2 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
               lanes);
           const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
-              ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
-              lanes);
+              ((b + b_last) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
           const float weights_2 = weights[t + pad - left - f_2 * hop_length];
           total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_2), total_3_2);
           total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_3);
@@ -846,7 +845,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
         ow_vstore_every_float32(out, b * L + t, L, total_4_2 / ow_vsplat_float32(total_2_2), lanes);
         ow_vstore_every_float32(out, (b + OW_LANES_float32) * L + t, L, total_4_3 / ow_vsplat_float32(total_2_3), lanes);
         ow_vstore_every_float32(out, (b + 2 * OW_LANES_float32) * L + t, L, total_4_4 / ow_vsplat_float32(total_2_4), lanes);
-        ow_vstore_every_float32(out, (b + 3 * OW_LANES_float32) * L + t, L, total_4_5 / ow_vsplat_float32(total_2_5), lanes);
+        ow_vstore_every_float32(out, (b + b_last) * L + t, L, total_4_5 / ow_vsplat_float32(total_2_5), lanes);
       }
     });
   }
@@ -861,7 +860,7 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
     const ow_float32 *x OW_UNUSED, int64_t n_fft OW_UNUSED) {
   uint64_t ow_patience = *ow_patience_left;
   OW_PEELED_LOOP(float32, b, lanes_2, b_first + ow_floordiv_int64(b_count, 4 * OW_LANES_float32) * (4 * OW_LANES_float32),
-      4 * OW_LANES_float32 <= b_count ? 0 : b_count, {
+      3 * OW_LANES_float32 < b_count ? 0 : b_count, {
     OW_POLL(1);
     OW_EACH_LANE(float32) {
       if (ow_l < lanes_2) {
@@ -1005,8 +1004,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_1_task)(c
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   OW_POLLS;
   if (0 < b_count) {
-    OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, out, B, L, count_2,
-        pad, left, hop_length, count, weights_size, weights, x, n_fft));
+    const int64_t b_last = ow_min_int64(4 * OW_LANES_float32, b_count) - OW_LANES_float32;
+    OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_2(ow_call_, &ow_patience, b_count, b_first, out, B, L, b_last,
+        count_2, pad, left, hop_length, count, weights_size, weights, x, n_fft));
     OW_TRY(ow_opwright_ops_windowed_overlap_add_kernel3_float32_v1_3(ow_call_, &ow_patience, b_first, b_count, out, B, L, count_2,
         pad, left, hop_length, count, weights_size, weights, x, n_fft));
   }

@@ -82,7 +82,9 @@ def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | N
 
     body = tuple(piece for stmt in loop.body for piece in pieces(stmt) or [stmt])
     arrays = [stmt for stmt in body if isinstance(stmt, Allocate)]
-    if not (arrays or ragged) or not all(bands.can_hold(array, body) for array in arrays):
+    nests = [stmt for stmt in body if isinstance(stmt, For)]
+    are_nests = len(nests) == len(body) and any(gains(nest) for nest in nests if nest in products)
+    if not (arrays or ragged or are_nests) or not all(bands.can_hold(array, body) for array in arrays):
         return None
     is_product = partial(_is_product, loop=replace(loop, body=body), short=short)
     strips = Strips(loop, context.names)

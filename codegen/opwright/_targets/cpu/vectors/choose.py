@@ -61,6 +61,12 @@ class _Plan:
     def loops(self) -> list[For]:
         return [loop for loop in walk.find(self.stmt, For) if loop.vector]
 
+    @property
+    def scalar_loops(self) -> list[For]:
+        """The innermost loops that have no lanes."""
+        covered = walk.find(self.loops, For)
+        return [x for x in walk.find(self.stmt, For) if not walk.contains(x.body, For) and x not in covered]
+
 
 class _Nest:
     """`plans` has each loop as a vector loop, by its id, and `reasons` why the others cannot be one."""
@@ -135,7 +141,8 @@ class _Nest:
     def _vector(self, loop: For, loops: Block, facts: Facts, inner: _Plan) -> _Plan | None:
         if id(loop) not in self.plans:
             self.plans[id(loop)] = None
-            if inner.loops and self.is_sweep and not _walks_last_axis(loop):
+            has_scan = inner.scalar_loops and walk.depth(loop) == 2
+            if inner.loops and self.is_sweep and not has_scan and not _walks_last_axis(loop):
                 return None
             # A few neighbours that are added to one iteration after another make the next load wait.
             if loop.var in self.tap_variables and any(stmt.adds for stmt in walk.statements(loop.body)):
