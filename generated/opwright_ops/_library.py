@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="e0ff5866554db684",
+    fingerprint="e416828909e3fa03",
     interface=3,
 )

@@ -6,7 +6,7 @@ from .loops import entry_of, indented, with_sizes
 
 def group_operator(rng, integral):
     pick = Scope(rng, integral, {}).one_of
-    families = [_quotients, _wrapped, _loose, _filters, _filters] + [_formulas] * 2 * (not integral)
+    families = [_quotients, _wrapped, _loose, _filters, _filters, _lookups] + [_formulas] * 2 * (not integral)
     lines = rng.choice(families)(pick)
     return with_sizes(rng, entry_of(rng, lines), [2, 6], rng.choice([[6, 36], [9, 54], [17, 20]]))
 
@@ -75,6 +75,13 @@ def _filters(pick):
     )
     step = pick([f"out[n, d] = sum({term} for {loop})"], [f"for {loop}:", f"    out[n, d] += {term}"])
     return ["for n, d in grid(A, B):", *indented(step)]
+
+
+def _lookups(pick):
+    row, taps = pick("ids[q] % A", "ids[q]", "(ids[q] + n) % A"), pick("A", "n + 1", "min(ids[n], A)")
+    term = pick(f"x[{row}, d]", f"x[{row}, d] * y[q]", f"x[{row}, d] * x[n, d]")
+    total = f"sum({term} for q in range({taps}))"
+    return ["for n, d in grid(A, B):", f"    out[n, d] = {total}{pick('', ' * y[d]', ' * 3')}"]
 
 
 def _formulas(pick):

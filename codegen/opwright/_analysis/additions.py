@@ -10,11 +10,13 @@ from functools import cached_property, reduce
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Assume, Block, Buffer, Expr, For, If, Op, Range, Stmt, Store, Var
-from .._ir.polynomial import flatten, same, slope
+from .._ir.polynomial import flatten, offset, same, slope
 from .._ir.types import Type
 from .dependence import covers, is_independent, rotations
 
 _ONCE: Expr = a.constant(1, Type.DOUBLE)
+# Elements that lie further apart than this are no row to a vector.
+_MAX_PITCH = 4
 UNBOUNDED: Expr = a.constant(math.inf, Type.DOUBLE)
 
 
@@ -78,7 +80,8 @@ class Addition:
         """Whether it is a sweep whose innermost loop walks the last axis, where float32 is twice as fast."""
         moving = [index for index in self.store.target.indices if a.as_int(index) is None]
         is_along = self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
-        return is_along and not self._is_beside_columns
+        pitch = a.as_int(slope(offset(self.store.target), self.loops[-1].var) or a.ONE) or 1
+        return is_along and pitch <= _MAX_PITCH and not self._is_beside_columns
 
     @property
     def _is_beside_columns(self) -> bool:

@@ -32,7 +32,7 @@ from .lookahead import prefetch_rows
 from .outlining import outline_nests
 from .prefetch import prefetch
 from .registers import choose_register_tiles
-from .reordering import sink_lookups, sink_taps
+from .reordering import lift_lookups, sink_lookups, sink_taps
 from .stages import stage_recurrences
 from .strips import strip_mine
 from .threads import parallelise, parallelise_inside
@@ -65,6 +65,7 @@ PASSES: tuple[Pass, ...] = (
     distribute,
     split_bodies,
     reorder_contractions,
+    lift_lookups,
     turn_arrays,
     sink_lookups,
     unroll_short_axes,

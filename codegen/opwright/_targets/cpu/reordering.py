@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from ..._analysis.dependence import conflict, is_sweep
+from dataclasses import replace
+
+from ..._analysis.dependence import conflict, from_data, is_only_added_to, is_sweep
 from ..._analysis.facts import Facts
 from ..._analysis.lengths import taps
+from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Block, Check, For, Let, Load, Stmt, Store
+from ..._ir.nodes import Block, Check, For, If, Let, Load, Stmt, Store
 from ..._ir.program import Note
 from ..._transforms import Context, map_nests
+from ..._transforms.hoisting import looked_up_first
 
 
 def sink_lookups(block: Block, context: Context) -> Block:
@@ -38,6 +42,47 @@ def _sums_rows(loop: For, row: For, lookups: Block, store: Store) -> bool:
         and walk.is_invariant((row.range, target.shape, target.indices[:-1]), varying)
         and all(load.buffer != target.buffer for load in walk.loads((loop,)))
     )
+
+
+def lift_lookups(block: Block, context: Context) -> Block:
+    """One that scatters to the rows that it looks up, as a gradient does, goes outside that loop."""
+
+    def lifted(row: Stmt) -> Block | None:
+        if not isinstance(row, For) or walk.depth(row) != 2 or not _scatters_rows(row):
+            return None
+        tidy = looked_up_first(row) or (row,)
+        new = walk.transform(tidy, lambda x: _swapped(x) if isinstance(x, For) and x.var == row.var else None)
+        if new == tidy:
+            return None
+        text = f"the loop over `{row.var.name}` runs inside the one that looks up its rows"
+        context.notes.append(Note("reordered", text, row.position))
+        return new
+
+    return walk.transform(block, lifted)
+
+
+def _scatters_rows(row: For) -> bool:
+    places = [store.target.indices for store in walk.find(row, Store) if store.adds]
+    rows = [place[:-1] for place in places if place[-1:] == (row.var,)]
+    looked_up = {var for loop in walk.find(row.body, For) for var in from_data(loop.body)}
+    return walk.mentions(rows, looked_up) and not walk.mentions(walk.find(row, Check), [row.var])
+
+
+def _swapped(row: For) -> Block | None:
+    """What the row's own body works out goes innermost, and so does its test for a gradient of zero."""
+    *lets, last = row.body
+    guard = last if isinstance(last, If) and not last.otherwise else If(a.TRUE, (last,))
+    match guard.then:
+        case (For() as loop,) if walk.is_invariant(loop.range, walk.varying((row,))):
+            is_plain = all(isinstance(stmt, Let | Check) or stmt.adds for stmt in loop.body)
+            if is_plain and all(isinstance(stmt, Let) for stmt in lets) and _only_adds(row):
+                body = loop.body if guard.condition == a.TRUE else (replace(guard, then=loop.body),)
+                return (walk.nested([loop, row], (*lets, *body)),)
+    return None
+
+
+def _only_adds(loop: For) -> bool:
+    return all(is_only_added_to((loop,), buffer) for buffer in walk.written((loop,)))
 
 
 def sink_taps(block: Block, context: Context) -> Block:

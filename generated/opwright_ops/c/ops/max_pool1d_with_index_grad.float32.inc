@@ -36,17 +36,15 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1_1_task(c
   ow_room_mask_piece.data = mask->data;
   ow_room_mask_piece.pitches[0] = out_grad_dim1 * C;
   ow_room_mask_piece.pitches[1] = C;
-  ow_room_mask_piece.pitches[2] = 1;
   ow_room_out_grad_piece.data = out_grad->data;
   ow_room_out_grad_piece.pitches[0] = out_grad_dim1 * C;
   ow_room_out_grad_piece.pitches[1] = C;
-  ow_room_out_grad_piece.pitches[2] = 1;
   do {
     if (OW_UNLIKELY(mask->strided | out_grad->strided)) {
       const ow_loop ow_cut[] = {{n_count, 1}};
-      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece, 3, 3,
+      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece, 3, 2,
           (const ow_reach[]){{N, n_first, 1, 1, 0}, {out_grad_dim1, 0, out_grad_dim1, 0, 0}, {C, 0, C, 0, 0}}},
-          {out_grad, &ow_room_out_grad_piece, 3, 3, (const ow_reach[]){{N, n_first, 1, 1, 0},
+          {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{N, n_first, 1, 1, 0},
           {out_grad_dim1, 0, out_grad_dim1, 0, 0}, {C, 0, C, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_mask_piece, 1, ow_cut, 2, ow_pieces));
     }
@@ -55,19 +53,17 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1_1_task(c
     const ow_index mask_piece OW_UNUSED = {ow_room_mask_piece.data, mask->dtype == OW_INT64};
     const int64_t mask_pitch OW_UNUSED = ow_room_mask_piece.pitches[0];
     const int64_t mask_pitch_2 OW_UNUSED = ow_room_mask_piece.pitches[1];
-    const int64_t mask_pitch_3 OW_UNUSED = ow_room_mask_piece.pitches[2];
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
-    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece.pitches[2];
     for (int64_t n = n_first + n_skipped, ow_n_left = n_taken; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * x_dim1 * C, x_dim1 * C, sizeof *x_grad);
-      for (int64_t c = 0; c < C; c++) {
-        for (int64_t i = 0; i < out_grad_dim1; i++) {
-          const int64_t at = ow_index_get(mask_piece, n * mask_pitch + i * mask_pitch_2 + c * mask_pitch_3);
+      for (int64_t i = 0; i < out_grad_dim1; i++) {
+        for (int64_t c = 0; c < C; c++) {
+          const int64_t at = ow_index_get(mask_piece, n * mask_pitch + i * mask_pitch_2 + c);
           OW_CHECK(ow_within(at, x_dim1), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)at, (long long)x_dim1);
-          x_grad[(n * x_dim1 + at) * C + c] += out_grad_piece[n * out_grad_pitch + i * out_grad_pitch_2 + c * out_grad_pitch_3];
+          x_grad[(n * x_dim1 + at) * C + c] += out_grad_piece[n * out_grad_pitch + i * out_grad_pitch_2 + c];
           ow_fetch_ahead(OW_LOOSE(x_grad, (n * x_dim1 + at) * C + c), x_dim1 * C, sizeof *x_grad);
         }
       }
@@ -80,8 +76,8 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1_1_task(c
 static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1(const
     ow_opwright_ops_max_pool1d_with_index_grad_kernel_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
   const int64_t N OW_UNUSED = ow_frame->N;
-  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
+  const int64_t C OW_UNUSED = ow_frame->x_dim2;
   const ow_descriptor *const mask OW_UNUSED = ow_frame->mask;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -93,7 +89,7 @@ static int ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1(const
         {ow_call_, mask, N, out_grad_dim1, C, out_grad, x_grad, x_dim1, mask_size, out_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_max_pool1d_with_index_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)out_grad_dim1 * 0.75))));
+        (double)N * (0.5 + (double)out_grad_dim1 * (0.5 + (double)C * 0.75))));
   }
   return OW_OK;
 }

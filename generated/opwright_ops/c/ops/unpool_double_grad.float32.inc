@@ -41,17 +41,15 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
   ow_room_indices_piece.data = indices->data;
   ow_room_indices_piece.pitches[0] = at * C;
   ow_room_indices_piece.pitches[1] = C;
-  ow_room_indices_piece.pitches[2] = 1;
   ow_room_grad_x_grad_piece.data = grad_x_grad->data;
   ow_room_grad_x_grad_piece.pitches[0] = at * C;
   ow_room_grad_x_grad_piece.pitches[1] = C;
-  ow_room_grad_x_grad_piece.pitches[2] = 1;
   do {
     if (OW_UNLIKELY(indices->strided | grad_x_grad->strided)) {
       const ow_loop ow_cut[] = {{n_count, 1}};
-      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 3,
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 2,
           (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0}, {C, 0, C, 0, 0}}},
-          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 3, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0},
+          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 2, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0},
           {C, 0, C, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_indices_piece, 1, ow_cut, 2, ow_pieces));
     }
@@ -60,33 +58,29 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
     const ow_index indices_piece OW_UNUSED = {ow_room_indices_piece.data, indices->dtype == OW_INT64};
     const int64_t indices_pitch OW_UNUSED = ow_room_indices_piece.pitches[0];
     const int64_t indices_pitch_2 OW_UNUSED = ow_room_indices_piece.pitches[1];
-    const int64_t indices_pitch_3 OW_UNUSED = ow_room_indices_piece.pitches[2];
     const ow_float32 *const grad_x_grad_piece OW_UNUSED = ow_room_grad_x_grad_piece.data;
     const int64_t grad_x_grad_pitch OW_UNUSED = ow_room_grad_x_grad_piece.pitches[0];
     const int64_t grad_x_grad_pitch_2 OW_UNUSED = ow_room_grad_x_grad_piece.pitches[1];
-    const int64_t grad_x_grad_pitch_3 OW_UNUSED = ow_room_grad_x_grad_piece.pitches[2];
     for (int64_t n = n_first + n_skipped, ow_n_left = n_taken; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(grad_out_grad, n * at_2 * C, at_2 * C, sizeof *grad_out_grad);
       OW_SCRATCH(ow_float64, grad_out_grad_wide, grad_out_grad_is_long ? at_2 * C : 0);
-      for (int64_t c = 0; c < C; c++) {
+      for (int64_t i = 0; i < at; i++) {
         if (grad_out_grad_is_long) {
-          for (int64_t i = 0; i < at; i++) {
-            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c * indices_pitch_3);
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
             OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
                 (long long)at_3, (long long)at_2);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c *
-                grad_x_grad_pitch_3];
+            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
             {
               grad_out_grad_wide[at_3 * C + c] += (double)grad_x_grad_2;
             }
           }
         } else {
-          for (int64_t i = 0; i < at; i++) {
-            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c * indices_pitch_3);
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
             OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
                 (long long)at_3, (long long)at_2);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c *
-                grad_x_grad_pitch_3];
+            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
             {
               grad_out_grad[(n * at_2 + at_3) * C + c] += grad_x_grad_2;
               ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * at_2 + at_3) * C + c), at_2 * C, sizeof *grad_out_grad);
@@ -129,7 +123,7 @@ static int ow_opwright_ops_unpool_double_grad_kernel_float32_v1(const ow_opwrigh
         {ow_call_, indices, N, at, C, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long, indices_size, grad_x_grad_size};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)at * 1.25) + (double)(at_2 * C) * 0.1875)));
+        (double)N * (0.5 + (double)at * (0.5 + (double)C * 1.25) + (double)(at_2 * C) * 0.1875)));
   }
   return OW_OK;
 }
