@@ -43,6 +43,7 @@ from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
 from .vectors.narrowing import narrow_integers
 from .vectors.packing import pack_integers
+from .vectors.short_rows import spare_short_rows
 from .vectors.tables import tabulate
 from .vectors.transposes import stage_rows, transpose_copies
 from .vectors.weaving import weave_stores
@@ -104,6 +105,7 @@ PASSES: tuple[Pass, ...] = (
     prefetch_rows,
     drop_zero_tests,
     unroll_and_jam,
+    spare_short_rows,
     vectorise,
     transpose_copies,
     weave_stores,
