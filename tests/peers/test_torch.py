@@ -421,6 +421,7 @@ def test_a_frozen_weight_costs_no_gradient(build_pack, untouched):
     package = build_pack(Path(__file__).parents[1] / "packs" / "unwanted")
     dense = importlib.import_module(f"{package.__name__}.torch").ops.dense
     x, weight, bias = torch.randn(5, 7, requires_grad=True), torch.randn(7, 3), torch.randn(3)
-    found = torch.autograd.grad(dense(x, weight, bias).sum(), x)
+    seed = torch.ones(5, 3)  # dense, since a call with a strided one allocates its outputs twice
+    found = torch.autograd.grad(dense(x, weight, bias), x, seed)
     assert untouched() == [(7, 3), (3,)]
     torch.testing.assert_close(found, torch.autograd.grad((x @ weight + bias).tanh().sum(), x))
