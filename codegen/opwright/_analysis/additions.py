@@ -37,8 +37,11 @@ class Addition:
         return [loop for loop in self.loops if not self._moves_on(loop)]
 
     def _moves_on(self, loop: For) -> bool:
-        target, windows = self.store.target, self._windows(loop)
-        if loop.var in target.indices or any(a.as_int(x) and not taps for x, taps in windows):
+        target = self.store.target
+        if loop.var in target.indices:
+            return True
+        windows = self._windows(loop)
+        if any(a.as_int(x) and not taps for x, taps in windows):
             return True
         if any(place in target.indices for place in rotations(loop.var, (self.loops[0],))):
             return True
@@ -79,9 +82,10 @@ class Addition:
     def is_row(self) -> bool:
         """Whether it is a sweep whose innermost loop walks the last axis, where float32 is twice as fast."""
         moving = [index for index in self.store.target.indices if a.as_int(index) is None]
-        is_along = self.is_sweep and any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:])
+        if not self.is_sweep or not any(slope(last, self.loops[-1].var) == a.ONE for last in moving[-1:]):
+            return False
         pitch = a.as_int(slope(offset(self.store.target), self.loops[-1].var) or a.ONE) or 1
-        return is_along and pitch <= _MAX_PITCH and not self._is_beside_columns
+        return pitch <= _MAX_PITCH and not self._is_beside_columns
 
     @property
     def _is_beside_columns(self) -> bool:

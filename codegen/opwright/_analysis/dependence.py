@@ -214,6 +214,12 @@ def is_only_added_to(body: Block, buffer: Buffer) -> bool:
     return not is_read and all(isinstance(stmt, Store) and stmt.adds for stmt in writes)
 
 
+def rows_added_to(loop: For) -> list[tuple[Expr, ...]]:
+    """The leading subscripts of each row that the loop adds to as it goes along it."""
+    places = (store.target.indices for store in walk.find(loop, Store) if store.adds)
+    return [place[:-1] for place in places if place[-1:] == (loop.var,)]
+
+
 def only_sums(loop: For) -> bool:
     """Whether its own statements do nothing but work out terms and add them up."""
     effects = [stmt for stmt in loop.body if not isinstance(stmt, Let)]

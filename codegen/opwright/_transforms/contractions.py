@@ -64,7 +64,7 @@ class _Sum:
         return bool(self.place) and self.place[-1] in outer and inner in self.place
 
     def ordered(self, short: set[Var]) -> _Sum:
-        """Among the loops that add to one element, short and tested ones go first, with their conditions."""
+        """Among the loops that add to one element, short ones go first, as do those that a test divides."""
         tests = [test for test in self.conditions if not walk.contains(test, Load)]
         divided = walk.variables([op for op in walk.find(tests, Op) if op.name in ("mod", "floordiv")])
 

@@ -23,9 +23,11 @@ def hoist_factors(block: Block, context: Context) -> Block:
     def visit(block: Block, facts: Facts) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            if walk.depth(stmt) > 2:
-                stmt = known.map_blocks(stmt, visit)
-            result += _with_tables(stmt, known, context) if isinstance(stmt, For) else (stmt,)
+            if walk.depth(stmt) < 3:
+                result.append(stmt)
+                continue
+            new = known.map_blocks(stmt, visit)
+            result += _with_tables(new, known, context) if isinstance(new, For) else (new,)
         return tuple(result)
 
     return visit(block, context.facts)
@@ -36,7 +38,7 @@ def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
     the forward kernel gets one from `tabulate`, in strips that stay in the cache.
     """
     matrices, body = _Tables(rows, facts, context), list[Stmt]()
-    for nest, known in facts.within(rows)[0].through(rows.body) if walk.depth(rows) > 2 else ():
+    for nest, known in facts.within(rows)[0].through(rows.body):
         if isinstance(nest, For):
             nest = _with_elements_spelled(nest, rows)
             vectors, inside = _Tables(nest, known, context), list[Stmt]()
@@ -49,7 +51,7 @@ def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
             body += vectors.statements
             nest = replace(nest, body=tuple(inside))
         body.append(nest)
-    return *matrices.statements, replace(rows, body=tuple(body)) if body else rows
+    return *matrices.statements, replace(rows, body=tuple(body))
 
 
 def _with_elements_spelled(nest: For, rows: For) -> For:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._analysis.dependence import conflict, from_data, is_only_added_to, is_sweep
+from ..._analysis.dependence import conflict, from_data, is_only_added_to, is_sweep, rows_added_to
 from ..._analysis.facts import Facts
 from ..._analysis.lengths import taps
 from ..._ir import algebra as a
@@ -62,10 +62,10 @@ def lift_lookups(block: Block, context: Context) -> Block:
 
 
 def _scatters_rows(row: For) -> bool:
-    places = [store.target.indices for store in walk.find(row, Store) if store.adds]
-    rows = [place[:-1] for place in places if place[-1:] == (row.var,)]
     looked_up = {var for loop in walk.find(row.body, For) for var in from_data(loop.body)}
-    return walk.mentions(rows, looked_up) and not walk.mentions(walk.find(row, Check), [row.var])
+    return walk.mentions(rows_added_to(row), looked_up) and not walk.mentions(
+        walk.find(row, Check), [row.var]
+    )
 
 
 def _swapped(row: For) -> Block | None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._analysis.dependence import from_data
+from ...._analysis.dependence import from_data, rows_added_to
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Block, For, If, Op, Stmt, Store
+from ...._ir.nodes import Block, For, If, Op, Stmt
 from ...._operations import FUNCTIONS
 from ...._transforms import Context
 
@@ -21,9 +21,11 @@ def spare_short_rows(block: Block, context: Context) -> Block:
     def versions(loop: Stmt) -> Block | None:
         if not isinstance(loop, For) or not loop.vector or a.as_int(loop.range.count) is not None:
             return None
-        places = (store.target.indices for store in walk.find(loop, Store) if store.adds)
-        rows = [place[:-1] for place in places if place[-1:] == (loop.var,)]
-        if not walk.mentions(rows, looked_up) or walk.depth(loop) > 1 or walk.changed(loop.body):
+        if (
+            not walk.mentions(rows_added_to(loop), looked_up)
+            or walk.depth(loop) > 1
+            or walk.changed(loop.body)
+        ):
             return None
         if any(op.name in FUNCTIONS or op.name == "pow" for op in walk.find(loop, Op)):
             return None
