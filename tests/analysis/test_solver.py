@@ -4,7 +4,7 @@ import itertools
 from random import Random
 
 import pytest
-from opwright._analysis.dependence import is_independent
+from opwright._analysis.dependence import is_final_when_read, is_independent
 from opwright._analysis.facts import Facts
 from opwright._analysis.solver import THOROUGH
 from opwright._ir.nodes import Buffer, Var
@@ -111,6 +111,19 @@ def test_each_iteration_has_its_own_scratch_array():
         out[i - i // 2 * 2:N] = 1.0
     """
     assert not is_independent(Var("i", Type.SIZE), parse(text).body, Buffer("out", "element", Type.FLOAT32))
+
+
+@pytest.mark.parametrize(
+    ("turns", "behind", "ahead"),
+    [("Range(1, M, 1)", "i - 1", "i + 1"), ("Range(M, M, -1)", "i + 1", "i - 1")],
+)
+def test_a_recurrence_reads_final_values_only_where_it_has_been(turns, behind, ahead):
+    def is_final(place):
+        nest = parse(f"out: element[float32]\nfor i in {turns}:\n out[i:N] = out[{place}:N]\n").body
+        return is_final_when_read(nest, Buffer("out", "element", Type.FLOAT32))
+
+    assert is_final(behind)
+    assert not is_final(ahead)
 
 
 def test_even_and_odd_elements_never_meet():

@@ -125,12 +125,20 @@ def is_final_when_read(block: Block, buffer: Buffer, facts: Facts | None = None)
         var = stmt.var if isinstance(stmt, For) else None
         if isinstance(stmt, While) or (var and not _is_own_axis(var, walk.accesses(stmt, buffer))):
             own = _own_variables((stmt,))
-            if not all(_are_apart(var, x, y, known, own) for x in reads for y in writes):
+            pairs = (pair for x in reads for y in writes for pair in _by_value(x, y, stmt, known))
+            if not all(_are_apart(var, *pair, known, own) for pair in pairs):
                 return False
         if not all(is_final_when_read(inner, buffer, inside) for inner, inside in known.blocks(stmt)):
             return False
         earlier += reads
     return True
+
+
+def _by_value(earlier: _Access, later: _Access, loop: Stmt, facts: Facts) -> list[tuple[_Access, _Access]]:
+    """The two with that at the lesser value of the loop's variable first, for each way that it may count."""
+    step = loop.range.step if isinstance(loop, For) else a.ONE
+    ways = ((earlier, later), a.apply("lt", step, a.ZERO)), ((later, earlier), a.apply("le", a.ZERO, step))
+    return [pair for pair, is_other_way in ways if not facts.proves(is_other_way)]
 
 
 def _own_variables(block: Block) -> set[Var]:
