@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from opwright._autodiff.derivation import Derivation, Result
 from opwright._autodiff.gradient import differentiate
+from opwright._autodiff.offsets import without_offsets
 from opwright._autodiff.weighted_sums import with_weighted_sums
 from opwright._ir import walk
 from opwright._ir.nodes import Buffer, Field, Stmt, UnknownNode
@@ -37,6 +38,7 @@ def gradient(body, context=None, saves=False, is_last=True):
 
 PASSES = {
     "with_weighted_sums": lambda body, context: with_weighted_sums(body, context.given, context.names),
+    "without_offsets": lambda body, context: without_offsets(body),
     "differentiate": gradient,
     "differentiate_with_outputs": partial(gradient, saves=True),
     "differentiate_smoothly": partial(gradient, is_last=False),

@@ -27,6 +27,7 @@ from .contraction import contract
 from .derivation import Derivation, Result
 from .drafts import with_draft
 from .notes import what_is_kept
+from .offsets import without_offsets
 from .pruning import pruned
 from .reverse import Reversal
 from .searches import Rewriting, search_in
@@ -38,7 +39,8 @@ from .winners import Winners
 def differentiate(forward: Block, derivation: Derivation, context: Context, origin: Position) -> Block:
     _refuse_journal(forward, origin)
     names = walk.Names.around((forward, derivation, context.given))
-    forward = _prepared(with_weighted_sums(forward, context.given, names), derivation, context, names)
+    forward = with_weighted_sums(without_offsets(forward), context.given, names)
+    forward = _prepared(forward, derivation, context, names)
     gradient, tapes = _taped(forward, derivation, context.facts, names.copy())
     if derivation.is_last and (scans := tapes.long_scans(gradient, forward)):
         forward, stretches = with_checkpoints(forward, scans, names)

@@ -120,6 +120,11 @@ class _Level:
         var, first, step = self.stmt.var, a.first_of(self.stmt.range), self.stmt.range.step
         return a.sub(first, var) if a.is_value(step, -1) else a.apply("floordiv", a.sub(var, first), step)
 
+    @property
+    def root(self) -> _Level:
+        """That of the nest itself, ahead of which its tapes are made."""
+        return (*self.outer, self)[0]
+
     def inside(self, stmt: Stmt, facts: Facts, values: Mapping[Var, Expr]) -> _Level:
         return _Level(stmt, facts, values, (*self.outer, self))
 
@@ -188,7 +193,7 @@ class Tapes:
             if keep is None:
                 unsized.append(stmt)
                 return ()
-            root = (*level.outer, level)[0].stmt
+            root = level.root.stmt
             if isinstance(root, For) and len(own) > 1 and not own[0].outer and not _is_like_an_array(own):
                 self._scans.append((keep.slot, root.var, a.product(x.length or a.ONE for x in own[1:])))
             return (replace(keep, when=a.both(*(a.apply("eq", loop.position, a.ZERO) for loop in same))),)
@@ -271,15 +276,18 @@ class Tapes:
         bounds = [loop.length for loop in loops if loop.length]
         if len(bounds) < len(loops):
             return None
-        shape = tuple(map(self._length, bounds)) or (a.ONE,)
+        shape = tuple(self._length(x, loops[0].root.facts) for x in bounds) or (a.ONE,)
         tape = Buffer.of(self.names.fresh(f"{subject}_tape"), var.type)
         self._made.append(Allocate(tape, a.product(shape)))
         self.subjects[tape] = subject
         self._unproven[tape] = [axis for axis, loop in enumerate(loops) if not _spans(loop)]
         return Keep(var, Load(tape, shape, tuple(loop.position for loop in loops) or (a.ZERO,)))
 
-    def _length(self, bound: Expr) -> Expr:
-        length = bound if isinstance(bound, Field) else a.apply("max", bound, a.ZERO)
+    def _length(self, bound: Expr, facts: Facts) -> Expr:
+        is_length = isinstance(bound, Var) and (
+            isinstance(bound, Field) or facts.proves(a.apply("le", a.ZERO, bound))
+        )
+        length = bound if is_length else a.apply("max", bound, a.ZERO)
         if not isinstance(length, Op):
             return length
         known = next((stmt for stmt in self._made if isinstance(stmt, Let) and stmt.value == length), None)
