@@ -47,6 +47,28 @@ def random_call(rng):
     return shape, window, tables
 
 
+def sparse_call(rng):
+    """The same for windows of two or three cells, about as far apart, in rows that fill vectors."""
+    rank = int(rng.integers(1, 4))
+    lengths = [
+        *rng.integers(3, 12, rank - 1),
+        rng.choice([rng.integers(31, 70), rng.integers(70, 600 // rank)]),
+    ]
+    shape = (int(rng.integers(1, 4)), int(rng.choice([1, 5, 16, 21, 40])), *lengths)
+    window, tables = {"kernel_size": [], "strides": [], "paddings": []}, []
+    for size in map(int, lengths):
+        k, s = (
+            int(rng.integers(2, 3 if rank == 3 and len(tables) < 2 else 4)),
+            int(rng.choice([2, 2, 2, 2, 3])),
+        )
+        lo, hi = map(int, rng.integers(k, size=2))
+        cells = np.arange((size + lo + hi - k) // s + 1)[:, None] * s - lo + np.arange(k)
+        tables.append(np.where((cells >= 0) & (cells < size), cells, -1))
+        for name, values in zip(window, ([k], [s], [lo, hi]), strict=True):
+            window[name] += values
+    return shape, window, tables
+
+
 def cells_of(lengths, tables):
     """For each tap in row-major order, the flat cell that each output position reads, or -1."""
     for taps in itertools.product(*(table.T for table in tables)):
@@ -74,9 +96,10 @@ def expected_spread(shares, shape, tables):
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("seed", range(CALLS))
-def test_a_random_window(seed):
+@pytest.mark.parametrize("draw", [random_call, sparse_call])
+def test_a_random_window(draw, seed):
     rng = np.random.default_rng(seed)
-    shape, window, tables = random_call(rng)
+    shape, window, tables = draw(rng)
     rank, dtype, last = len(tables), np.dtype(DTYPES[rng.integers(len(DTYPES))]), rng.random() < 0.4
     x = rng.integers(-20 * (dtype != "uint8"), 20, shape).astype(dtype)
     floating = dtype.name in TOLERANCES

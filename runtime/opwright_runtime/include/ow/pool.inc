@@ -183,9 +183,10 @@ int ow_parallel(ow_task *task, const void *context, int rank, const ow_loop *loo
   const int threads = (int)fmin(ow_get_num_threads(), work / LEAST_WORK_PER_THREAD);
   pool_job job = {.task = task, .context = context, .loops = loops, .rank = rank, .total = 1, .listen = ow_listen};
   for (int axis = 0; axis < rank; axis++) {
-    /* An innermost loop is cut as little as will occupy every thread, because each cut repeats the outer ones. */
-    const int64_t wanted = loops[axis].grain > 1 ? threads : threads * TASKS_PER_THREAD;
-    job.pieces[axis] = ow_min_int64(grains_of(loops[axis]), (wanted - 1) / job.total + 1);
+    /* A loop with a grain is cut little, because each cut repeats the outer loops, or a table. */
+    const bool is_dear = loops[axis].grain > 1;
+    const int64_t wanted = (threads * (is_dear ? 2 : TASKS_PER_THREAD) - 1) / job.total + 1;
+    job.pieces[axis] = ow_min_int64(grains_of(loops[axis]), is_dear ? ow_min_int64(wanted, threads) : wanted);
     job.total *= job.pieces[axis];
   }
   if (threads == 1 || job.total == 1) return task(context, whole);

@@ -72,6 +72,7 @@ typedef struct {
   ow_method method;
   bool in_place; /* each plane is a single row, which needs no converting */
   bool whole_planes;
+  bool is_sparse; /* the windows are small, hardly overlap, and all have cells */
   bool gathers; /* the array is a strided tensor, of which each part is gathered when it is needed */
   int64_t size, plane_size, planes, rows, columns, box_size, pitch, row_blocks, column_blocks, boxes_per_group;
   int64_t part;            /* the cells of a long window that are folded first */

@@ -1,7 +1,7 @@
 /* A fold over windows (slide.h), for one lane type and instruction set.
  *
  * First the rows under each output row are folded into one row of a buffer (slide_rows.inc), and then that row is
- * folded along its length (slide_columns.inc, slide_windows.inc). The build defines OW_NAME, OW_ELEMENT as the
+ * folded along its length (slide_columns.inc, slide_windows.inc), unless slide_direct.inc does both at once. The build defines OW_NAME, OW_ELEMENT as the
  * lane type, OW_FOLD as add, max or min, and OW_POSITIONS as 0 or 1. */
 #include "slide_elements.inc"
 
@@ -14,6 +14,8 @@
 #include "slide_columns.inc"
 
 #include "slide_windows.inc"
+
+#include "slide_direct.inc"
 
 #define IS_FLOAT (OW_DTYPE > OW_INT64)
 #define MAY_LOSE_NAN (IS_FLOAT && FOLD != FOLD_add)
@@ -69,6 +71,7 @@ static void fold_both_ways(workspace *work, const ow_box *box, lanes_in_memory r
   const ow_span columns = box->along[1 + OW_WIDTH], reach = ow_slide_reach(plan, columns);
   const destination to = {results, box->pitch[2], box->along[0].count * box->along[1].count * box->along[2].count, box->pitch[2],
                           divisors ? (uintptr_t)divisors - (uintptr_t)results.values : 0};
+  if (can_fold_directly(work, box, reach)) return fold_directly(work, box, to);
   lanes_in_memory from = work->rows;
   int64_t pitch = plan->pitch, origin = ow_max_int64(reach.first, 0);
   if (can_skip_rows(work, box, reach)) {

@@ -71,6 +71,18 @@ static bool suits_padding(const ow_plan *plan, ow_abilities abilities) {
   return width->step > 1 || padded <= width->count * (divide_up(width->size, abilities.lanes) + 4);
 }
 
+static bool is_sparse(const ow_plan *plan, ow_abilities abilities) {
+  const ow_axis *axes = plan->slide.axes, *width = &axes[OW_WIDTH];
+  for (int along = 0; along < 3; along++) {
+    const ow_axis *axis = &axes[along];
+    if (!plan->even[along].count || axis->step != 1 || axis->size > ow_min_int64(axis->stride + 1, 3) || !is_modest(axis->length)) return false;
+    if (axis->offset <= -axis->size || (axis->limit - 1 - axis->offset) / axis->stride < axis->count - 1) return false;
+  }
+  const bool fills_lanes = plan->slide.inner > 1 ? plan->method == OW_CLIPPED && plan->slide.inner >= abilities.lanes && width->stride > 1
+                                                 : plan->method == OW_PADDED && width->stride == 2 && width->size > 1;
+  return fills_lanes && axes[OW_DEPTH].size * axes[OW_HEIGHT].size <= 4 && axes[OW_HEIGHT].stride >= ow_min_int64(axes[OW_HEIGHT].size, 2);
+}
+
 ow_span ow_slide_reach(const ow_plan *plan, ow_span columns) {
   const ow_axis *width = &plan->slide.axes[OW_WIDTH];
   if (plan->method == OW_PADDED) {
@@ -100,6 +112,7 @@ static void choose_boxes(ow_plan *plan, ow_abilities abilities) {
   const int64_t fitting = room / inner / apart;
   plan->columns = ow_min_int64(width->count, ow_max_int64(fitting > 64 ? fitting / 64 * 64 : fitting, fewest));
   plan->column_blocks = divide_up(width->count, plan->columns);
+  if (inner > 1) plan->columns = divide_up(width->count, plan->column_blocks); /* the lookahead takes boxes to be alike */
   int64_t cells = 0;
   for (int64_t block = 0; plan->method != OW_CAREFUL && block < (plan->method == OW_PADDED ? 1 : plan->column_blocks); block++)
     cells = ow_max_int64(cells, ow_slide_reach(plan, block_of(block, plan->columns, width->count)).count);
@@ -218,6 +231,7 @@ static int run_plan(ow_plan *plan, ow_abilities abilities, ow_task *task) {
   if (abilities.positions && plan->plane_size >= INT32_MAX) plan->method = OW_CAREFUL;
   if (plan->method != OW_CAREFUL && suits_padding(plan, abilities)) plan->method = OW_PADDED;
   choose_boxes(plan, abilities);
+  plan->is_sparse = is_sparse(plan, abilities);
   if (abilities.in_float64 && scatter_roundings(plan) > OW_MOST_ROUNDINGS) return abilities.in_float64(slide);
   /* Windows that overlap would gather their cells again and again. */
   ow_context *const ow_call_ = slide->call;

@@ -19,14 +19,21 @@ static cells fold_long(workspace *work, lanes_in_memory from, int64_t count) {
   }
   const cells none = nothing(work->identity);
   if (work->gathers_late && !(from.values = (item *)elements(work, from.values - (item *)work->plan->slide.array, count))) return none;
+  /* A sum's loads are aligned, and its lanes turned back at the end. Each has the same terms in the same order, wherever the run lies. */
+  const int64_t head = FOLD == FOLD_add ? ow_min_int64((int64_t)(-(uintptr_t)from.values / sizeof(item) % LANES), count) : 0;
+  const places forwards = LANE(ow_vcounting)() + (place)head, backwards = LANE(ow_vcounting)() - (place)head;
   cells chains[CHAINS] = {none, none, none, none};
-  int64_t at = 0;
+  if (head) chains[CHAINS - 1].value += LANE(ow_vpermuted)(LANE(ow_vload)(from.values, head), forwards);
+  int64_t at = head;
   for (; at + CHAINS * LANES <= count; at += CHAINS * LANES) {
 #pragma GCC unroll 4
     for (int chain = 0; chain < CHAINS; chain++) chains[chain] = with(chains[chain], load(from, at + chain * LANES, LANES));
   }
-  for (; at < count; at += LANES) chains[0] = with(chains[0], load_start(from, at, count - at, work->identity));
-  return with(with(chains[0], chains[1]), with(chains[2], chains[3]));
+#pragma GCC unroll 4
+  for (int chain = 0; chain < CHAINS; chain++, at += LANES)
+    if (at < count) chains[chain] = with(chains[chain], load_start(from, at, count - at, work->identity));
+  const cells all = with(with(chains[0], chains[2]), with(chains[1], chains[3]));
+  return head ? (cells){LANE(ow_vpermuted)(all.value, backwards), all.at} : all;
 }
 
 static cells fold_spaced(lanes_in_memory from, int64_t count, int64_t step, item identity) {
