@@ -132,3 +132,61 @@ def test_the_manual_lists_the_table(golden):
         gradients = ", ".join(f"`{rule or 0}`" for rule in function.derivative)
         lines.append(f"| `{call}` | {function.doc} | {gradients} | {'yes' if function.vector else 'no'} |")
     golden(Path(__file__).parents[1] / "docs" / "functions.md", "\n".join(lines) + "\n")
+
+
+POWER = """
+- op : power
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      assert x.ndim == 1 and y.shape == x.shape
+      out.shape = x.shape
+  kernel :
+    dtypes : [float32, float64]
+    body : |
+      for i in range(x.shape[0]):
+          out[i] = x[i] ** y[i]
+"""
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_vector_power_holds_over_the_whole_range(build_pack, dtype):
+    power = build_pack(POWER).ops.power
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    edges = [
+        0.0,
+        -0.0,
+        1,
+        -1,
+        0.5,
+        -0.5,
+        2,
+        -2,
+        3,
+        -3,
+        4,
+        1e30,
+        -1e30,
+        limits.smallest_subnormal,
+        np.inf,
+        -np.inf,
+        np.nan,
+    ]
+    base = np.exp(rng.choice([0.3, 3, 80], 6000) * rng.uniform(-1, 1, 6000)).astype(dtype)
+    exponent = rng.uniform(-1.2, 1.2, 6000) * np.log(limits.max) / np.log(base)
+    x, y = np.hstack([np.array(list(itertools.product(edges, edges))).T, [base, exponent]]).astype(dtype)
+    with np.errstate(all="ignore"):
+        expected = np.power(x.astype("float64"), y.astype("float64")).astype(dtype)
+    found = power(x, y)
+    assert_allclose(found, expected, rtol=6 * limits.eps, atol=2 * limits.smallest_subnormal)
+    assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
+    whole = np.arange(-100, 100, dtype=dtype)
+    assert power(np.full_like(whole, 2), whole).tolist() == (2.0**whole).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_logarithm_of_a_power_of_its_base_is_whole(package, dtype):
+    for name, base, whole in (("log2", 2.0, np.arange(-140, 120)), ("log10", 10.0, np.arange(20))):
+        found = getattr(package.ops, f"apply_{name}")((base**whole).astype(dtype)[None])
+        assert found[: len(whole)].tolist() == whole.tolist()

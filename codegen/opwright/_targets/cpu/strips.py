@@ -17,7 +17,20 @@ from ..._ir.lanes import even_lanes
 from ..._ir.nodes import Assume, Block, Buffer, Check, Expr, Field, For, If, Item, Let, Load, Op, Range, Stmt
 from ..._ir.polynomial import flatten
 from ..._transforms import Context
-from .nodes import Parallel, Piece, Poll, Reach, Slide, Strip, Strips, Taps, Tasks, VectorLoop, lane_count
+from .nodes import (
+    MOST_LANES,
+    Parallel,
+    Piece,
+    Poll,
+    Reach,
+    Slide,
+    Strip,
+    Strips,
+    Taps,
+    Tasks,
+    VectorLoop,
+    lane_count,
+)
 from .reaches import Loop, Read, reaches, reads_in
 
 _MAX_LOOPS = 8
@@ -181,9 +194,12 @@ def _through(pieces: tuple[Piece, ...], stmt: Stmt) -> Stmt:
 
 
 def _extent(piece: Piece, shape: tuple[Expr, ...]) -> Expr:
-    """A bound on the magnitude of an offset, which decides how wide a gather's are."""
+    """A bound on the magnitude of an offset, which decides how wide a gather's are.
+
+    Not all that lies within it exists, so it is more than a table has that a gather would read whole.
+    """
     reaches = (a.mul(n, a.apply("abs", pitch)) for n, pitch in zip(shape, piece.pitches, strict=False))
-    return reduce(a.add, reaches, a.product(shape[len(piece.pitches) :]))
+    return reduce(a.add, (*reaches, a.size(2 * MOST_LANES)), a.product(shape[len(piece.pitches) :]))
 
 
 def _place(piece: Piece, load: Load) -> Expr:

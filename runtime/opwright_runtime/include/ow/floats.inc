@@ -97,9 +97,9 @@ OW_INLINE V F(ow_vceil)(V x) { return -F(ow_vfloor)(-x); }
 /* Adding this rounds to an integer, and leaves in the low bits that integer and two exponents' biases. */
 #define ROUNDER (PICK(0x1.8p23, 0x1.8p52) + 2 * BIAS)
 
-/* Splits x into n log 2 + r, and gives exp(r) - 1, by a fitted polynomial or in float64 by its Taylor series.
+/* Splits x, with a far smaller `tail` added, into n log 2 + r, and gives exp(r) - 1, by a fitted polynomial or in float64 by its Taylor series.
  * `n` has the bits of n + ROUNDER. Terms go in pairs, which need not wait for each other. */
-OW_INLINE V F(ow_vexp_parts)(V x, M *n) {
+OW_INLINE V F(ow_vexp_of_sum)(V x, V tail, M *n) {
 #if OW_LANE_BITS == 32
   static const T terms[] = {0.5f, 0.16666543f, 0.041666366f, 0.008366577f, 0.0013940346f};
 #else
@@ -108,7 +108,7 @@ OW_INLINE V F(ow_vexp_parts)(V x, M *n) {
 #endif
   const int count = sizeof terms / sizeof *terms;
   const V shifted = F(ow_vfma)(x, SPLAT((T)1.4426950408889634), SPLAT(ROUNDER)), whole = shifted - ROUNDER;
-  const V r = F(ow_vfma)(whole, SPLAT(-LOG2_LOW), F(ow_vfma)(whole, SPLAT(-LOG2_HIGH), x)), squared = r * r;
+  const V r = F(ow_vfma)(whole, SPLAT(-LOG2_LOW), F(ow_vfma)(whole, SPLAT(-LOG2_HIGH), x)) + tail, squared = r * r;
   V sum = count % 2 ? SPLAT(terms[count - 1]) : F(ow_vfma)(SPLAT(terms[count - 1]), r, SPLAT(terms[count - 2]));
 #pragma GCC unroll 8
   for (int term = (count - 3) / 2 * 2; term >= 0; term -= 2)
@@ -117,6 +117,7 @@ OW_INLINE V F(ow_vexp_parts)(V x, M *n) {
   return F(ow_vfma)(sum, squared, r);
 }
 
+OW_INLINE V F(ow_vexp_parts)(V x, M *n) { return F(ow_vexp_of_sum)(x, SPLAT((T)-0.0), n); }
 OW_INLINE V F(ow_vpower_of_two)(M n) { return (V)((n - BIAS) << FRACTION); }
 
 /* x within the range in which exp is neither 0 nor infinite, or just outside it. x86's max passes on a NaN that comes second. */
@@ -172,20 +173,33 @@ OW_INLINE V F(ow_vtanh)(V x) {
   return (V)((M)(grown / (grown + 2)) | ((M)x & (M)SPLAT((T)-0.0)));
 }
 
-/* With x = m 2^n and m near 1, log m is 2 atanh s for s = (m - 1) / (m + 1). */
-OW_INLINE V F(ow_vlog)(V x) {
+/* The m near 1 for which x is m 2^`whole`. */
+OW_INLINE V F(ow_vnear_one)(V x, V *whole) {
   const M subnormal = (M)(x < PICK(0x1p-126, 0x1p-1022));
   const M bits = (M)F(ow_vselect)(subnormal, x * (T)0x1p64, x);
   const M n = (bits - (M)SPLAT((T)0.7071067811865476)) >> FRACTION;
-  const V m = (V)(bits - (n << FRACTION)), s = (m - 1) / (m + 1);
-  const V whole = (V)(n - (subnormal & 64) + (M)SPLAT(ROUNDER)) - ROUNDER;
+  *whole = (V)(n - (subnormal & 64) + (M)SPLAT(ROUNDER)) - ROUNDER;
+  return (V)(bits - (n << FRACTION));
+}
+
+/* A logarithm of x, given what it is where x is positive and finite. */
+OW_INLINE V F(ow_vlog_at_the_ends)(V x, V inside) {
+  const V special = F(ow_vselect)((M)(x == 0), SPLAT(-INFINITY), F(ow_vselect)((M)(x < 0), SPLAT(NAN), x));
+  return F(ow_vselect)((M)(x > 0) & (M)(x < INFINITY), inside, special);
+}
+
+/* log m is 2 atanh s for s = (m - 1) / (m + 1). */
+OW_INLINE V F(ow_vlog)(V x) {
+  V whole;
+  const V m = F(ow_vnear_one)(x, &whole), s = (m - 1) / (m + 1);
   V sum = SPLAT(0);
 #pragma GCC unroll 16
   for (int odd = (int)PICK(9, 21); odd > 1; odd -= 2) sum = F(ow_vfma)(sum, s * s, SPLAT((T)2 / (T)odd));
-  const V result = F(ow_vfma)(whole, SPLAT(LOG2_HIGH), F(ow_vfma)(whole, SPLAT(LOG2_LOW), F(ow_vfma)(sum * s, s * s, s + s)));
-  const V special = F(ow_vselect)((M)(x == 0), SPLAT(-INFINITY), F(ow_vselect)((M)(x < 0), SPLAT(NAN), x));
-  return F(ow_vselect)((M)(x > 0) & (M)(x < INFINITY), result, special);
+  const V near = F(ow_vfma)(sum * s, s * s, s + s);
+  return F(ow_vlog_at_the_ends)(x, F(ow_vfma)(whole, SPLAT(LOG2_HIGH), F(ow_vfma)(whole, SPLAT(LOG2_LOW), near)));
 }
+
+#include "powers.inc"
 
 /* The quotient makes up for the rounding of 1 + x. */
 OW_INLINE V F(ow_vlog1p)(V x) {

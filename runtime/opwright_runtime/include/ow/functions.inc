@@ -51,51 +51,13 @@ OW_INLINE ow_v_float32 ow_vsin_float32(ow_v_float32 x) { return ow_vselect_float
 OW_INLINE ow_v_float32 ow_vcos_float32(ow_v_float32 x) { return ow_vselect_float32(x == 0, x + 1, ow_vsine_float32(x, 1)); }
 OW_INLINE ow_v_float32 ow_vtan_float32(ow_v_float32 x) { return ow_vsin_float32(x) / ow_vcos_float32(x); }
 
-/* Powers. One whose exponent is 1, 2 or 3 in every lane is a product. */
-#define OW_SMALL_POWER(type, x, y) \
-  if (!ow_vany((ow_vmask_##type)(y != y[0])) && (y[0] == 1 || y[0] == 2 || y[0] == 3)) return y[0] == 1 ? x : y[0] == 2 ? x * x : x * x * x
-
-OW_APART ow_v_float64 ow_vany_power_float64(ow_v_float64 x, ow_v_float64 y) {
-  return OW_PER_LANE(ow_v_float64, double, ow_pow_float64(x[ow_l], y[ow_l]));
-}
-
-OW_INLINE ow_v_float64 ow_vpow_float64(ow_v_float64 x, ow_v_float64 y) {
-  OW_SMALL_POWER(float64, x, y);
-  return ow_vany_power_float64(x, y);
-}
-
 #define OW_WIDE_FUNCTION(name) OW_WIDE_1(float64, name, ow_v##name##_float64)
 OW_WIDE_FUNCTION(square) OW_WIDE_FUNCTION(sqrt) OW_WIDE_FUNCTION(floor) OW_WIDE_FUNCTION(ceil) OW_WIDE_FUNCTION(round)
 OW_WIDE_FUNCTION(exp) OW_WIDE_FUNCTION(exp2) OW_WIDE_FUNCTION(expm1) OW_WIDE_FUNCTION(log) OW_WIDE_FUNCTION(log1p)
+OW_WIDE_FUNCTION(log2) OW_WIDE_FUNCTION(log10)
 OW_WIDE_FUNCTION(sinh) OW_WIDE_FUNCTION(cosh) OW_WIDE_FUNCTION(tanh) OW_WIDE_FUNCTION(sigmoid) OW_WIDE_FUNCTION(softplus)
 OW_WIDE_FUNCTION(sin) OW_WIDE_FUNCTION(cos) OW_WIDE_FUNCTION(tan) OW_WIDE_FUNCTION(asin) OW_WIDE_FUNCTION(acos) OW_WIDE_FUNCTION(atan)
 OW_WIDE_2(float64, pow) OW_WIDE_2(float64, logaddexp) OW_WIDE_2(float64, copysign) OW_WIDE_2(float64, atan2)
-
-/* The logarithm's error grows with the result's exponent, so this goes through float64. libm has the special cases. */
-OW_APART ow_v_float32 ow_vany_power_float32(ow_v_float32 x, ow_v_float32 y) {
-  const ow_v_float64_x32 logarithm = ow_vlog_float64_x32(ow_vfloat64_x32_of_float32(x));
-  ow_v_float32 result = ow_vfloat32_of_float64_x32(ow_vexp_float64_x32(ow_vmul_float64_x32(ow_vfloat64_x32_of_float32(y), logarithm)));
-  const ow_vmask_float32 special = (result != result) | ((ow_v_int32)x < 0);
-  if (OW_UNLIKELY(ow_vany(special))) OW_EACH_LANE(float32) result[ow_l] = special[ow_l] ? ow_pow_float32(x[ow_l], y[ow_l]) : result[ow_l];
-  return result;
-}
-
-OW_INLINE ow_v_float32 ow_vpow_float32(ow_v_float32 x, ow_v_float32 y) {
-  OW_SMALL_POWER(float32, x, y);
-  return ow_vany_power_float32(x, y);
-}
-
-/* Through float64, a power of the base comes out whole. */
-#define OW_DEFINE_LOGARITHM(name, factor) \
-  OW_APART ow_v_float64 ow_v##name##_float64(ow_v_float64 x) { return OW_PER_LANE(ow_v_float64, double, name(x[ow_l])); } \
-  OW_APART ow_v_float32 ow_v##name##_float32(ow_v_float32 x) { \
-    const ow_v_float64_x32 natural = ow_vlog_float64_x32(ow_vfloat64_x32_of_float32(x)); \
-    return ow_vfloat32_of_float64_x32(ow_vmul_float64_x32(natural, ow_vsplat_float64_x32(factor))); \
-  } \
-  OW_WIDE_FUNCTION(name)
-
-OW_DEFINE_LOGARITHM(log2, 1.4426950408889634)
-OW_DEFINE_LOGARITHM(log10, 0.4342944819032518)
 
 /* Near 0, erf is x times a polynomial in x^2. Further out, log erfc is a polynomial in x. Both are Chebyshev fits. */
 OW_INLINE ow_v_float32 ow_verf_float32(ow_v_float32 x) {

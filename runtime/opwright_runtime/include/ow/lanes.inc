@@ -19,6 +19,9 @@
 #define OWNER(part) part * 32 / OW_LANE_BITS
 #define NEAR (16 / (int)sizeof(T)) /* the lanes in 128 bits, which are cheaper to shuffle among */
 #define EVEN(lane) 2 * lane
+#define ODD(lane) 2 * lane + 1
+#define EVEN_THEN_ODD(lane) 2 * lane + (lane >= LANES / 2)
+#define NEXT(lane) lane + 1 + (lane == LANES - 1) * (LANES - 1)
 #define NEAR_EVEN(lane) lane / NEAR * NEAR + 2 * lane % NEAR + (lane % NEAR >= NEAR / 2 ? LANES : 0)
 #define NEAR_ODD(lane) NEAR_EVEN(lane) + 1
 #define FAR_EVEN(lane) 2 * (lane / NEAR) * NEAR + lane % NEAR
@@ -78,9 +81,16 @@ OW_INLINE V F(ow_vfar_odds)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(FAR_ODD)
 
 #if defined(OW_X86) && OW_VECTOR_BYTES == 32
 OW_INLINE V F(ow_vevens)(V a, V b) { return (V)_mm256_permute4x64_pd((__m256d)F(ow_vnear_evens)(a, b), 0xd8); }
+OW_INLINE V F(ow_vodds)(V a, V b) { return (V)_mm256_permute4x64_pd((__m256d)F(ow_vnear_odds)(a, b), 0xd8); }
 #else
 OW_INLINE V F(ow_vevens)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN)); }
+OW_INLINE V F(ow_vodds)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(ODD)); }
 #endif
+
+/* The even lanes of a, and the odd ones of b. */
+OW_INLINE V F(ow_vevens_then_odds)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(EVEN_THEN_ODD)); }
+/* The lanes of a but its first, and then the last of b. */
+OW_INLINE V F(ow_vmoved_down)(V a, V b) { return OW_SHUFFLE(M, a, b, EACH(NEXT)); }
 
 /* Every third lane of a, b and c. No two of those have the same place, so they are blended first. */
 OW_INLINE V F(ow_vthirds)(V a, V b, V c) {
@@ -179,6 +189,9 @@ OW_INLINE M F(ow_vbeats)(bool most, V later, V best) {
 #undef OWNER
 #undef NEAR
 #undef EVEN
+#undef ODD
+#undef EVEN_THEN_ODD
+#undef NEXT
 #undef NEAR_EVEN
 #undef NEAR_ODD
 #undef FAR_EVEN

@@ -4,6 +4,7 @@
  *   ow_vload_where, ow_vstore_where   the same for the lanes of a mask
  *   ow_vgather, ow_vscatter           the lanes of a mask, each at a place of its own
  *   ow_vgather_close                  the same for places that are no wider than the lanes
+ *   ow_vlook_up                       the same in a table of `extent` elements. One that fits two vectors is read whole.
  *   ow_vadd_where, ow_vscatter_add    stores that add, and whose lanes may meet
  *
  *   ow_vstore_woven                   several vectors' first n lanes, taking turns
@@ -155,6 +156,10 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
     if (OW_GATHERS(type, lane)) return (ow_v_##lane)OW_GATHER_##bits(array, at, mask); \
     return ow_vgather_each_##name(array, OW_WIDENED_##bits(at), mask); \
   } \
+  OW_INLINE ow_v_##lane ow_vlook_up_##name(const ow_##type *array, int64_t extent, ow_vmask_##lane at, ow_vmask_##lane mask) { \
+    if (!OW_NEAR || extent > 2 * OW_LANES_##lane || !ow_vany(mask)) return ow_vgather_close_##name(array, at, mask); \
+    return (ow_v_##lane)((ow_vmask_##lane)ow_vpicked_##name(array, extent, 2, at) & mask); \
+  } \
   OW_INLINE ow_v_##lane ow_vgather_##name(const ow_##type *array, ow_v_##places at, ow_vmask_##lane mask) { \
     return OW_FAR_##bits(name)(array, at, mask); \
   } \
@@ -180,6 +185,7 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
       return ow_vload_near_##name(array + at, stride, n); \
     if (stride != 2 && n < OW_LANES_##lane) return ow_vload_few_##name(array + at, stride, n); \
     if (stride != 2) return ow_vload_apart_##name(array, at, stride, ow_vfirst_##lane(n)); \
+    if (n == OW_LANES_##lane) return ow_vevens_then_odds_##lane(ow_vload_##name(array + at, n), ow_vload_##name(array + at + n - 1, n)); \
     const int64_t beyond = 2 * n - 1 - OW_LANES_##lane; \
     const ow_v_##lane low = ow_vload_##name(array + at, 2 * n - 1); \
     return ow_vevens_##lane(low, beyond > 0 ? ow_vload_##name(array + at + OW_LANES_##lane, beyond) : low); \
@@ -322,4 +328,4 @@ OW_DEFINE_WIDE_SPARSE(int64, int64_x64, int64)
 
 /* A gather from `extent` elements, whose places are given in two widths. Only those that it uses are worked out. */
 #define OW_GATHER(type, array, extent, close, far, mask) \
-  (OW_LIKELY((extent) <= INT32_MAX) ? ow_vgather_close_##type(array, close, mask) : ow_vgather_##type(array, far, mask))
+  (OW_LIKELY((extent) <= INT32_MAX) ? ow_vlook_up_##type(array, extent, close, mask) : ow_vgather_##type(array, far, mask))

@@ -20,30 +20,47 @@
     } \
   }
 
-/* What does not fill a square goes one vector at a time. */
+/* The hardware does not follow so many rows. The next stretch of one lies that many `bytes` on, or back. */
+OW_INLINE void ow_fetch_around(const void *place, int64_t bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)place + (uintptr_t)bytes), 0, 2);
+  __builtin_prefetch((const void *)((uintptr_t)place - (uintptr_t)bytes), 0, 2);
+}
+
+/* A few columns, or those of a few rows, go one vector at a time. */
+#define OW_FILLS_A_SQUARE(lane) (ow_min_int64(n, count - at) > (OW_VECTOR_BYTES > 16 ? OW_LANES_##lane / 4 : OW_LANES_##lane - 1))
+
+/* A square of the whole `width` has code of its own. */
+#define OW_EACH_SQUARE(lane, move, ...) \
+  for (; OW_FILLS_A_SQUARE(lane); at += OW_LANES_##lane) \
+    if (count - at >= OW_LANES_##lane) move(OW_UNROLLED, OW_LANES_##lane, __VA_ARGS__) \
+    else move(, (count - at), __VA_ARGS__)
+
+#define OW_READ_SQUARE(unrolled, width, type, lane) { \
+    ow_v_##lane square[OW_LANES_##lane]; \
+    unrolled OW_EACH_LANE(lane) square[ow_l] = ow_vload_##type(rows + ow_min_int64(ow_l, n - 1) * stride + at, width); \
+    for (int row = 0; row < n && width == OW_LANES_##lane; row++) ow_fetch_around(rows + row * stride + at, count * (int64_t)sizeof *rows); \
+    ow_vtranspose_##lane(square); \
+    unrolled for (int column = 0; column < width; column++) ow_vstore_##lane(columns + (at + column) * pitch, square[column], n); \
+  }
+
+#define OW_PUT_SQUARE(unrolled, width, type, lane) { \
+    ow_v_##lane square[OW_LANES_##lane]; \
+    unrolled OW_EACH_LANE(lane) square[ow_l] = ow_vload_##lane(columns + (at + ow_min_int64(ow_l, width - 1)) * pitch, n); \
+    ow_vtranspose_##lane(square); \
+    if (adds) { unrolled OW_EACH_LANE(lane) if (ow_l < n) square[ow_l] += ow_vload_##type(rows + ow_l * stride + at, width); } \
+    unrolled OW_EACH_LANE(lane) if (ow_l < n) ow_vstore_##type(rows + ow_l * stride + at, square[ow_l], width); \
+  }
+
 #define OW_DEFINE_ROWS(type, lane) \
   OW_APART void ow_vread_rows_##type(const ow_##type *rows, ow_##lane *columns, int64_t stride, int64_t pitch, int64_t n, int64_t count) { \
     int64_t at = 0; \
-    for (; n == OW_LANES_##lane && at + n <= count; at += n) { \
-      ow_v_##lane square[OW_LANES_##lane]; \
-      OW_UNROLLED OW_EACH_LANE(lane) square[ow_l] = ow_vload_##type(rows + ow_l * stride + at, OW_LANES_##lane); \
-      ow_vtranspose_##lane(square); \
-      OW_UNROLLED OW_EACH_LANE(lane) ow_vstore_##lane(columns + (at + ow_l) * pitch, square[ow_l], OW_LANES_##lane); \
-    } \
+    OW_EACH_SQUARE(lane, OW_READ_SQUARE, type, lane) \
     for (; at < count; at++) ow_vstore_##lane(columns + at * pitch, ow_vload_apart_##type(rows, at, stride, ow_vfirst_##lane(n)), n); \
   } \
   OW_APART void ow_vput_rows_##type(ow_##type *rows, const ow_##lane *columns, int64_t stride, int64_t pitch, int64_t n, int64_t count, \
                                     bool adds) { \
     int64_t at = 0; \
-    for (; n == OW_LANES_##lane && at + n <= count; at += n) { \
-      ow_v_##lane square[OW_LANES_##lane]; \
-      OW_UNROLLED OW_EACH_LANE(lane) square[ow_l] = ow_vload_##lane(columns + (at + ow_l) * pitch, OW_LANES_##lane); \
-      ow_vtranspose_##lane(square); \
-      OW_UNROLLED OW_EACH_LANE(lane) { \
-        ow_##type *const row = rows + ow_l * stride + at; \
-        ow_vstore_##type(row, adds ? ow_vload_##type(row, OW_LANES_##lane) + square[ow_l] : square[ow_l], OW_LANES_##lane); \
-      } \
-    } \
+    OW_EACH_SQUARE(lane, OW_PUT_SQUARE, type, lane) \
     for (; at < count; at++) ow_vstore_apart_##type(rows, at, stride, ow_vload_##lane(columns + at * pitch, n), ow_vfirst_##lane(n), adds); \
   }
 
