@@ -14,15 +14,17 @@ from .sources import Unit
 from .toolchain import INSTRUCTION_SETS
 
 _FOLDER = INCLUDE / "ow"
+# For what every first build waits for. It compiles in half the time, and its few loops run as fast.
+QUICK_FLAGS = ["-O1", "-ftree-vectorize"]
 _CALLS = {"ow_scatter_float32": "ow_scatter_float64"}
 
 
 def library_units(routines: Collection[str]) -> list[Unit]:
     """What a pack links if it calls these routines, such as `ow_slide_argmax_float32`."""
     needed = {*routines, *(_CALLS[name] for name in routines if name in _CALLS)}
-    plain = ["runtime", "slide_plan"] if routines else ["runtime"]
     return [
-        *(Unit(name, str(_FOLDER / f"{name}.c"), []) for name in plain),
+        Unit("runtime", str(_FOLDER / "runtime.c"), QUICK_FLAGS),
+        *[Unit("slide_plan", str(_FOLDER / "slide_plan.c"), [])] * bool(routines),
         *(_routine_unit(name, isa) for name in sorted(needed) for isa in INSTRUCTION_SETS),
     ]
 

@@ -16,7 +16,7 @@ from opwright_runtime._fingerprint import INCLUDE, runtime_fingerprint
 from .._errors import CommandError
 from .cache import Cache
 from .files import Report, digest, file_digest, load_record, save_record, write
-from .library import library_units
+from .library import QUICK_FLAGS, library_units
 from .objects import Compiler
 from .project import Project
 from .sources import Sources, Unit
@@ -117,7 +117,7 @@ def _glue_units(project: Project, sources: Sources, cache: Cache) -> list[Unit]:
     write(project.cache / "binding.c", _binding(project, sources, cache))
     return [
         Unit("fingerprint", "fingerprint.c", COMMON_FLAGS),
-        *(Unit(name, str(INCLUDE / "ow" / f"{name}.c"), COMMON_FLAGS) for name in _GLUE),
+        *(Unit(name, str(INCLUDE / "ow" / f"{name}.c"), [*QUICK_FLAGS, *COMMON_FLAGS]) for name in _GLUE),
         Unit("binding", "binding.c", ["-O1", *COMMON_FLAGS, *python]),
     ]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._call.operator import Operator, Values
 from .._shapes.dtypes import DType, is_differentiable
 from .._shapes.meta import meta_of, shapes_agree
@@ -68,7 +70,7 @@ def pull_back(
     gradient = (has_copies and operator.gradient.shortcut) or operator.gradient
     results = list(gradient.apply(inputs, outputs, attributes, grads, wanted))
     for position, (arg, value, grad) in enumerate(zip(operator.inputs, inputs, results, strict=True)):
-        if grad is None:
+        if grad is None or _is_like(grad, value):
             continue
         got, expected = meta_of(grad), meta_of(value)
         if not shapes_agree(got.shape, expected.shape):
@@ -78,6 +80,11 @@ def pull_back(
             )
         results[position] = astype(grad, expected.dtype)
     return results
+
+
+def _is_like(grad: Any, value: Any) -> bool:
+    """The commonest case, which is quickly told."""
+    return type(grad) is np.ndarray and grad.shape == value.shape and grad.dtype is value.dtype
 
 
 def accumulate(sums: dict[Key, Any], key: Key, grad: Any) -> None:

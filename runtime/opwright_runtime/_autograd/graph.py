@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,12 +41,14 @@ class Node:
     that is not needed goes as soon as its Tensor does.
     """
 
-    __slots__ = ("edges", "holders", "time")
+    __slots__ = ("edges", "holders", "parents", "time")
 
     def __init__(self, edges: Sequence[Edge | None] = ()) -> None:
         self.time = next(_clock)
         #: Where each input came from, if it needs a gradient.
         self.edges = edges
+        #: Those that a gradient can flow along, with their positions.
+        self.parents: list[tuple[int, Edge]] = []
         #: The Tensors whose `grad` is to be filled in, by output.
         self.holders: dict[int, weakref.ref[Any]] = {}
 
@@ -65,6 +68,7 @@ class CallNode(Node):
         tracked: Sequence[bool],
     ) -> None:
         super().__init__(edges)
+        self.parents = [(i, edge) for i, edge in enumerate(edges) if edge and gives_gradient(operator, i)]
         gradient = operator.gradient
         self.operator, self.attributes, self.tracked = operator, attributes, tracked
         self.inputs = _keep(inputs, gradient.kept_inputs if gradient else ())
@@ -79,8 +83,10 @@ class CallNode(Node):
                 f"{operator.name}: an earlier backward pass freed the values that its gradient "
                 "needs. To go through it a second time, pass retain_graph=True the first time."
             )
+        if not _overwritten:
+            return
         names = (each.name for group in (operator.inputs, operator.outputs) for each in group)
-        for name, value in zip(names, (*self.inputs, *self.outputs), strict=True) if _overwritten else ():
+        for name, value in zip(names, (*self.inputs, *self.outputs), strict=True):
             if hasattr(value, "base") and _overwritten.get(id(_owner(value)), (0,))[0] > self.time:
                 raise RuntimeError(
                     f"{operator.name}: its gradient needs {name}, which has been overwritten in place. "
@@ -96,11 +102,8 @@ def _keep(arrays: Values, kept: Collection[int]) -> Values:
     return tuple([array if i in kept or array is None else meta_of(array) for i, array in enumerate(arrays)])
 
 
-def _parents(node: Node, blocked: Collection[Edge]) -> Iterator[tuple[int, Edge]]:
-    if isinstance(node, CallNode):
-        for position, edge in enumerate(node.edges):
-            if edge and edge not in blocked and gives_gradient(node.operator, position):
-                yield position, edge
+def _parents(node: Node, blocked: Collection[Edge]) -> list[tuple[int, Edge]]:
+    return [pair for pair in node.parents if pair[1] not in blocked] if blocked else node.parents
 
 
 def reachable(roots: Iterable[Edge], blocked: Collection[Edge] = ()) -> list[Node]:
@@ -112,7 +115,7 @@ def reachable(roots: Iterable[Edge], blocked: Collection[Edge] = ()) -> list[Nod
             if parent not in seen:
                 seen.add(parent)
                 pending.append(parent)
-    return sorted(seen, key=lambda node: node.time)
+    return sorted(seen, key=attrgetter("time"))
 
 
 class Sweep:
@@ -122,7 +125,7 @@ class Sweep:
         self._targets = targets
         # For each node that leads to a target, those of its inputs that do.
         self._routes: dict[CallNode, dict[int, Edge]] = {}
-        for node in nodes:
+        for node in filter(attrgetter("parents"), nodes):
             route = {
                 i: edge for i, edge in _parents(node, blocked) if edge in targets or edge[0] in self._routes
             }
@@ -142,7 +145,7 @@ class Sweep:
             own: list[Edge | None] = [
                 (node, i) if tracked else None for i, tracked in enumerate(node.tracked)
             ]
-            grads = tuple(edge and sums.get(edge) for edge in own)
+            grads = tuple([edge and sums.get(edge) for edge in own])
             for edge in own:
                 if edge and edge not in self._targets:
                     sums.pop(edge, None)

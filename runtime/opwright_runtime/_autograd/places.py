@@ -68,9 +68,13 @@ def place_of(array: object) -> Place:
     return CUDAPlace(device.index) if device else CPU
 
 
-@contextlib.contextmanager
-def working_at(place: Place) -> Iterator[None]:
+def working_at(place: Place) -> contextlib.AbstractContextManager[None]:
     """Inside it, arrays that are made from a shape alone are made there."""
+    return contextlib.nullcontext() if place is CPU is _working.get() else _switched_to(place)
+
+
+@contextlib.contextmanager
+def _switched_to(place: Place) -> Iterator[None]:
     token = _working.set(place)
     try:
         with contextlib.nullcontext() if isinstance(place, CPUPlace) else _cupy().cuda.Device(place.index):

@@ -346,7 +346,7 @@ def _seed(caller: str, output: Tensor, given: Any) -> Tensor:
         return _filled(output, 1)
     if not isinstance(given, Tensor | np.ndarray):
         raise TypeError(f"{caller}: a gradient must be a Tensor or an array, got {show(given)}")
-    check_seed(caller, output, given)
+    check_seed(caller, output._array, given._array if isinstance(given, Tensor) else given)
     if _place_of(given) != output.place:
         raise ValueError(f"{caller}: the gradient is at {_place_of(given)}, but its Tensor at {output.place}")
     seed: Tensor = cast_to(given if isinstance(given, Tensor) else Tensor(given), output.dtype)

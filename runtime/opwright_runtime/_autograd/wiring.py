@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from .._call.entries import KernelOperator, default_of
 from .._call.lists import items_in
 from .._call.operator import Gradient, Operator, Values
-from .._call.signature import Input
 from .._call.unwanted import apply_without
 from .._shapes.dtypes import name_of
 from .._shapes.meta import meta_of
@@ -40,7 +39,10 @@ class WiredGradient(Gradient):
         positions = {kind: {item.name: i for i, item in enumerate(items)} for kind, items in groups.items()}
         self._sources = {arg: (kind, positions[kind][name]) for arg, (kind, name) in wiring.reads.items()}
         self.targets = {output: positions["input"][name] for output, name in wiring.gives.items()}
-        sources = [self._sources.get(arg.name, ("", 0)) for arg in backward.inputs]
+        self._inputs = sources = [self._sources.get(arg.name, ("", 0)) for arg in backward.inputs]
+        self._attributes = [(self._sources.get(x.name, ("", 0)), default_of(x)) for x in backward.attributes]
+        self._targets = [self.targets.get(output.name) for output in backward.outputs]
+        self._elements = [place for place, arg in enumerate(backward.inputs) if arg.role == "element"]
         buffers = [self._sources.get(arg.name, ("", 0)) for arg in backward.inputs if arg.needs_buffer]
         self.kept_inputs = frozenset(i for kind, i in buffers if kind == "input")
         self.kept_outputs = frozenset(i for kind, i in buffers if kind == "output")
@@ -69,40 +71,30 @@ class WiredGradient(Gradient):
     ) -> tuple[Values, Values]:
         """The backward entry's inputs and attributes."""
         pools = {"input": inputs, "attribute": attributes, "output": outputs, "output_grad": grads}
-        values = []
-        for arg in self.backward.args:
-            if arg.name not in self._sources:
-                values.append(default_of(arg))
-                continue
-            kind, position = self._sources[arg.name]
-            value = pools[kind][position]
-            required = isinstance(arg, Input) and not arg.optional
-            if kind == "output_grad" and value is None and required and outputs[position] is not None:
-                value = filled_like(outputs[position], 0.0)
-            values.append(value)
-        tensors, settings = self.backward.split(values)
+        tensors = [pools[kind][i] if kind else None for kind, i in self._inputs]
+        for place, i in self.seeds.items():
+            if tensors[place] is None and i in self.needs and outputs[i] is not None:
+                tensors[place] = filled_like(outputs[i], 0.0)
         self._check_dtype(tensors)
-        return tensors, settings
+        return tuple(tensors), tuple([pools[kind][i] if kind else x for (kind, i), x in self._attributes])
 
     def apply(
         self, inputs: Values, outputs: Values, attributes: Values, grads: Values, wanted: Sequence[bool]
     ) -> Values:
         tensors, settings = self.arguments(inputs, outputs, attributes, grads)
-        targets = [self.targets.get(output.name) for output in self.backward.outputs]
-        unwanted = tuple([place for place, i in enumerate(targets) if i is None or not wanted[i]])
+        unwanted = tuple([place for place, i in enumerate(self._targets) if i is None or not wanted[i]])
         second = self.backward.gradient  # which may read the outputs that are dropped here
         if unwanted and not (second and (second.kept_outputs or second.copied_outputs)):
             found = apply_without(self.backward, unwanted, tensors, settings)
         else:
             found = self.backward.apply(tensors, settings)
-        results = dict(zip(targets, found, strict=True))
+        results = dict(zip(self._targets, found, strict=True))
         return tuple([results.get(i) if wanted[i] else None for i in range(len(inputs))])
 
-    def _check_dtype(self, tensors: Values) -> None:
+    def _check_dtype(self, tensors: Sequence[Any]) -> None:
         if not isinstance(self.backward, KernelOperator):
             return
-        pairs = zip(self.backward.inputs, tensors, strict=True)
-        first = next(items_in(value for arg, value in pairs if arg.role == "element"), None)
+        first = next(items_in([tensors[place] for place in self._elements]), None)
         if first is not None and (dtype := name_of(meta_of(first).dtype)) not in self.backward.dtypes:
             raise TypeError(
                 f"{self.forward.name} has no gradient for {dtype}: "

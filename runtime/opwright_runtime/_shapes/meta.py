@@ -55,6 +55,8 @@ def trusted_meta(shape: tuple[Any, ...], dtype: DType) -> Meta:
 
 def meta_of(value: Any) -> Meta:
     """The Meta of an array, a Tensor, a static variable or an adapted framework's tensor."""
+    if type(value) is np.ndarray and value.dtype.isnative:
+        return trusted_meta(value.shape, value.dtype)
     if isinstance(value, Meta):
         return value
     shape = value.shape
@@ -68,7 +70,7 @@ def shapes_agree(left: tuple[int | None, ...], right: tuple[int | None, ...]) ->
     """Whether the two could be one shape, once their unknown dimensions are known."""
     if len(left) != len(right):
         return False
-    return all(a is None or b is None or a == b for a, b in zip(left, right, strict=True))
+    return left == right or all(a is None or b is None or a == b for a, b in zip(left, right, strict=True))
 
 
 def _dimension(size: object, shape: tuple[object, ...]) -> int | None:
