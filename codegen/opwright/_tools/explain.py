@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import argparse
-import ast
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from .._autodiff.entries import shortcut_name
-from .._compiler import CompiledPack, compile_pack, root_of
+from .._compiler import CompiledPack, compile_pack
 from .._errors import UsageError
 from .._ir import algebra, walk
 from .._ir.nodes import ELEMENT_TYPE, Expr, Function, Op
 from .._ir.printer import dump, show
-from .._ir.program import Kernel, Note, Program, Topic, Variant
+from .._ir.program import Kernel, Program, Variant
 from .._ir.types import Family
 from .._lower.cases import Lowered, LoweredCase
 from .._spec import load_pack
-from .._spec.model import Pack
 from .._targets.cpu.pipeline import PASSES as CPU
 from .._targets.cuda.pipeline import PASSES as CUDA
+from .notes import lines_of, words_of
 
 _TARGETS = {"cpu": CPU, "cuda": CUDA}
-_SUFFIX = re.compile(r"_(?:\d+|own|to|tap|run|block|parts|wide|strip|row|columns|table|each)((?:_grad)*)$")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +84,7 @@ def _entry(compiled: CompiledPack, name: str) -> Iterator[str]:
         yield "It comes back to its outputs, so the 16-bit types run on float32 copies."
     if program.strided:
         yield f"Read where they lie, whatever their strides: {', '.join(f'`{x}`' for x in program.strided)}."
-    words = _words(compiled.pack, name)
+    words = words_of(compiled.pack, name)
     for number, kernel in enumerate(program.kernels):
         yield from _kernel(program, number, kernel, interface.dtypes, words)
     if shortcut_name(name) in compiled.programs:
@@ -96,28 +92,6 @@ def _entry(compiled: CompiledPack, name: str) -> Iterator[str]:
         program = compiled.programs[shortcut_name(name)]
         for number, kernel in enumerate(program.kernels):
             yield from _kernel(program, number, kernel, interface.dtypes, words)
-
-
-def _words(pack: Pack, name: str) -> set[str]:
-    """The names that the operator's author wrote, and those of their gradients."""
-    root = pack.entries[root_of(pack, name)]
-    bodies = [*(each.body for each in pack.functions.values()), root.kernel.body if root.kernel else None]
-    own = {node.id for body in bodies if body for node in ast.walk(body.tree) if isinstance(node, ast.Name)}
-    return {*own, *(f"{word}_grad" for word in own), *pack.entries[name].names}
-
-
-def _in_words(note: Note, words: set[str]) -> Note | None:
-    """The note without the compiler's suffixes to names; none if it is about a loop of the compiler's."""
-
-    def plain(name: str) -> str:
-        while name not in words and (shorter := _SUFFIX.sub(r"\1", name)) != name:
-            name = shorter
-        return name
-
-    if note.position is None and note.topic.endswith(("vectorised", "threaded")):
-        return None
-    text = re.sub(r"`(\w+)`", lambda found: f"`{plain(found[1])}`", note.text)
-    return replace(note, text=re.sub(r"(`\w+`)(, \1)+", r"\1", text))  # the axes of one tuple, or of a strip
 
 
 def _kernel(
@@ -130,7 +104,10 @@ def _kernel(
         lines = (
             line
             for place, variant in enumerate(variants, 1)
-            for line in (f"  variant {place}{_when(variant, kernel, len(variants))}", *_notes(variant, words))
+            for line in (
+                f"  variant {place}{_when(variant, kernel, len(variants))}",
+                *lines_of(variant.notes, words),
+            )
         )
         reports.setdefault(tuple(lines), []).extend(dtype for dtype in dtypes if dtype in family.value)
     for report, names in reports.items():
@@ -152,12 +129,3 @@ def _when(variant: Variant, kernel: Kernel, count: int) -> str:
         )
         return f", if {show(spelled, {**kernel.aliases, **variant.aliases})}"
     return ", otherwise" if count > 1 else ""
-
-
-def _notes(variant: Variant, words: set[str]) -> Iterator[str]:
-    notes = dict.fromkeys(filter(None, (_in_words(note, words) for note in variant.notes)))
-    for note in sorted(notes, key=lambda note: get_args(Topic).index(note.topic)):
-        place = f" ({note.position.file}:{note.position.line})" if note.position else ""
-        yield f"    {note.topic + ':':<16}{note.text}{place}"
-    if all(note.topic != "checked" for note in variant.notes):
-        yield f"    {'checked:':<16}no bounds check remains; every subscript is proven in range"
