@@ -89,10 +89,14 @@ class Addition:
 
     @property
     def _is_beside_columns(self) -> bool:
-        """Whether that loop also stores down columns that a carrier picks, which had better be the lanes."""
+        """Whether that loop also stores down columns that a carrier picks, or at a filter's taps.
+
+        Some loop around it had then better be the lanes.
+        """
         inner, carriers = self.loops[-1], [loop.var for loop in self.carriers]
-        places = (store.target.indices for store in walk.find(inner, Store))
-        return any(walk.mentions(x[:-1], [inner.var]) and x[-1] in carriers for x in places)
+        places = [store.target.indices for store in walk.find(inner, Store)]
+        has_taps = any(walk.mentions(x[-1:], [inner.var]) and walk.mentions(x[-1:], carriers) for x in places)
+        return has_taps or any(walk.mentions(x[:-1], [inner.var]) and x[-1] in carriers for x in places)
 
     @property
     def guard(self) -> Stmt | None:

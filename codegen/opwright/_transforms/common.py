@@ -11,7 +11,24 @@ from .._analysis.dependence import from_data
 from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Check, Definition, Expr, If, Let, Load, Op, Set, Stmt, Store, Var
+from .._ir.nodes import (
+    Accumulate,
+    Block,
+    Check,
+    Const,
+    Definition,
+    Expr,
+    For,
+    If,
+    Let,
+    Load,
+    Op,
+    Set,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
 from .._ir.types import Type
 from .._operations import FUNCTIONS, OPERATIONS
 from . import Context
@@ -22,14 +39,15 @@ def share_values(block: Block, context: Context) -> Block:
     """An element that is looked up by data is read, and checked, once. A costly function of one runs once.
 
     The C compiler shares the rest, but cannot tell that a store leaves these as they were. Nor can it spare
-    a narrow integer a second load under a mask, which is slow.
+    a second load to a narrow integer under a mask, or to a field of short rows, and those are slow.
     """
     indices = {var for var in from_data(block) if var.type is Type.SIZE}
 
     def is_wanted(expr: Expr) -> bool:
         if isinstance(expr, Op):
             return expr.type.is_float and OPERATIONS[expr.name].costly and walk.contains(expr, Load)
-        return expr.type is Type.INT64 or walk.mentions(expr, indices)
+        is_field = isinstance(expr, Load) and len(expr.indices) > 1 and isinstance(expr.indices[-1], Const)
+        return is_field or expr.type is Type.INT64 or walk.mentions(expr, indices)
 
     repeats = (expr for expr, count in _uses(block).items() if count > 1)
     if not any(load.type.is_integer for load in walk.loads(block)) and not any(map(is_wanted, repeats)):
@@ -57,7 +75,7 @@ def with_shared(
         if isinstance(stmt, Check) and stmt in known:
             continue
         if isinstance(stmt, Definition | Set | Accumulate | Store):
-            for part in _certainly_computed(stmt.value):
+            for part in certainly_computed(stmt.value):
                 is_named = part in known or (isinstance(stmt, Let) and part == stmt.value)
                 if counts[part] > 1 and not is_named and is_wanted(part):
                     value = walk.rewrite(part, known.get)
@@ -85,11 +103,11 @@ def _uses(block: Block) -> Counter[Expr]:
     return Counter((*walk.loads(block), *walk.find(block, Op)))
 
 
-def _certainly_computed(expr: Expr) -> Iterator[Load | Op]:
+def certainly_computed(expr: Expr) -> Iterator[Load | Op]:
     """Operands come first."""
     if isinstance(expr, Op):
         for arg in expr.args[:1] if a.is_op(expr, "select", "and", "or") else expr.args:
-            yield from _certainly_computed(arg)
+            yield from certainly_computed(arg)
     if isinstance(expr, Load | Op):
         yield expr
 
@@ -110,25 +128,34 @@ def merge_stores(block: Block, context: Context) -> Block:
 
 
 def speculate_loads(block: Block, context: Context) -> Block:
-    """Reads ahead of a choice the elements that exist on both sides of it, which then need no mask."""
+    """Reads ahead of a choice the elements that exist on both sides of it, which then need no mask.
+
+    Ahead of a short branch, it reads those that the loop around it does not change.
+    """
     written, indices = walk.written(block), from_data(block)
 
-    def visit(block: Block, facts: Facts) -> Block:
+    def visit(block: Block, facts: Facts, varying: set[Var] | None) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            if walk.blocks(stmt) and _guarded(stmt):
-                stmt = known.map_blocks(stmt, visit)
+            fixed: list[Load] = []
+            if isinstance(stmt, If) and varying and not walk.contains(stmt, For, While, Check):
+                fixed = [
+                    x for x in walk.loads((*stmt.then, *stmt.otherwise)) if not walk.mentions(x, varying)
+                ]
             if isinstance(stmt, Definition | Set | Accumulate | Store | If):
-                own = _guarded(walk.header(stmt))
+                own = dict.fromkeys((*_guarded(walk.header(stmt)), *fixed))
                 plain = (x for x in own if walk.is_invariant((x.shape, x.indices), indices))
                 safe = (x for x in plain if x.buffer not in written and known.allows(x))
                 lets = {load: context.names.var(load.buffer.name, load.type) for load in safe}
                 result += (Let(var, load) for load, var in lets.items())
-                stmt = walk.with_blocks(walk.substitute(walk.header(stmt), lets), walk.blocks(stmt))
+                stmt = walk.substitute(stmt, lets)
+            if walk.contains(walk.blocks(stmt), If) or _guarded(walk.blocks(stmt)):
+                inner = walk.varying((stmt,)) if isinstance(stmt, For) else varying
+                stmt = known.map_blocks(stmt, partial(visit, varying=inner))
             result.append(stmt)
         return tuple(result)
 
-    return visit(block, context.facts) if _guarded(block) else block
+    return visit(block, context.facts, None)
 
 
 def _guarded(node: object) -> list[Load]:

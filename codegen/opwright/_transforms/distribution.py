@@ -13,10 +13,11 @@ from .._analysis.dependence import is_only_added_to, spans_an_array
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Check, For, Let, Load, Op, Stmt, Store, Var
+from .._ir.nodes import Assume, Block, Buffer, Check, For, Let, Load, Op, Set, Stmt, Store, Var
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
 from .contractions import would_reorder
+from .simplify import simplified
 
 _MAX_FACTORS = 3
 
@@ -64,7 +65,25 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
                 sums.append(own)
                 continue
         kept.append(stmt)
-    return (*arrays_of(made), walk.nested(loops, tuple(kept)), *sums) if sums else None
+    if not sums:
+        return None
+    parts = _product_first(tuple(kept), made[0], nest)
+    return *arrays_of(made), *(walk.nested(loops, part) for part in parts), *sums
+
+
+def _product_first(body: Block, cell: Load, nest: For) -> list[Block]:
+    """A sum that iterations share, as a bias's gradient is, would keep the body's product from its tiles.
+
+    So the product gets a nest of its own, and waits in the `cell` that a factor will take.
+    """
+    place = next((place for place, stmt in enumerate(body) if walk.contains(stmt, For)), 0)
+    first, rest, totals = body[: place + 1], body[place + 1 :], walk.changed(body[place : place + 1])
+    is_pure = not walk.written(first) and walk.written((nest,)).isdisjoint(walk.find(first, Buffer))
+    is_shared = any(stmt.adds for stmt in walk.statements(rest))
+    if not is_pure or not is_shared or walk.changed(body) or [x.type for x in totals] != [cell.type]:
+        return [body]
+    parts = (*first, Store(cell, totals[0])), (*first[:-1], Set(totals[0], cell), *rest)
+    return [simplified(part) for part in parts]
 
 
 def _are_computed(factors: list[Var], body: Block) -> bool:

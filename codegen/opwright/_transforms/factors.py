@@ -14,6 +14,7 @@ from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Expr, For, Let, Load, Op, Stmt, Store
 from .._ir.program import Note
+from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
@@ -26,11 +27,35 @@ def hoist_factors(block: Block, context: Context) -> Block:
             if walk.depth(stmt) < 3:
                 result.append(stmt)
                 continue
+            if (
+                context.is_gradient
+                and isinstance(stmt, For)
+                and (nests := _with_whole_tables(stmt, known, context))
+            ):
+                result += nests
+                continue
             new = known.map_blocks(stmt, visit)
             result += _with_tables(new, known, context) if isinstance(new, For) else (new,)
         return tuple(result)
 
     return visit(block, context.facts)
+
+
+def _with_whole_tables(nest: For, facts: Facts, context: Context) -> Block:
+    """A nest that only adds up products has a table for each formula of one of its arrays."""
+    loops = walk.perfect_nest(nest)
+    inner, tables = loops[-1], _Tables(nest, facts, context)
+    is_box = all(x.range == a.upto(x.range.count) and a.as_int(x.range.count) is None for x in loops)
+    if len(loops) < 3 or not is_box or not only_sums(inner) or awaits_overflow_check(nest):
+        return ()
+    for let in reversed([x for x in inner.body if isinstance(x, Let) and x.var.type is Type.BOOL]):
+        inner = replace(
+            inner, body=walk.substitute(tuple(x for x in inner.body if x != let), {let.var: let.value})
+        )
+    for load in dict.fromkeys(walk.loads(inner.body)):
+        axes = tuple(walk.header(loop) for loop in loops if loop.var in load.indices)
+        inner = tables.used_in(inner, axes) if 1 < len(axes) < len(loops) else inner
+    return (*tables.statements, walk.nested(loops, inner.body)) if tables.statements else ()
 
 
 def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
@@ -103,8 +128,9 @@ class _Tables:
             known = known.inside(axis.var, axis.range)
         loads = walk.find(factor, Load)
         is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
+        has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
         return (
-            (is_costly or self.context.is_gradient)
+            (is_costly or has_gradient)
             and any(counters.issubset(load.indices) for load in loads)
             and all(load.buffer not in self.written and known.allows(load) for load in loads)
         )

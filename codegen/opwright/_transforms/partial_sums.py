@@ -71,8 +71,6 @@ class _Nest:
         is_pure = self.written.isdisjoint(walk.find(own, Buffer)) and walk.contains(own, Load)
         if not (is_repeated and is_pure) or walk.mentions(own, self.own - walk.declared(own) - {total}):
             return None
-        if axes == self.loops[: len(axes)] and own == (inner,):
-            return None  # `hoist_lookups` needs no array for it
         if not spans_an_array(axes, own):
             return None
         var, cell = names.var(total.name, total.type), cell_of(total.name, total.type, axes, names)

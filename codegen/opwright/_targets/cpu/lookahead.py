@@ -13,7 +13,8 @@ from ..._ir.nodes import Block, For, If, Let, Load, Stmt, Var
 from ..._ir.polynomial import offset, slope
 from ..._ir.types import Type
 from ..._transforms import Context
-from .nodes import Prefetch, PrefetchRow
+from .nodes import Prefetch, PrefetchRow, lane_count
+from .vectors.varying import Varying
 
 _ROWS_AHEAD, _PIECES_AHEAD, _COLUMNS_AHEAD = a.size(12), a.size(2), a.size(32)
 
@@ -24,7 +25,7 @@ def prefetch_rows(block: Block, context: Context) -> Block:
 
 
 def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
-    lane = next((loop.var for loop in loops if loop.vector), None)
+    lane = next((loop for loop in loops if loop.vector), None)
     result: list[Stmt] = []
     for place, stmt in enumerate(block):
         inside = (*loops, stmt) if isinstance(stmt, For) else loops
@@ -38,7 +39,9 @@ def _with_hints(block: Block, loops: tuple[For, ...]) -> Block:
         result.append(new)
         match stmt:
             case Let(index, Load() as lookup) if loops and not loops[-1].vector and index.type is Type.SIZE:
-                if lookup.indices[-1:] == (loops[-1].var,) and not (lane and walk.mentions(lookup, [lane])):
+                if lookup.indices[-1:] == (loops[-1].var,) and not (
+                    lane and walk.mentions(lookup, [lane.var])
+                ):
                     rest = block[place + 1 :]
                     hints = _parts(rest, index, lane) if lane else _rows(rest, index)
                     result += walk.substitute(tuple(dict.fromkeys(hints)), {index: _later(lookup, loops[-1])})
@@ -113,9 +116,12 @@ def _picked(block: Block, index: Var, column: Var, own: set[Var]) -> Iterator[Lo
             yield load
 
 
-def _parts(block: Block, index: Var, lane: Var) -> Iterator[Prefetch]:
-    """Inside a vector loop, each vector fetches its own part of the row."""
-    return (PrefetchRow(load, a.ONE) for load in _picked(block, index, lane, walk.declared(block)))
+def _parts(block: Block, index: Var, loop: For) -> Iterator[Prefetch]:
+    """Inside a vector loop, each vector fetches where its part of the row ends. Rows are seldom aligned."""
+    last = a.sub(a.add(loop.var, lane_count(Varying(loop).bits)), a.ONE)
+    for load in _picked(block, index, loop.var, walk.declared(block)):
+        for column in (a.first_of(loop.range), last):
+            yield PrefetchRow(walk.substitute(load, {loop.var: column}), a.ONE)
 
 
 def _rows(block: Block, index: Var) -> Iterator[Prefetch]:

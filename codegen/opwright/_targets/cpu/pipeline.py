@@ -9,7 +9,9 @@ from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
 from ..._transforms.distribution import distribute
+from ..._transforms.extremes import fold_extremes
 from ..._transforms.factors import hoist_factors
+from ..._transforms.formulas import name_formulas
 from ..._transforms.forwarding import forward_stores
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
 from ..._transforms.padding import pad_operands
@@ -35,7 +37,9 @@ from .registers import choose_register_tiles
 from .reordering import lift_lookups, sink_lookups, sink_taps
 from .stages import stage_recurrences
 from .strips import strip_mine
+from .sweeps import keep_rows
 from .threads import parallelise, parallelise_inside
+from .triples import unroll_triples
 from .turning import turn_arrays
 from .unwanted import skip_unwanted
 from .vectors.chains import fuse_products, interleave_folds
@@ -43,7 +47,6 @@ from .vectors.choose import choose_vector_loops
 from .vectors.expand import vectorise
 from .vectors.narrowing import narrow_integers
 from .vectors.packing import pack_integers
-from .vectors.short_rows import spare_short_rows
 from .vectors.tables import tabulate
 from .vectors.transposes import stage_rows, transpose_copies
 from .vectors.weaving import weave_stores
@@ -57,12 +60,13 @@ EARLY_PASSES: tuple[Pass, ...] = (
     split_whole_runs,
     version_checks,
     pad_operands,
+    hoist_sums,
     hoist_factors,
+    name_formulas,
 )
 
 PASSES: tuple[Pass, ...] = (
     split_whole_runs,  # again, since a gradient stores where its forward kernel loads
-    hoist_sums,
     distribute,
     split_bodies,
     reorder_contractions,
@@ -74,6 +78,7 @@ PASSES: tuple[Pass, ...] = (
     promote_sums,
     promote_rows,
     zero_outputs,
+    unroll_triples,
     split_at_quotients,
     promote_sums,
     scalarise,
@@ -83,6 +88,7 @@ PASSES: tuple[Pass, ...] = (
     match_window_scatters,  # before widen_scatters, since the library keeps its own sums accurate
     widen_scatters,
     match_window_folds,
+    fold_extremes,
     coalesce,
     bind_items,
     unroll_short_loops,
@@ -101,11 +107,11 @@ PASSES: tuple[Pass, ...] = (
     tabulate,
     block_tables,
     parallelise_inside,
+    keep_rows,
     hoist_invariants,
     prefetch_rows,
     drop_zero_tests,
     unroll_and_jam,
-    spare_short_rows,
     vectorise,
     transpose_copies,
     weave_stores,

@@ -53,21 +53,28 @@ def choose_register_tiles(block: Block, context: Context) -> Block:
 def _marked(nest: For, facts: Facts, context: Context) -> Block:
     copies: dict[int, int] = {}
     short = taps(nest, facts)
+
+    def choose(loops: list[For], counts: tuple[int, ...]) -> None:
+        pairs = list(zip(loops, counts, strict=True))
+        copies.update((id(loop), count) for loop, count in pairs)
+        sides = (
+            f"{n} {'vectors' if x.vector else 'iterations'} of the loop over `{x.var.name}`" for x, n in pairs
+        )
+        context.notes += (Note("tiled", f"{', by '.join(sides)} at a time", x.position) for x in loops[:1])
+
     for path in _sums(nest, ()):
         summed = [loop.var for loop in path if isinstance(loop, For) and walk.changed((loop,))]
         is_brief = len(summed) == 1 and summed[0] in short
         loops = [] if any(id(stmt) in copies for stmt in path) else _sharing(path, short, facts)
         if not is_brief or len(loops) > 1:
-            copies |= dict(zip(map(id, loops), _TILES.get(tuple(x.vector for x in loops), ()), strict=True))
-    copies |= {id(loop): _ROWS for loop in walk.find(nest, For) if not copies and _shares_places(loop, facts)}
+            choose(loops, _TILES.get(tuple(x.vector for x in loops), ()))
+    for rows in [] if copies else [loop for loop in walk.find(nest, For) if _shares_places(loop, facts)]:
+        choose([rows], (_ROWS,))
 
     def mark(stmt: Stmt) -> Stmt:
         new = walk.map_blocks(stmt, lambda body: tuple(map(mark, body)))
         if id(stmt) not in copies or not isinstance(new, For):
             return new
-        unit = "vectors" if new.vector else "iterations"
-        text = f"{copies[id(stmt)]} {unit} of the loop over `{new.var.name}` at a time"
-        context.notes.append(Note("tiled", text, new.position))
         return Unrolled(
             new.var, new.range, new.body, new.position, vector=new.vector, copies=copies[id(stmt)]
         )
@@ -129,6 +136,8 @@ def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
         long = [x for x in loops if not chosen or walk.mentions(load, [lane]) or x.vector or x.var in sliding]
         if not is_shared and len(chosen) < 2:
             chosen += [loop for loop in long if not Own(loop).differs(load)][:1]
+    if not chosen and walk.contains(path[-1], If):  # whose own terms `interleave_folds` cannot deal out
+        chosen = [loop for loop in loops if loop.vector]
     return sorted(chosen, key=lambda loop: loop.vector)
 
 

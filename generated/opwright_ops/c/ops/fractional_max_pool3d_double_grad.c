@@ -20,6 +20,7 @@ typedef struct {
   const ow_descriptor *grad_x_grad;
   int64_t mask_size;
   const ow_descriptor *grad_out_grad;
+  int64_t grad_x_grad_size;
   int64_t grad_out_dim4;
 } ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_frame;
 
@@ -124,6 +125,7 @@ int ow_opwright_ops_fractional_max_pool3d_double_grad_launch(const ow_descriptor
     const int64_t grad_x_grad_dim4 = grad_x_grad->shape[4];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t mask_size = ow_size_mask;
+    const int64_t grad_x_grad_size = ow_size_grad_x_grad;
     const bool condition = ow_same_text(data_format, "NCDHW");
     const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
@@ -172,7 +174,7 @@ int ow_opwright_ops_fractional_max_pool3d_double_grad_launch(const ow_descriptor
     return
         ow_opwright_ops_fractional_max_pool3d_double_grad_kernel((ow_opwright_ops_fractional_max_pool3d_double_grad_kernel_frame){last,
         x_dim1, x_dim2, x_dim3, N_2, x_dim4, grad_out_dim1, grad_out_dim2, grad_out_dim3, mask, grad_x_grad, mask_size,
-        grad_out_grad, grad_out_dim4}, ow_dtype_, ow_call_);
+        grad_out_grad, grad_x_grad_size, grad_out_dim4}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, grad_out "
       "%s, grad_x_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -5,7 +5,6 @@ typedef struct {
   const ow_descriptor *mask;
   int64_t N;
   int64_t at_2;
-  int64_t C;
   const ow_descriptor *out_grad;
   ow_float32 *x_grad;
   int64_t at;
@@ -20,7 +19,6 @@ static int ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1_task(c
   const ow_descriptor *const mask OW_UNUSED = ow_closure->mask;
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t at_2 OW_UNUSED = ow_closure->at_2;
-  const int64_t C OW_UNUSED = ow_closure->C;
   const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t at OW_UNUSED = ow_closure->at;
@@ -34,41 +32,118 @@ static int ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1_task(c
   ow_strips_mask_piece.more = false;
   ow_strips_mask_piece.strip[0] = (ow_span){0, n_count};
   ow_room_mask_piece.data = mask->data;
-  ow_room_mask_piece.pitches[0] = at_2 * C;
-  ow_room_mask_piece.pitches[1] = C;
+  ow_room_mask_piece.pitches[0] = at_2 * 3;
   ow_room_out_grad_piece.data = out_grad->data;
-  ow_room_out_grad_piece.pitches[0] = at_2 * C;
-  ow_room_out_grad_piece.pitches[1] = C;
+  ow_room_out_grad_piece.pitches[0] = at_2 * 3;
   do {
     if (OW_UNLIKELY(mask->strided | out_grad->strided)) {
       const ow_loop ow_cut[] = {{n_count, 1}};
-      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece, 3, 2,
-          (const ow_reach[]){{N, n_first, 1, 1, 0}, {at_2, 0, at_2, 0, 0}, {C, 0, C, 0, 0}}},
-          {out_grad, &ow_room_out_grad_piece, 3, 2, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at_2, 0, at_2, 0, 0},
-          {C, 0, C, 0, 0}}}};
+      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece, 3, 1,
+          (const ow_reach[]){{N, n_first, 1, 1, 0}, {at_2, 0, at_2, 0, 0}, {3, 0, 3, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece, 3, 1, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at_2, 0, at_2, 0, 0},
+          {3, 0, 3, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_mask_piece, 1, ow_cut, 2, ow_pieces));
     }
     const int64_t n_skipped OW_UNUSED = ow_strips_mask_piece.strip[0].first;
     const int64_t n_taken OW_UNUSED = ow_strips_mask_piece.strip[0].count;
     const ow_index mask_piece OW_UNUSED = {ow_room_mask_piece.data, mask->dtype == OW_INT64};
     const int64_t mask_pitch OW_UNUSED = ow_room_mask_piece.pitches[0];
-    const int64_t mask_pitch_2 OW_UNUSED = ow_room_mask_piece.pitches[1];
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
-    const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t n = n_first + n_skipped, ow_n_left = n_taken; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(x_grad, n * at * 3, at * 3, sizeof *x_grad);
+      for (int64_t i = 0; i < at_2; i++) {
+        const int64_t at_3_2 = ow_index_get(mask_piece, n * mask_pitch + i * 3);
+        OW_CHECK(ow_within(at_3_2, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
+            (long long)at_3_2, (long long)at);
+        x_grad[(n * at + at_3_2) * 3] += out_grad_piece[n * out_grad_pitch + i * 3];
+        ow_fetch_ahead(OW_LOOSE(x_grad, (n * at + at_3_2) * 3), at * 3, sizeof *x_grad);
+        const int64_t at_3_3 = ow_index_get(mask_piece, n * mask_pitch + (i * 3 + 1));
+        OW_CHECK(ow_within(at_3_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
+            (long long)at_3_3, (long long)at);
+        x_grad[(n * at + at_3_3) * 3 + 1] += out_grad_piece[n * out_grad_pitch + (i * 3 + 1)];
+        ow_fetch_ahead(OW_LOOSE(x_grad, (n * at + at_3_3) * 3 + 1), at * 3, sizeof *x_grad);
+        const int64_t at_3_4 = ow_index_get(mask_piece, n * mask_pitch + (i * 3 + 2));
+        OW_CHECK(ow_within(at_3_4, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
+            (long long)at_3_4, (long long)at);
+        x_grad[(n * at + at_3_4) * 3 + 2] += out_grad_piece[n * out_grad_pitch + (i * 3 + 2)];
+        ow_fetch_ahead(OW_LOOSE(x_grad, (n * at + at_3_4) * 3 + 2), at * 3, sizeof *x_grad);
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_mask_piece.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *mask;
+  int64_t N;
+  int64_t at_2;
+  int64_t C;
+  const ow_descriptor *out_grad;
+  ow_float32 *x_grad;
+  int64_t at;
+  int64_t mask_size;
+  int64_t out_grad_size;
+} ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_2;
+
+#ifndef OW_ISA
+static int ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_2_task(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const mask OW_UNUSED = ow_closure->mask;
+  const int64_t N OW_UNUSED = ow_closure->N;
+  const int64_t at_2 OW_UNUSED = ow_closure->at_2;
+  const int64_t C OW_UNUSED = ow_closure->C;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t at OW_UNUSED = ow_closure->at;
+  const int64_t mask_size OW_UNUSED = ow_closure->mask_size;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const int64_t n_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t n_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_mask_piece_2);
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_mask_piece_2;
+  ow_strips_mask_piece_2.more = false;
+  ow_strips_mask_piece_2.strip[0] = (ow_span){0, n_count_2};
+  ow_room_mask_piece_2.data = mask->data;
+  ow_room_mask_piece_2.pitches[0] = at_2 * C;
+  ow_room_mask_piece_2.pitches[1] = C;
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = at_2 * C;
+  ow_room_out_grad_piece_2.pitches[1] = C;
+  do {
+    if (OW_UNLIKELY(mask->strided | out_grad->strided)) {
+      const ow_loop ow_cut[] = {{n_count_2, 1}};
+      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece_2, 3, 2,
+          (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at_2, 0, at_2, 0, 0}, {C, 0, C, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece_2, 3, 2, (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at_2, 0, at_2, 0, 0},
+          {C, 0, C, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_mask_piece_2, 1, ow_cut, 2, ow_pieces));
+    }
+    const int64_t n_skipped_2 OW_UNUSED = ow_strips_mask_piece_2.strip[0].first;
+    const int64_t n_taken_2 OW_UNUSED = ow_strips_mask_piece_2.strip[0].count;
+    const ow_index mask_piece_2 OW_UNUSED = {ow_room_mask_piece_2.data, mask->dtype == OW_INT64};
+    const int64_t mask_pitch_2 OW_UNUSED = ow_room_mask_piece_2.pitches[0];
+    const int64_t mask_pitch_3 OW_UNUSED = ow_room_mask_piece_2.pitches[1];
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t n = n_first_2 + n_skipped_2, ow_n_left = n_taken_2; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(x_grad, n * at * C, at * C, sizeof *x_grad);
       for (int64_t i = 0; i < at_2; i++) {
         for (int64_t c = 0; c < C; c++) {
-          const int64_t at_3 = ow_index_get(mask_piece, n * mask_pitch + i * mask_pitch_2 + c);
+          const int64_t at_3 = ow_index_get(mask_piece_2, n * mask_pitch_2 + i * mask_pitch_3 + c);
           OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)at_3, (long long)at);
-          x_grad[(n * at + at_3) * C + c] += out_grad_piece[n * out_grad_pitch + i * out_grad_pitch_2 + c];
+          x_grad[(n * at + at_3) * C + c] += out_grad_piece_2[n * out_grad_pitch_2 + i * out_grad_pitch_3 + c];
           ow_fetch_ahead(OW_LOOSE(x_grad, (n * at + at_3) * C + c), at * C, sizeof *x_grad);
         }
       }
     }
-  } while (OW_UNLIKELY(ow_strips_mask_piece.more));
+  } while (OW_UNLIKELY(ow_strips_mask_piece_2.more));
   return OW_OK;
 }
 
@@ -81,8 +156,8 @@ static int ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1(const
   const int64_t out_grad_dim1 OW_UNUSED = ow_frame->out_grad_dim1;
   const int64_t out_grad_dim2 OW_UNUSED = ow_frame->out_grad_dim2;
   const int64_t out_grad_dim3 OW_UNUSED = ow_frame->out_grad_dim3;
-  const int64_t N OW_UNUSED = ow_frame->N;
   const int64_t C OW_UNUSED = ow_frame->x_dim4;
+  const int64_t N OW_UNUSED = ow_frame->N;
   const ow_descriptor *const mask OW_UNUSED = ow_frame->mask;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
@@ -90,12 +165,22 @@ static int ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1(const
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t at = x_dim1 * x_dim2 * x_dim3;
   const int64_t at_2 = out_grad_dim1 * out_grad_dim2 * out_grad_dim3;
-  {
-    const ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, mask, N, at_2, C, out_grad, x_grad, at, mask_size, out_grad_size};
-    const ow_loop ow_loops[] = {{N, 1}};
-    OW_TRY(ow_parallel(ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)at_2 * (0.5 + (double)C * 0.75))));
+  if (C == 3) {
+    {
+      const ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, mask, N, at_2, out_grad, x_grad, at, mask_size, out_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_1_task, &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)at_2 * 2.25)));
+    }
+  } else {
+    {
+      const ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, mask, N, at_2, C, out_grad, x_grad, at, mask_size, out_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(ow_opwright_ops_fractional_max_pool3d_grad_kernel_float32_v1_2_task, &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)at_2 * (0.5 + (double)C * 0.75))));
+    }
   }
   return OW_OK;
 }

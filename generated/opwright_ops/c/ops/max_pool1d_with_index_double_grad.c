@@ -16,6 +16,7 @@ typedef struct {
   const ow_descriptor *grad_x_grad;
   int64_t mask_size;
   const ow_descriptor *grad_out_grad;
+  int64_t grad_x_grad_size;
   int64_t grad_out_dim2;
 } ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_frame;
 
@@ -96,6 +97,7 @@ int ow_opwright_ops_max_pool1d_with_index_double_grad_launch(const ow_descriptor
     const int64_t grad_x_grad_dim2 = grad_x_grad->shape[2];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t mask_size = ow_size_mask;
+    const int64_t grad_x_grad_size = ow_size_grad_x_grad;
     const bool condition = ow_same_text(data_format, "NCL");
     const bool value = condition || (!condition && ow_same_text(data_format, "NLC"));
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
@@ -124,7 +126,8 @@ int ow_opwright_ops_max_pool1d_with_index_double_grad_launch(const ow_descriptor
     if (ow_describing) return OW_OK;
     return
         ow_opwright_ops_max_pool1d_with_index_double_grad_kernel((ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_frame){last,
-        N_2, x_dim1, x_dim2, grad_out_dim1, mask, grad_x_grad, mask_size, grad_out_grad, grad_out_dim2}, ow_dtype_, ow_call_);
+        N_2, x_dim1, x_dim2, grad_out_dim1, mask, grad_x_grad, mask_size, grad_out_grad, grad_x_grad_size, grad_out_dim2},
+        ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, mask %s, grad_out "
       "%s, grad_x_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -75,7 +75,7 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at);
           const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-              C + N * ow_abs_int64(grad_x_grad_pitch) + at * ow_abs_int64(grad_x_grad_pitch_2),
+              C + N * ow_abs_int64(grad_x_grad_pitch) + at * ow_abs_int64(grad_x_grad_pitch_2) + 32,
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
               ow_vmul_int64_x32(at_3, ow_vsplat_int64_x32(grad_x_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
@@ -91,7 +91,93 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_
 }
 #endif
 
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *mask;
+  int64_t N;
+  int64_t at_2;
+  int64_t C;
+  const ow_descriptor *grad_x_grad;
+  int64_t at;
+  int64_t mask_size;
+  int64_t grad_x_grad_size;
+  ow_float32 *grad_out_grad;
+} ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_2;
+
 #ifndef OW_ISA
+static int ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_2_task(const void *ow_captured,
+    const ow_span *ow_box_) {
+  const ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const mask OW_UNUSED = ow_closure->mask;
+  const int64_t N OW_UNUSED = ow_closure->N;
+  const int64_t at_2 OW_UNUSED = ow_closure->at_2;
+  const int64_t C OW_UNUSED = ow_closure->C;
+  const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
+  const int64_t at OW_UNUSED = ow_closure->at;
+  const int64_t mask_size OW_UNUSED = ow_closure->mask_size;
+  const int64_t grad_x_grad_size OW_UNUSED = ow_closure->grad_x_grad_size;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t n_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t n_count_2 OW_UNUSED = ow_box_[0].count;
+  const int64_t c_first_2 OW_UNUSED = ow_box_[1].first;
+  const int64_t c_count_2 OW_UNUSED = ow_box_[1].count;
+  const int64_t i_first OW_UNUSED = ow_box_[2].first;
+  const int64_t i_count OW_UNUSED = ow_box_[2].count;
+  OW_ROOM(ow_room_mask_piece_2);
+  OW_ROOM(ow_room_grad_x_grad_piece_2);
+  ow_strips ow_strips_mask_piece_2;
+  ow_strips_mask_piece_2.more = false;
+  ow_strips_mask_piece_2.strip[0] = (ow_span){0, n_count_2};
+  ow_strips_mask_piece_2.strip[1] = (ow_span){0, c_count_2};
+  ow_strips_mask_piece_2.strip[2] = (ow_span){0, i_count};
+  ow_room_mask_piece_2.data = mask->data;
+  ow_room_mask_piece_2.pitches[0] = at_2 * C;
+  ow_room_mask_piece_2.pitches[1] = C;
+  ow_room_mask_piece_2.pitches[2] = 1;
+  ow_room_grad_x_grad_piece_2.data = grad_x_grad->data;
+  ow_room_grad_x_grad_piece_2.pitches[0] = at * C;
+  ow_room_grad_x_grad_piece_2.pitches[1] = C;
+  ow_room_grad_x_grad_piece_2.pitches[2] = 1;
+  do {
+    if (OW_UNLIKELY(mask->strided | grad_x_grad->strided)) {
+      const ow_loop ow_cut[] = {{n_count_2, 1}, {c_count_2, 1}, {i_count, 1}};
+      const ow_piece ow_pieces[] = {{mask, &ow_room_mask_piece_2, 3, 3,
+          (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at_2, i_first, 1, 1, 2}, {C, c_first_2, 1, 1, 1}}},
+          {grad_x_grad, &ow_room_grad_x_grad_piece_2, 3, 3, (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at, 0, at, 0, 0},
+          {C, c_first_2, 1, 1, 1}}}};
+      OW_TRY(ow_take_strip(&ow_strips_mask_piece_2, 3, ow_cut, 2, ow_pieces));
+    }
+    const int64_t n_skipped_2 OW_UNUSED = ow_strips_mask_piece_2.strip[0].first;
+    const int64_t n_taken_2 OW_UNUSED = ow_strips_mask_piece_2.strip[0].count;
+    const int64_t c_skipped_2 OW_UNUSED = ow_strips_mask_piece_2.strip[1].first;
+    const int64_t c_taken_2 OW_UNUSED = ow_strips_mask_piece_2.strip[1].count;
+    const int64_t i_skipped_2 OW_UNUSED = ow_strips_mask_piece_2.strip[2].first;
+    const int64_t i_taken_2 OW_UNUSED = ow_strips_mask_piece_2.strip[2].count;
+    const ow_index mask_piece_2 OW_UNUSED = {ow_room_mask_piece_2.data, mask->dtype == OW_INT64};
+    const int64_t mask_pitch_3 OW_UNUSED = ow_room_mask_piece_2.pitches[0];
+    const int64_t mask_pitch_4 OW_UNUSED = ow_room_mask_piece_2.pitches[1];
+    const int64_t mask_pitch_5 OW_UNUSED = ow_room_mask_piece_2.pitches[2];
+    const ow_float32 *const grad_x_grad_piece_2 OW_UNUSED = ow_room_grad_x_grad_piece_2.data;
+    const int64_t grad_x_grad_pitch_3 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[0];
+    const int64_t grad_x_grad_pitch_4 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[1];
+    const int64_t grad_x_grad_pitch_5 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[2];
+    for (int64_t n = n_first_2 + n_skipped_2, ow_n_left = n_taken_2; ow_n_left > 0; n++, ow_n_left--) {
+      for (int64_t c = c_first_2 + c_skipped_2, ow_c_left = c_taken_2; ow_c_left > 0; c++, ow_c_left--) {
+        for (int64_t i = i_first + i_skipped_2, ow_i_left = i_taken_2; ow_i_left > 0; i++, ow_i_left--) {
+          const int64_t at_3 = ow_index_get(mask_piece_2, n * mask_pitch_3 + i * mask_pitch_4 + c * mask_pitch_5);
+          OW_CHECK(ow_within(at_3, at), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
+              (long long)at_3, (long long)at);
+          const float grad_x_grad_2 = grad_x_grad_piece_2[n * grad_x_grad_pitch_3 + at_3 * grad_x_grad_pitch_4 + c *
+              grad_x_grad_pitch_5];
+          grad_out_grad[(n * at_2 + i) * C + c] = grad_x_grad_2;
+        }
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_mask_piece_2.more));
+  return OW_OK;
+}
+
 /* Where last. */
 static int ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1(const
     ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_frame *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
@@ -107,14 +193,26 @@ static int ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1(c
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad;
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
   const int64_t at = x_dim1 * x_dim2 * x_dim3;
   const int64_t at_2 = grad_out_dim1 * grad_out_dim2 * grad_out_dim3;
-  {
-    const ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_out_grad};
-    const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_1_task), &ow_closure, 2,
-        ow_loops, (double)N * (0.5 + (double)C * (0.125 + (double)at_2 * 0.1875))));
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at_2 * 26.0)) <= 4.0 + (double)N *
+      (5.0 + (double)C * (5.0 + (double)at_2 * 4.0))) {
+    {
+      const ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_out_grad};
+      const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_1_task), &ow_closure, 2,
+          ow_loops, (double)N * (0.5 + (double)C * (0.125 + (double)at_2 * 0.1875))));
+    }
+  } else {
+    {
+      const ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, mask, N, at_2, C, grad_x_grad, at, mask_size, grad_x_grad_size, grad_out_grad};
+      const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {at_2, 64}};
+      OW_TRY(ow_parallel(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_v1_2_task, &ow_closure, 3, ow_loops,
+          (double)N * (0.5 + (double)C * (0.5 + (double)at_2 * 0.75))));
+    }
   }
   return OW_OK;
 }
@@ -185,7 +283,7 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool3d_with_index_double_grad_kernel_float32_
             "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)ow_vlane_int64_x32(at_3, ow_l),
             (long long)at);
         const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-            at + N * C * ow_abs_int64(grad_x_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            at + N * C * ow_abs_int64(grad_x_grad_pitch) + 32, ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
             grad_x_grad_pitch), at_3)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at_3),
             ow_vfirst_float32(lanes));
         ow_vstore_float32(&grad_out_grad[n * at_2 + i], grad_x_grad_2, lanes);

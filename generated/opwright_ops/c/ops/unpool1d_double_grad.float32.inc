@@ -5,7 +5,6 @@ typedef struct {
   const ow_descriptor *indices;
   int64_t N;
   int64_t indices_dim1;
-  int64_t C;
   const ow_descriptor *grad_x_grad;
   ow_float32 *grad_out_grad;
   int64_t o;
@@ -24,7 +23,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task)(co
   const ow_descriptor *const indices OW_UNUSED = ow_closure->indices;
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t indices_dim1 OW_UNUSED = ow_closure->indices_dim1;
-  const int64_t C OW_UNUSED = ow_closure->C;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t o OW_UNUSED = ow_closure->o;
@@ -39,58 +37,82 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task)(co
   ow_strips_indices_piece.more = false;
   ow_strips_indices_piece.strip[0] = (ow_span){0, n_count};
   ow_room_indices_piece.data = indices->data;
-  ow_room_indices_piece.pitches[0] = indices_dim1 * C;
-  ow_room_indices_piece.pitches[1] = C;
+  ow_room_indices_piece.pitches[0] = indices_dim1 * 3;
   ow_room_grad_x_grad_piece.data = grad_x_grad->data;
-  ow_room_grad_x_grad_piece.pitches[0] = indices_dim1 * C;
-  ow_room_grad_x_grad_piece.pitches[1] = C;
+  ow_room_grad_x_grad_piece.pitches[0] = indices_dim1 * 3;
   do {
     if (OW_UNLIKELY(indices->strided | grad_x_grad->strided)) {
       const ow_loop ow_cut[] = {{n_count, 1}};
-      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 2,
-          (const ow_reach[]){{N, n_first, 1, 1, 0}, {indices_dim1, 0, indices_dim1, 0, 0}, {C, 0, C, 0, 0}}},
-          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 2, (const ow_reach[]){{N, n_first, 1, 1, 0},
-          {indices_dim1, 0, indices_dim1, 0, 0}, {C, 0, C, 0, 0}}}};
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 1,
+          (const ow_reach[]){{N, n_first, 1, 1, 0}, {indices_dim1, 0, indices_dim1, 0, 0}, {3, 0, 3, 0, 0}}},
+          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 1, (const ow_reach[]){{N, n_first, 1, 1, 0},
+          {indices_dim1, 0, indices_dim1, 0, 0}, {3, 0, 3, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_indices_piece, 1, ow_cut, 2, ow_pieces));
     }
     const int64_t n_skipped OW_UNUSED = ow_strips_indices_piece.strip[0].first;
     const int64_t n_taken OW_UNUSED = ow_strips_indices_piece.strip[0].count;
     const ow_index indices_piece OW_UNUSED = {ow_room_indices_piece.data, indices->dtype == OW_INT64};
     const int64_t indices_pitch OW_UNUSED = ow_room_indices_piece.pitches[0];
-    const int64_t indices_pitch_2 OW_UNUSED = ow_room_indices_piece.pitches[1];
     const ow_float32 *const grad_x_grad_piece OW_UNUSED = ow_room_grad_x_grad_piece.data;
     const int64_t grad_x_grad_pitch OW_UNUSED = ow_room_grad_x_grad_piece.pitches[0];
-    const int64_t grad_x_grad_pitch_2 OW_UNUSED = ow_room_grad_x_grad_piece.pitches[1];
     for (int64_t n = n_first + n_skipped, ow_n_left = n_taken; ow_n_left > 0; n++, ow_n_left--) {
-      ow_zero(grad_out_grad, n * o * C, o * C, sizeof *grad_out_grad);
-      OW_SCRATCH(ow_float64, grad_out_grad_wide, grad_out_grad_is_long ? o * C : 0);
-      for (int64_t i = 0; i < indices_dim1; i++) {
-        if (grad_out_grad_is_long) {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t at = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
-            OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
-                (long long)at, (long long)o);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
-            {
-              grad_out_grad_wide[at * C + c] += (double)grad_x_grad_2;
-            }
+      ow_zero(grad_out_grad, n * o * 3, o * 3, sizeof *grad_out_grad);
+      OW_SCRATCH(ow_float64, grad_out_grad_wide, grad_out_grad_is_long ? o * 3 : 0);
+      if (grad_out_grad_is_long) {
+        for (int64_t i = 0; i < indices_dim1; i++) {
+          const int64_t at_2 = ow_index_get(indices_piece, n * indices_pitch + i * 3);
+          OW_CHECK(ow_within(at_2, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_2, (long long)o);
+          const float grad_x_grad_2_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * 3];
+          {
+            grad_out_grad_wide[at_2 * 3] += (double)grad_x_grad_2_2;
           }
-        } else {
-          for (int64_t c = 0; c < C; c++) {
-            const int64_t at = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
-            OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
-                (long long)at, (long long)o);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
-            {
-              grad_out_grad[(n * o + at) * C + c] += grad_x_grad_2;
-              ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * o + at) * C + c), o * C, sizeof *grad_out_grad);
-            }
+          const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 1));
+          OW_CHECK(ow_within(at_3, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3, (long long)o);
+          const float grad_x_grad_2_3 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 1)];
+          {
+            grad_out_grad_wide[at_3 * 3 + 1] += (double)grad_x_grad_2_3;
+          }
+          const int64_t at_4 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 2));
+          OW_CHECK(ow_within(at_4, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_4, (long long)o);
+          const float grad_x_grad_2_4 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 2)];
+          {
+            grad_out_grad_wide[at_4 * 3 + 2] += (double)grad_x_grad_2_4;
+          }
+        }
+      } else {
+        for (int64_t i = 0; i < indices_dim1; i++) {
+          const int64_t at_2 = ow_index_get(indices_piece, n * indices_pitch + i * 3);
+          OW_CHECK(ow_within(at_2, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_2, (long long)o);
+          const float grad_x_grad_2_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * 3];
+          {
+            grad_out_grad[(n * o + at_2) * 3] += grad_x_grad_2_2;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * o + at_2) * 3), o * 3, sizeof *grad_out_grad);
+          }
+          const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 1));
+          OW_CHECK(ow_within(at_3, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3, (long long)o);
+          const float grad_x_grad_2_3 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 1)];
+          {
+            grad_out_grad[(n * o + at_3) * 3 + 1] += grad_x_grad_2_3;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * o + at_3) * 3 + 1), o * 3, sizeof *grad_out_grad);
+          }
+          const int64_t at_4 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 2));
+          OW_CHECK(ow_within(at_4, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_4, (long long)o);
+          const float grad_x_grad_2_4 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 2)];
+          {
+            grad_out_grad[(n * o + at_4) * 3 + 2] += grad_x_grad_2_4;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * o + at_4) * 3 + 2), o * 3, sizeof *grad_out_grad);
           }
         }
       }
       if (grad_out_grad_is_long) {
-        OW_PEELED_LOOP(float32, index_2, lanes, 0, o * C, {
-          ow_vadd_to_float32(&grad_out_grad[n * (o * C) + index_2],
+        OW_PEELED_LOOP(float32, index_2, lanes, 0, o * 3, {
+          ow_vadd_to_float32(&grad_out_grad[n * (o * 3) + index_2],
               ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_2], lanes)), lanes);
         });
       }
@@ -100,27 +122,139 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task)(co
 }
 #endif
 
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *indices;
+  int64_t N;
+  int64_t indices_dim1;
+  int64_t C;
+  const ow_descriptor *grad_x_grad;
+  ow_float32 *grad_out_grad;
+  int64_t o;
+  bool grad_out_grad_is_long_2;
+  int64_t indices_size;
+  int64_t grad_x_grad_size;
+} ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const indices OW_UNUSED = ow_closure->indices;
+  const int64_t N OW_UNUSED = ow_closure->N;
+  const int64_t indices_dim1 OW_UNUSED = ow_closure->indices_dim1;
+  const int64_t C OW_UNUSED = ow_closure->C;
+  const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t o OW_UNUSED = ow_closure->o;
+  const bool grad_out_grad_is_long_2 OW_UNUSED = ow_closure->grad_out_grad_is_long_2;
+  const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
+  const int64_t grad_x_grad_size OW_UNUSED = ow_closure->grad_x_grad_size;
+  const int64_t n_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t n_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_indices_piece_2);
+  OW_ROOM(ow_room_grad_x_grad_piece_2);
+  ow_strips ow_strips_indices_piece_2;
+  ow_strips_indices_piece_2.more = false;
+  ow_strips_indices_piece_2.strip[0] = (ow_span){0, n_count_2};
+  ow_room_indices_piece_2.data = indices->data;
+  ow_room_indices_piece_2.pitches[0] = indices_dim1 * C;
+  ow_room_indices_piece_2.pitches[1] = C;
+  ow_room_grad_x_grad_piece_2.data = grad_x_grad->data;
+  ow_room_grad_x_grad_piece_2.pitches[0] = indices_dim1 * C;
+  ow_room_grad_x_grad_piece_2.pitches[1] = C;
+  do {
+    if (OW_UNLIKELY(indices->strided | grad_x_grad->strided)) {
+      const ow_loop ow_cut[] = {{n_count_2, 1}};
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece_2, 3, 2,
+          (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {indices_dim1, 0, indices_dim1, 0, 0}, {C, 0, C, 0, 0}}},
+          {grad_x_grad, &ow_room_grad_x_grad_piece_2, 3, 2, (const ow_reach[]){{N, n_first_2, 1, 1, 0},
+          {indices_dim1, 0, indices_dim1, 0, 0}, {C, 0, C, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_indices_piece_2, 1, ow_cut, 2, ow_pieces));
+    }
+    const int64_t n_skipped_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].first;
+    const int64_t n_taken_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].count;
+    const ow_index indices_piece_2 OW_UNUSED = {ow_room_indices_piece_2.data, indices->dtype == OW_INT64};
+    const int64_t indices_pitch_2 OW_UNUSED = ow_room_indices_piece_2.pitches[0];
+    const int64_t indices_pitch_3 OW_UNUSED = ow_room_indices_piece_2.pitches[1];
+    const ow_float32 *const grad_x_grad_piece_2 OW_UNUSED = ow_room_grad_x_grad_piece_2.data;
+    const int64_t grad_x_grad_pitch_2 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[0];
+    const int64_t grad_x_grad_pitch_3 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[1];
+    for (int64_t n = n_first_2 + n_skipped_2, ow_n_left = n_taken_2; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(grad_out_grad, n * o * C, o * C, sizeof *grad_out_grad);
+      OW_SCRATCH(ow_float64, grad_out_grad_wide_2, grad_out_grad_is_long_2 ? o * C : 0);
+      for (int64_t i = 0; i < indices_dim1; i++) {
+        if (grad_out_grad_is_long_2) {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t at = ow_index_get(indices_piece_2, n * indices_pitch_2 + i * indices_pitch_3 + c);
+            OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+                (long long)at, (long long)o);
+            const float grad_x_grad_2 = grad_x_grad_piece_2[n * grad_x_grad_pitch_2 + i * grad_x_grad_pitch_3 + c];
+            {
+              grad_out_grad_wide_2[at * C + c] += (double)grad_x_grad_2;
+            }
+          }
+        } else {
+          for (int64_t c = 0; c < C; c++) {
+            const int64_t at = ow_index_get(indices_piece_2, n * indices_pitch_2 + i * indices_pitch_3 + c);
+            OW_CHECK(ow_within(at, o), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+                (long long)at, (long long)o);
+            const float grad_x_grad_2 = grad_x_grad_piece_2[n * grad_x_grad_pitch_2 + i * grad_x_grad_pitch_3 + c];
+            {
+              grad_out_grad[(n * o + at) * C + c] += grad_x_grad_2;
+              ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * o + at) * C + c), o * C, sizeof *grad_out_grad);
+            }
+          }
+        }
+      }
+      if (grad_out_grad_is_long_2) {
+        OW_PEELED_LOOP(float32, index_3, lanes_2, 0, o * C, {
+          ow_vadd_to_float32(&grad_out_grad[n * (o * C) + index_3],
+              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide_2[index_3], lanes_2)), lanes_2);
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_indices_piece_2.more));
+  return OW_OK;
+}
+#endif
+
 #ifndef OW_ISA
 /* Where not (compiled_for('float16') or compiled_for('bfloat16')) and last. */
 static int ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1(const ow_opwright_ops_unpool1d_double_grad_kernel_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
+  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
   const int64_t indices_dim1 OW_UNUSED = ow_frame->indices_dim1;
   const int64_t N OW_UNUSED = ow_frame->grad_out_dim0;
-  const int64_t C OW_UNUSED = ow_frame->indices_dim2;
   const int64_t o OW_UNUSED = ow_frame->o;
   const ow_descriptor *const indices OW_UNUSED = ow_frame->indices;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
-  const bool grad_out_grad_is_long = 128.0 < (double)indices_dim1;
-  {
-    const ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, indices, N, indices_dim1, C, grad_x_grad, grad_out_grad, o, grad_out_grad_is_long, indices_size,
-        grad_x_grad_size};
-    const ow_loop ow_loops[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)indices_dim1 * (0.5 + (double)C * 1.25) + (double)(o * C) * 0.1875)));
+  if (C == 3) {
+    const bool grad_out_grad_is_long = 128.0 < (double)indices_dim1 + (double)indices_dim1 + (double)indices_dim1;
+    {
+      const ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, indices, N, indices_dim1, grad_x_grad, grad_out_grad, o, grad_out_grad_is_long, indices_size,
+          grad_x_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)indices_dim1 * 3.75 + (double)(o * 3) * 0.1875)));
+    }
+  } else {
+    const bool grad_out_grad_is_long_2 = 128.0 < (double)indices_dim1;
+    {
+      const ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, indices, N, indices_dim1, C, grad_x_grad, grad_out_grad, o, grad_out_grad_is_long_2, indices_size,
+          grad_x_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool1d_double_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)indices_dim1 * (0.5 + (double)C * 1.25) + (double)(o * C) * 0.1875)));
+    }
   }
   return OW_OK;
 }

@@ -20,6 +20,7 @@ typedef struct {
   const ow_descriptor *out_grad;
   int64_t indices_size;
   const ow_descriptor *x_grad;
+  int64_t out_grad_size;
 } ow_opwright_ops_unpool3d_grad_kernel_frame;
 
 #ifndef OW_ISA
@@ -117,6 +118,7 @@ int ow_opwright_ops_unpool3d_grad_launch(const ow_descriptor *x OW_UNUSED, const
     const int64_t out_grad_dim4 = out_grad->shape[4];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t indices_size = ow_size_indices;
+    const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(data_format, "NCDHW");
     const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
@@ -284,7 +286,8 @@ int ow_opwright_ops_unpool3d_grad_launch(const ow_descriptor *x OW_UNUSED, const
         (ow_ints){(const int64_t[]){out_grad_dim0, indices_dim1, indices_dim2, indices_dim3, indices_dim4}, 5}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_unpool3d_grad_kernel((ow_opwright_ops_unpool3d_grad_kernel_frame){last, indices_dim1, indices_dim2,
-        indices_dim3, out_grad_dim0, indices_dim4, o, o_2, o_3, indices, out_grad, indices_size, x_grad}, ow_dtype_, ow_call_);
+        indices_dim3, out_grad_dim0, indices_dim4, o, o_2, o_3, indices, out_grad, indices_size, x_grad, out_grad_size},
+        ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s, out %s, "
       "out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -74,7 +74,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1_task)(const voi
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at_2);
           ow_vstore_float32(&x_grad[(n * at + i) * C + c], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
-              C + N * ow_abs_int64(out_grad_pitch) + at_2 * ow_abs_int64(out_grad_pitch_2),
+              C + N * ow_abs_int64(out_grad_pitch) + at_2 * ow_abs_int64(out_grad_pitch_2) + 32,
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
               ow_vmul_int64_x32(at_3, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
@@ -89,7 +89,90 @@ int OW_FOR_ISA(ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1_task)(const voi
 }
 #endif
 
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *indices;
+  int64_t N;
+  int64_t at;
+  int64_t C;
+  const ow_descriptor *out_grad;
+  int64_t at_2;
+  int64_t indices_size;
+  ow_float32 *x_grad;
+  int64_t out_grad_size;
+} ow_opwright_ops_unpool3d_grad_kernel_float32_v1_2;
+
 #ifndef OW_ISA
+static int ow_opwright_ops_unpool3d_grad_kernel_float32_v1_2_task(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_unpool3d_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const indices OW_UNUSED = ow_closure->indices;
+  const int64_t N OW_UNUSED = ow_closure->N;
+  const int64_t at OW_UNUSED = ow_closure->at;
+  const int64_t C OW_UNUSED = ow_closure->C;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t at_2 OW_UNUSED = ow_closure->at_2;
+  const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const int64_t n_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t n_count_2 OW_UNUSED = ow_box_[0].count;
+  const int64_t c_first_2 OW_UNUSED = ow_box_[1].first;
+  const int64_t c_count_2 OW_UNUSED = ow_box_[1].count;
+  const int64_t i_first OW_UNUSED = ow_box_[2].first;
+  const int64_t i_count OW_UNUSED = ow_box_[2].count;
+  OW_ROOM(ow_room_indices_piece_2);
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_indices_piece_2;
+  ow_strips_indices_piece_2.more = false;
+  ow_strips_indices_piece_2.strip[0] = (ow_span){0, n_count_2};
+  ow_strips_indices_piece_2.strip[1] = (ow_span){0, c_count_2};
+  ow_strips_indices_piece_2.strip[2] = (ow_span){0, i_count};
+  ow_room_indices_piece_2.data = indices->data;
+  ow_room_indices_piece_2.pitches[0] = at * C;
+  ow_room_indices_piece_2.pitches[1] = C;
+  ow_room_indices_piece_2.pitches[2] = 1;
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = at_2 * C;
+  ow_room_out_grad_piece_2.pitches[1] = C;
+  ow_room_out_grad_piece_2.pitches[2] = 1;
+  do {
+    if (OW_UNLIKELY(indices->strided | out_grad->strided)) {
+      const ow_loop ow_cut[] = {{n_count_2, 1}, {c_count_2, 1}, {i_count, 1}};
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece_2, 3, 3,
+          (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at, i_first, 1, 1, 2}, {C, c_first_2, 1, 1, 1}}},
+          {out_grad, &ow_room_out_grad_piece_2, 3, 3, (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at_2, 0, at_2, 0, 0},
+          {C, c_first_2, 1, 1, 1}}}};
+      OW_TRY(ow_take_strip(&ow_strips_indices_piece_2, 3, ow_cut, 2, ow_pieces));
+    }
+    const int64_t n_skipped_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].first;
+    const int64_t n_taken_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].count;
+    const int64_t c_skipped_2 OW_UNUSED = ow_strips_indices_piece_2.strip[1].first;
+    const int64_t c_taken_2 OW_UNUSED = ow_strips_indices_piece_2.strip[1].count;
+    const int64_t i_skipped_2 OW_UNUSED = ow_strips_indices_piece_2.strip[2].first;
+    const int64_t i_taken_2 OW_UNUSED = ow_strips_indices_piece_2.strip[2].count;
+    const ow_index indices_piece_2 OW_UNUSED = {ow_room_indices_piece_2.data, indices->dtype == OW_INT64};
+    const int64_t indices_pitch_3 OW_UNUSED = ow_room_indices_piece_2.pitches[0];
+    const int64_t indices_pitch_4 OW_UNUSED = ow_room_indices_piece_2.pitches[1];
+    const int64_t indices_pitch_5 OW_UNUSED = ow_room_indices_piece_2.pitches[2];
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    const int64_t out_grad_pitch_5 OW_UNUSED = ow_room_out_grad_piece_2.pitches[2];
+    for (int64_t n = n_first_2 + n_skipped_2, ow_n_left = n_taken_2; ow_n_left > 0; n++, ow_n_left--) {
+      for (int64_t c = c_first_2 + c_skipped_2, ow_c_left = c_taken_2; ow_c_left > 0; c++, ow_c_left--) {
+        for (int64_t i = i_first + i_skipped_2, ow_i_left = i_taken_2; ow_i_left > 0; i++, ow_i_left--) {
+          const int64_t at_3 = ow_index_get(indices_piece_2, n * indices_pitch_3 + i * indices_pitch_4 + c * indices_pitch_5);
+          OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of out_grad, of size %lld",
+              (long long)at_3, (long long)at_2);
+          x_grad[(n * at + i) * C + c] = out_grad_piece_2[n * out_grad_pitch_3 + at_3 * out_grad_pitch_4 + c * out_grad_pitch_5];
+        }
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_indices_piece_2.more));
+  return OW_OK;
+}
+
 /* Where last. */
 static int ow_opwright_ops_unpool3d_grad_kernel_float32_v1(const ow_opwright_ops_unpool3d_grad_kernel_frame *ow_frame OW_UNUSED,
     ow_context *ow_call_ OW_UNUSED) {
@@ -105,14 +188,26 @@ static int ow_opwright_ops_unpool3d_grad_kernel_float32_v1(const ow_opwright_ops
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
+  const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t at = indices_dim1 * indices_dim2 * indices_dim3;
   const int64_t at_2 = o * o_2 * o_3;
-  {
-    const ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, at, indices, N, C, out_grad, at_2, indices_size, x_grad};
-    const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
-        (double)N * (0.5 + (double)C * (0.125 + (double)at * 0.1875))));
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at * 26.0)) <= 4.0 + (double)N *
+      (5.0 + (double)C * (5.0 + (double)at * 4.0))) {
+    {
+      const ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, at, indices, N, C, out_grad, at_2, indices_size, x_grad};
+      const ow_loop ow_loops[] = {{N, 1}, {C, 16}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool3d_grad_kernel_float32_v1_1_task), &ow_closure, 2, ow_loops,
+          (double)N * (0.5 + (double)C * (0.125 + (double)at * 0.1875))));
+    }
+  } else {
+    {
+      const ow_opwright_ops_unpool3d_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, indices, N, at, C, out_grad, at_2, indices_size, x_grad, out_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}, {C, 1}, {at, 64}};
+      OW_TRY(ow_parallel(ow_opwright_ops_unpool3d_grad_kernel_float32_v1_2_task, &ow_closure, 3, ow_loops,
+          (double)N * (0.5 + (double)C * (0.5 + (double)at * 0.75))));
+    }
   }
   return OW_OK;
 }
@@ -182,7 +277,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool3d_grad_kernel_float32_v2_1_task)(const voi
             OW_INDEX_ERROR, "index %lld is out of range for axis 2 of out_grad, of size %lld",
             (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at_2);
         ow_vstore_float32(&x_grad[n * at + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
-            at_2 + N * C * ow_abs_int64(out_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            at_2 + N * C * ow_abs_int64(out_grad_pitch) + 32, ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
             out_grad_pitch), at_3)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at_3), ow_vfirst_float32(lanes)),
             lanes);
         ow_fetch_ahead(OW_LOOSE(x_grad, n * at + i), 512, sizeof *x_grad);

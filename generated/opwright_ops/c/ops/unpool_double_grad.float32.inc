@@ -5,7 +5,6 @@ typedef struct {
   const ow_descriptor *indices;
   int64_t N;
   int64_t at;
-  int64_t C;
   const ow_descriptor *grad_x_grad;
   ow_float32 *grad_out_grad;
   int64_t at_2;
@@ -24,7 +23,6 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
   const ow_descriptor *const indices OW_UNUSED = ow_closure->indices;
   const int64_t N OW_UNUSED = ow_closure->N;
   const int64_t at OW_UNUSED = ow_closure->at;
-  const int64_t C OW_UNUSED = ow_closure->C;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   const int64_t at_2 OW_UNUSED = ow_closure->at_2;
@@ -39,48 +37,172 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
   ow_strips_indices_piece.more = false;
   ow_strips_indices_piece.strip[0] = (ow_span){0, n_count};
   ow_room_indices_piece.data = indices->data;
-  ow_room_indices_piece.pitches[0] = at * C;
-  ow_room_indices_piece.pitches[1] = C;
+  ow_room_indices_piece.pitches[0] = at * 3;
   ow_room_grad_x_grad_piece.data = grad_x_grad->data;
-  ow_room_grad_x_grad_piece.pitches[0] = at * C;
-  ow_room_grad_x_grad_piece.pitches[1] = C;
+  ow_room_grad_x_grad_piece.pitches[0] = at * 3;
   do {
     if (OW_UNLIKELY(indices->strided | grad_x_grad->strided)) {
       const ow_loop ow_cut[] = {{n_count, 1}};
-      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 2,
-          (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0}, {C, 0, C, 0, 0}}},
-          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 2, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0},
-          {C, 0, C, 0, 0}}}};
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece, 3, 1,
+          (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0}, {3, 0, 3, 0, 0}}},
+          {grad_x_grad, &ow_room_grad_x_grad_piece, 3, 1, (const ow_reach[]){{N, n_first, 1, 1, 0}, {at, 0, at, 0, 0},
+          {3, 0, 3, 0, 0}}}};
       OW_TRY(ow_take_strip(&ow_strips_indices_piece, 1, ow_cut, 2, ow_pieces));
     }
     const int64_t n_skipped OW_UNUSED = ow_strips_indices_piece.strip[0].first;
     const int64_t n_taken OW_UNUSED = ow_strips_indices_piece.strip[0].count;
     const ow_index indices_piece OW_UNUSED = {ow_room_indices_piece.data, indices->dtype == OW_INT64};
     const int64_t indices_pitch OW_UNUSED = ow_room_indices_piece.pitches[0];
-    const int64_t indices_pitch_2 OW_UNUSED = ow_room_indices_piece.pitches[1];
     const ow_float32 *const grad_x_grad_piece OW_UNUSED = ow_room_grad_x_grad_piece.data;
     const int64_t grad_x_grad_pitch OW_UNUSED = ow_room_grad_x_grad_piece.pitches[0];
-    const int64_t grad_x_grad_pitch_2 OW_UNUSED = ow_room_grad_x_grad_piece.pitches[1];
     for (int64_t n = n_first + n_skipped, ow_n_left = n_taken; ow_n_left > 0; n++, ow_n_left--) {
+      ow_zero(grad_out_grad, n * at_2 * 3, at_2 * 3, sizeof *grad_out_grad);
+      OW_SCRATCH(ow_float64, grad_out_grad_wide, grad_out_grad_is_long ? at_2 * 3 : 0);
+      if (grad_out_grad_is_long) {
+        for (int64_t i = 0; i < at; i++) {
+          const int64_t at_3_2 = ow_index_get(indices_piece, n * indices_pitch + i * 3);
+          OW_CHECK(ow_within(at_3_2, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_2, (long long)at_2);
+          const float grad_x_grad_2_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * 3];
+          {
+            grad_out_grad_wide[at_3_2 * 3] += (double)grad_x_grad_2_2;
+          }
+          const int64_t at_3_3 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 1));
+          OW_CHECK(ow_within(at_3_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_3, (long long)at_2);
+          const float grad_x_grad_2_3 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 1)];
+          {
+            grad_out_grad_wide[at_3_3 * 3 + 1] += (double)grad_x_grad_2_3;
+          }
+          const int64_t at_3_4 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 2));
+          OW_CHECK(ow_within(at_3_4, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_4, (long long)at_2);
+          const float grad_x_grad_2_4 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 2)];
+          {
+            grad_out_grad_wide[at_3_4 * 3 + 2] += (double)grad_x_grad_2_4;
+          }
+        }
+      } else {
+        for (int64_t i = 0; i < at; i++) {
+          const int64_t at_3_2 = ow_index_get(indices_piece, n * indices_pitch + i * 3);
+          OW_CHECK(ow_within(at_3_2, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_2, (long long)at_2);
+          const float grad_x_grad_2_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * 3];
+          {
+            grad_out_grad[(n * at_2 + at_3_2) * 3] += grad_x_grad_2_2;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * at_2 + at_3_2) * 3), at_2 * 3, sizeof *grad_out_grad);
+          }
+          const int64_t at_3_3 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 1));
+          OW_CHECK(ow_within(at_3_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_3, (long long)at_2);
+          const float grad_x_grad_2_3 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 1)];
+          {
+            grad_out_grad[(n * at_2 + at_3_3) * 3 + 1] += grad_x_grad_2_3;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * at_2 + at_3_3) * 3 + 1), at_2 * 3, sizeof *grad_out_grad);
+          }
+          const int64_t at_3_4 = ow_index_get(indices_piece, n * indices_pitch + (i * 3 + 2));
+          OW_CHECK(ow_within(at_3_4, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
+              (long long)at_3_4, (long long)at_2);
+          const float grad_x_grad_2_4 = grad_x_grad_piece[n * grad_x_grad_pitch + (i * 3 + 2)];
+          {
+            grad_out_grad[(n * at_2 + at_3_4) * 3 + 2] += grad_x_grad_2_4;
+            ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * at_2 + at_3_4) * 3 + 2), at_2 * 3, sizeof *grad_out_grad);
+          }
+        }
+      }
+      if (grad_out_grad_is_long) {
+        OW_PEELED_LOOP(float32, index_4, lanes, 0, at_2 * 3, {
+          ow_vadd_to_float32(&grad_out_grad[n * (at_2 * 3) + index_4],
+              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_4], lanes)), lanes);
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_indices_piece.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *indices;
+  int64_t N;
+  int64_t at;
+  int64_t C;
+  const ow_descriptor *grad_x_grad;
+  ow_float32 *grad_out_grad;
+  int64_t at_2;
+  bool grad_out_grad_is_long_2;
+  int64_t indices_size;
+  int64_t grad_x_grad_size;
+} ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const indices OW_UNUSED = ow_closure->indices;
+  const int64_t N OW_UNUSED = ow_closure->N;
+  const int64_t at OW_UNUSED = ow_closure->at;
+  const int64_t C OW_UNUSED = ow_closure->C;
+  const ow_descriptor *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
+  ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t at_2 OW_UNUSED = ow_closure->at_2;
+  const bool grad_out_grad_is_long_2 OW_UNUSED = ow_closure->grad_out_grad_is_long_2;
+  const int64_t indices_size OW_UNUSED = ow_closure->indices_size;
+  const int64_t grad_x_grad_size OW_UNUSED = ow_closure->grad_x_grad_size;
+  const int64_t n_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t n_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_indices_piece_2);
+  OW_ROOM(ow_room_grad_x_grad_piece_2);
+  ow_strips ow_strips_indices_piece_2;
+  ow_strips_indices_piece_2.more = false;
+  ow_strips_indices_piece_2.strip[0] = (ow_span){0, n_count_2};
+  ow_room_indices_piece_2.data = indices->data;
+  ow_room_indices_piece_2.pitches[0] = at * C;
+  ow_room_indices_piece_2.pitches[1] = C;
+  ow_room_grad_x_grad_piece_2.data = grad_x_grad->data;
+  ow_room_grad_x_grad_piece_2.pitches[0] = at * C;
+  ow_room_grad_x_grad_piece_2.pitches[1] = C;
+  do {
+    if (OW_UNLIKELY(indices->strided | grad_x_grad->strided)) {
+      const ow_loop ow_cut[] = {{n_count_2, 1}};
+      const ow_piece ow_pieces[] = {{indices, &ow_room_indices_piece_2, 3, 2,
+          (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at, 0, at, 0, 0}, {C, 0, C, 0, 0}}},
+          {grad_x_grad, &ow_room_grad_x_grad_piece_2, 3, 2, (const ow_reach[]){{N, n_first_2, 1, 1, 0}, {at, 0, at, 0, 0},
+          {C, 0, C, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_indices_piece_2, 1, ow_cut, 2, ow_pieces));
+    }
+    const int64_t n_skipped_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].first;
+    const int64_t n_taken_2 OW_UNUSED = ow_strips_indices_piece_2.strip[0].count;
+    const ow_index indices_piece_2 OW_UNUSED = {ow_room_indices_piece_2.data, indices->dtype == OW_INT64};
+    const int64_t indices_pitch_2 OW_UNUSED = ow_room_indices_piece_2.pitches[0];
+    const int64_t indices_pitch_3 OW_UNUSED = ow_room_indices_piece_2.pitches[1];
+    const ow_float32 *const grad_x_grad_piece_2 OW_UNUSED = ow_room_grad_x_grad_piece_2.data;
+    const int64_t grad_x_grad_pitch_2 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[0];
+    const int64_t grad_x_grad_pitch_3 OW_UNUSED = ow_room_grad_x_grad_piece_2.pitches[1];
+    for (int64_t n = n_first_2 + n_skipped_2, ow_n_left = n_taken_2; ow_n_left > 0; n++, ow_n_left--) {
       ow_zero(grad_out_grad, n * at_2 * C, at_2 * C, sizeof *grad_out_grad);
-      OW_SCRATCH(ow_float64, grad_out_grad_wide, grad_out_grad_is_long ? at_2 * C : 0);
+      OW_SCRATCH(ow_float64, grad_out_grad_wide_2, grad_out_grad_is_long_2 ? at_2 * C : 0);
       for (int64_t i = 0; i < at; i++) {
-        if (grad_out_grad_is_long) {
+        if (grad_out_grad_is_long_2) {
           for (int64_t c = 0; c < C; c++) {
-            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
+            const int64_t at_3 = ow_index_get(indices_piece_2, n * indices_pitch_2 + i * indices_pitch_3 + c);
             OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
                 (long long)at_3, (long long)at_2);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
+            const float grad_x_grad_2 = grad_x_grad_piece_2[n * grad_x_grad_pitch_2 + i * grad_x_grad_pitch_3 + c];
             {
-              grad_out_grad_wide[at_3 * C + c] += (double)grad_x_grad_2;
+              grad_out_grad_wide_2[at_3 * C + c] += (double)grad_x_grad_2;
             }
           }
         } else {
           for (int64_t c = 0; c < C; c++) {
-            const int64_t at_3 = ow_index_get(indices_piece, n * indices_pitch + i * indices_pitch_2 + c);
+            const int64_t at_3 = ow_index_get(indices_piece_2, n * indices_pitch_2 + i * indices_pitch_3 + c);
             OW_CHECK(ow_within(at_3, at_2), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of grad_out, of size %lld",
                 (long long)at_3, (long long)at_2);
-            const float grad_x_grad_2 = grad_x_grad_piece[n * grad_x_grad_pitch + i * grad_x_grad_pitch_2 + c];
+            const float grad_x_grad_2 = grad_x_grad_piece_2[n * grad_x_grad_pitch_2 + i * grad_x_grad_pitch_3 + c];
             {
               grad_out_grad[(n * at_2 + at_3) * C + c] += grad_x_grad_2;
               ow_fetch_ahead(OW_LOOSE(grad_out_grad, (n * at_2 + at_3) * C + c), at_2 * C, sizeof *grad_out_grad);
@@ -88,14 +210,14 @@ int OW_FOR_ISA(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task)(cons
           }
         }
       }
-      if (grad_out_grad_is_long) {
-        OW_PEELED_LOOP(float32, index_4, lanes, 0, at_2 * C, {
-          ow_vadd_to_float32(&grad_out_grad[n * (at_2 * C) + index_4],
-              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide[index_4], lanes)), lanes);
+      if (grad_out_grad_is_long_2) {
+        OW_PEELED_LOOP(float32, index_5, lanes_2, 0, at_2 * C, {
+          ow_vadd_to_float32(&grad_out_grad[n * (at_2 * C) + index_5],
+              ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&grad_out_grad_wide_2[index_5], lanes_2)), lanes_2);
         });
       }
     }
-  } while (OW_UNLIKELY(ow_strips_indices_piece.more));
+  } while (OW_UNLIKELY(ow_strips_indices_piece_2.more));
   return OW_OK;
 }
 #endif
@@ -108,8 +230,8 @@ static int ow_opwright_ops_unpool_double_grad_kernel_float32_v1(const ow_opwrigh
   const int64_t indices_dim2 OW_UNUSED = ow_frame->indices_dim2;
   const int64_t o OW_UNUSED = ow_frame->o;
   const int64_t o_2 OW_UNUSED = ow_frame->o_2;
-  const int64_t N OW_UNUSED = ow_frame->grad_out_dim0;
   const int64_t C OW_UNUSED = ow_frame->indices_dim3;
+  const int64_t N OW_UNUSED = ow_frame->grad_out_dim0;
   const ow_descriptor *const indices OW_UNUSED = ow_frame->indices;
   const ow_descriptor *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
@@ -117,13 +239,25 @@ static int ow_opwright_ops_unpool_double_grad_kernel_float32_v1(const ow_opwrigh
   const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
   const int64_t at = indices_dim1 * indices_dim2;
   const int64_t at_2 = o * o_2;
-  const bool grad_out_grad_is_long = 128.0 < (double)at;
-  {
-    const ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, indices, N, at, C, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long, indices_size, grad_x_grad_size};
-    const ow_loop ow_loops[] = {{N, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)at * (0.5 + (double)C * 1.25) + (double)(at_2 * C) * 0.1875)));
+  if (C == 3) {
+    const bool grad_out_grad_is_long = 128.0 < (double)at + (double)at + (double)at;
+    {
+      const ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, indices, N, at, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long, indices_size, grad_x_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)at * 3.75 + (double)(at_2 * 3) * 0.1875)));
+    }
+  } else {
+    const bool grad_out_grad_is_long_2 = 128.0 < (double)at;
+    {
+      const ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, indices, N, at, C, grad_x_grad, grad_out_grad, at_2, grad_out_grad_is_long_2, indices_size,
+          grad_x_grad_size};
+      const ow_loop ow_loops[] = {{N, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_unpool_double_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)N * (0.5 + (double)at * (0.5 + (double)C * 1.25) + (double)(at_2 * C) * 0.1875)));
+    }
   }
   return OW_OK;
 }

@@ -18,6 +18,7 @@ typedef struct {
   const ow_descriptor *out_grad;
   int64_t indices_size;
   const ow_descriptor *x_grad;
+  int64_t out_grad_size;
 } ow_opwright_ops_unpool_grad_kernel_frame;
 
 #ifndef OW_ISA
@@ -107,6 +108,7 @@ int ow_opwright_ops_unpool_grad_launch(const ow_descriptor *x OW_UNUSED, const o
     const int64_t out_grad_dim3 = out_grad->shape[3];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t indices_size = ow_size_indices;
+    const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(data_format, "NCHW");
     const bool value = condition || (!condition && ow_same_text(data_format, "NHWC"));
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
@@ -230,7 +232,7 @@ int ow_opwright_ops_unpool_grad_launch(const ow_descriptor *x OW_UNUSED, const o
         (ow_ints){(const int64_t[]){out_grad_dim0, indices_dim1, indices_dim2, indices_dim3}, 4}, &ow_size_x_grad));
     if (ow_describing) return OW_OK;
     return ow_opwright_ops_unpool_grad_kernel((ow_opwright_ops_unpool_grad_kernel_frame){last, indices_dim1, indices_dim2,
-        out_grad_dim0, indices_dim3, o, o_2, indices, out_grad, indices_size, x_grad}, ow_dtype_, ow_call_);
+        out_grad_dim0, indices_dim3, o, o_2, indices, out_grad, indices_size, x_grad, out_grad_size}, ow_dtype_, ow_call_);
   }
   return ow_fail(ow_call_, OW_VALUE_ERROR, "these ranks or attributes are not supported: x %s, indices %s, out %s, "
       "out_grad %s", ow_rank(x) < 0 ? "absent" : ow_spell_shape(ow_shape(x)).text,

@@ -523,11 +523,10 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel3_float32(const
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t x_size;
   int64_t hop_length;
   int64_t count;
   int64_t K;
-  int64_t mirrored;
+  int64_t x_size;
   int64_t left;
   int64_t pad;
   const ow_float32 *x;
@@ -536,11 +535,12 @@ typedef struct {
   const ow_float32 *grad_x_grad;
   const ow_float32 *grad_weights_grad;
   const ow_float32 *weights;
+  bool weights_grad_is_long;
+  ow_float64 *weights_grad_wide;
   ow_float32 *weights_grad;
   ow_float32 *grad_out_grad;
   ow_float32 *x_grad;
-  bool weights_grad_is_long;
-  ow_float64 *weights_grad_wide;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1;
 
 #ifndef OW_ISA
@@ -548,11 +548,10 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task
     {
   const ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t K OW_UNUSED = ow_closure->K;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const ow_float32 *const x OW_UNUSED = ow_closure->x;
@@ -561,22 +560,19 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_closure->grad_weights_grad;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    OW_POLL(ow_max_int64(4096 + x_size, 1));
     const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)K)) +
         (double)INFINITY * (double)INFINITY;
     OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
     for (int64_t f = 0; f < count; f++) {
-      OW_POLL(ow_max_int64(K + (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
-          ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + K, 1));
       if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
         for (int64_t k = 0; k < K; k++) {
           const float value = x[b * x_size + (f * hop_length + left - pad + k)];
@@ -586,7 +582,11 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task
           float grad_out_2_grad = grad_weights_grad_2 * value;
           const float value_7_grad_2 = grad_weights_grad_2 * grad_out_2;
           grad_out_2_grad += grad_x_grad_2 * weights[k];
-          weights_grad[k] += grad_x_grad_2 * grad_out_2;
+          if (weights_grad_is_long) {
+            weights_grad_wide[k] += (double)(grad_x_grad_2 * grad_out_2);
+          } else {
+            weights_grad[k] += grad_x_grad_2 * grad_out_2;
+          }
           grad_out_grad[(b * count + f) * n_fft + (left + k)] += grad_out_2_grad;
           if (x_grad_is_long) {
             x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad_2;
@@ -625,12 +625,6 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task
             x_grad[b * x_size + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
                 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad_2;
           }
-        }
-      }
-      if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-        for (int64_t k = 0; k < K; k++) {
-          weights_grad_wide[k] += (double)weights_grad[k];
-          weights_grad[k] = 0.0f;
         }
       }
     }
@@ -678,7 +672,6 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1(const
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const int64_t weights_grad_size OW_UNUSED = ow_frame->weights_grad_size;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
@@ -686,7 +679,7 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1(const
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_frame->grad_weights_grad->data;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  OW_POLLS;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   ow_zero(grad_out_grad, 0, count * n_fft, sizeof *grad_out_grad);
@@ -694,11 +687,11 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1(const
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1 ow_closure =
-        {ow_call_, x_size, hop_length, count, K, mirrored, left, pad, x, grad_out, n_fft, grad_x_grad, grad_weights_grad, weights,
-        weights_grad, grad_out_grad, x_grad, weights_grad_is_long, weights_grad_wide};
+        {ow_call_, hop_length, count, K, x_size, left, pad, x, grad_out, n_fft, grad_x_grad, grad_weights_grad, weights,
+        weights_grad_is_long, weights_grad_wide, weights_grad, grad_out_grad, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_windowed_frames_double_grad_kernel4_float32_v1_1_task, &ow_closure, 1, ow_loops,
-        1.5 + (double)count * (0.5 + (double)K * 3.5 + 64.0 + (double)K * 0.75) + (double)x_size * 0.75));
+        1.5 + (double)count * (0.5 + (double)K * 4.0 + 64.0) + (double)x_size * 0.75));
   }
   if (weights_grad_is_long) {
     {
@@ -721,25 +714,25 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel4_float32(const
 
 typedef struct {
   ow_context *ow_call_;
-  int64_t L;
   ow_float32 *x_grad;
   int64_t B;
+  int64_t L;
   int64_t hop_length;
   int64_t count;
   int64_t K;
-  int64_t n_fft;
-  int64_t mirrored;
   int64_t left;
   int64_t pad;
   ow_float32 *grad_out_grad;
+  int64_t n_fft;
   const ow_float32 *x;
   const ow_float32 *grad_out;
   const ow_float32 *grad_x_grad;
   const ow_float32 *grad_weights_grad;
   const ow_float32 *weights;
-  ow_float32 *weights_grad;
   bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1;
 
 #ifndef OW_ISA
@@ -747,37 +740,33 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1_task
     {
   const ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const int64_t L OW_UNUSED = ow_closure->L;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t L OW_UNUSED = ow_closure->L;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t K OW_UNUSED = ow_closure->K;
-  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_closure->grad_out_grad;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const ow_float32 *const x OW_UNUSED = ow_closure->x;
   const ow_float32 *const grad_out OW_UNUSED = ow_closure->grad_out;
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_closure->grad_x_grad;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_closure->grad_weights_grad;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
-  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
   const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
   for (int64_t b = b_first, ow_b_left = b_count; ow_b_left > 0; b++, ow_b_left--) {
-    OW_POLL(ow_max_int64(L + 4096 + L, 1));
     ow_zero(x_grad, b * L, L, sizeof *x_grad);
     const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)K)) +
         (double)INFINITY * (double)INFINITY;
     OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
     for (int64_t f = 0; f < count; f++) {
-      OW_POLL(ow_max_int64(n_fft + K + n_fft + (ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
-          ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + K, 1));
       if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
         ow_zero(grad_out_grad, (b * count + f) * n_fft, n_fft, sizeof *grad_out_grad);
         for (int64_t k = 0; k < K; k++) {
@@ -788,7 +777,11 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1_task
           float grad_out_2_grad = grad_weights_grad_2 * value;
           const float value_7_grad_2 = grad_weights_grad_2 * grad_out_2;
           grad_out_2_grad += grad_x_grad_2 * weights[k];
-          weights_grad[k] += grad_x_grad_2 * grad_out_2;
+          if (weights_grad_is_long) {
+            weights_grad_wide[k] += (double)(grad_x_grad_2 * grad_out_2);
+          } else {
+            weights_grad[k] += grad_x_grad_2 * grad_out_2;
+          }
           grad_out_grad[(b * count + f) * n_fft + (left + k)] += grad_out_2_grad;
           if (x_grad_is_long) {
             x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad_2;
@@ -828,12 +821,6 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1_task
             x_grad[b * L + ow_min_int64(ow_abs_int64(f * hop_length + left - pad + k_2),
                 2 * (L - 1) - (f * hop_length + left - pad) - k_2)] += value_8_grad_2;
           }
-        }
-      }
-      if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-        for (int64_t k = 0; k < K; k++) {
-          weights_grad_wide[k] += (double)weights_grad[k];
-          weights_grad[k] = 0.0f;
         }
       }
     }
@@ -880,29 +867,27 @@ static int ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1(const
   const int64_t L OW_UNUSED = ow_frame->L;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t hop_length OW_UNUSED = ow_frame->hop_length;
-  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
+  const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const ow_float32 *const x OW_UNUSED = ow_frame->x->data;
   const ow_float32 *const grad_out OW_UNUSED = ow_frame->grad_out->data;
   const ow_float32 *const grad_x_grad OW_UNUSED = ow_frame->grad_x_grad->data;
   const ow_float32 *const grad_weights_grad OW_UNUSED = ow_frame->grad_weights_grad->data;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  OW_POLLS;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)B * (double)count + (double)B * (double)count;
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
     const ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1 ow_closure =
-        {ow_call_, L, x_grad, B, hop_length, count, K, n_fft, mirrored, left, pad, grad_out_grad, x, grad_out, grad_x_grad,
-        grad_weights_grad, weights, weights_grad, weights_grad_is_long, weights_grad_wide};
+        {ow_call_, x_grad, B, L, hop_length, count, K, left, pad, grad_out_grad, n_fft, x, grad_out, grad_x_grad,
+        grad_weights_grad, weights, weights_grad_is_long, weights_grad_wide, weights_grad, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_frames_double_grad_kernel5_float32_v1_1_task, &ow_closure, 1,
-        ow_loops, (double)B * (1.75 + (double)count * (0.5 + (double)K * 3.5 + 64.0 + (double)K * 0.75) + (double)L * 0.75), 16,
-        2, ow_sums));
+        ow_loops, (double)B * (1.75 + (double)count * (0.5 + (double)K * 4.0 + 64.0) + (double)L * 0.75), 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {

@@ -407,19 +407,19 @@ typedef struct {
   int64_t count;
   int64_t n_fft;
   bool x_grad_is_long;
-  int64_t weights_grad_size;
-  int64_t mirrored;
   int64_t hop_length;
   int64_t left;
   int64_t pad;
+  int64_t weights_grad_size;
+  bool weights_grad_is_long;
   int64_t out_grad_size;
   const ow_float32 *weights;
   bool weights_grad_wanted;
-  ow_float32 *weights_grad;
+  ow_float64 *weights_grad_wide;
   bool x_grad_wanted;
   ow_float32 *x_grad;
-  bool weights_grad_is_long;
-  ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task, const void *ow_captured,
@@ -435,22 +435,21 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
   const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
-  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
   OW_ROOM(ow_room_x_piece);
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_x_piece;
@@ -477,24 +476,24 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
-      OW_POLL(ow_max_int64((x_grad_is_long ? x_size : 0) + x_size, 1));
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
       for (int64_t f = 0; f < count; f++) {
-        OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
-            (ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
-          if (x_grad_is_long) {
+          if (weights_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
               if (weights_grad_wanted) {
-                weights_grad[k] += out_grad_2 * value;
+                {
+                  weights_grad_wide[k] += (double)(out_grad_2 * value);
+                }
               }
               if (x_grad_wanted) {
-                {
+                if (x_grad_is_long) {
                   x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
                 }
               }
             }
@@ -504,10 +503,14 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
               if (weights_grad_wanted) {
-                weights_grad[k] += out_grad_2 * value;
+                {
+                  weights_grad[k] += out_grad_2 * value;
+                }
               }
               if (x_grad_wanted) {
-                {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
                   x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
                 }
               }
@@ -570,7 +573,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                   ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch),
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch) + 32,
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
@@ -616,14 +619,6 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
               }
             }
           });
-        }
-        if (weights_grad_wanted) {
-          if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              weights_grad_wide[k] += (double)weights_grad[k];
-              weights_grad[k] = 0.0f;
-            }
-          }
         }
       }
       if (x_grad_wanted) {
@@ -681,12 +676,11 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
   const ow_descriptor *const x OW_UNUSED = ow_frame->x;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  OW_POLLS;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   if (x_grad_wanted) {
     ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   }
@@ -699,13 +693,12 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
       + (double)INFINITY * (double)INFINITY;
   {
     const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, weights_grad_size, mirrored, hop_length, left, pad,
-        out_grad_size, weights, weights_grad_wanted, weights_grad, x_grad_wanted, x_grad, weights_grad_is_long,
-        weights_grad_wide};
+        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size,
+        weights_grad_is_long, out_grad_size, weights, weights_grad_wanted, weights_grad_wide, x_grad_wanted, x_grad, weights_grad,
+        mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 11.0 + (double)weights_grad_size * 0.75) + (double)x_size
-        * 0.1875));
+        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)x_size * 0.1875));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
@@ -736,21 +729,21 @@ typedef struct {
   const ow_descriptor *out_grad;
   int64_t count;
   int64_t n_fft;
-  bool x_grad_is_long;
   bool x_grad_wanted;
   ow_float32 *x_grad;
-  int64_t weights_grad_size;
-  int64_t mirrored;
+  bool x_grad_is_long;
   int64_t hop_length;
   int64_t left;
   int64_t pad;
+  int64_t weights_grad_size;
+  bool weights_grad_is_long;
   int64_t x_size;
   int64_t out_grad_size;
   const ow_float32 *weights;
   bool weights_grad_wanted;
-  ow_float32 *weights_grad;
-  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task, const void *ow_captured,
@@ -766,24 +759,23 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
   const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
-  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
   const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
   const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
-  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
-  OW_POLLS;
   OW_ROOM(ow_room_x_piece);
   OW_ROOM(ow_room_out_grad_piece);
   ow_strips ow_strips_x_piece;
@@ -810,27 +802,27 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
-      OW_POLL(ow_max_int64(L + (x_grad_is_long ? L : 0) + L, 1));
       if (x_grad_wanted) {
         ow_zero(x_grad, b * L, L, sizeof *x_grad);
       }
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
       for (int64_t f = 0; f < count; f++) {
-        OW_POLL(ow_max_int64(weights_grad_size + weights_grad_size +
-            (ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
-            ow_max_int64(-mirrored - (f * hop_length + left - pad), 0)) + weights_grad_size, 1));
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
-          if (x_grad_is_long) {
+          if (weights_grad_is_long) {
             for (int64_t k = 0; k < weights_grad_size; k++) {
               const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
               if (weights_grad_wanted) {
-                weights_grad[k] += out_grad_2 * value;
+                {
+                  weights_grad_wide[k] += (double)(out_grad_2 * value);
+                }
               }
               if (x_grad_wanted) {
-                {
+                if (x_grad_is_long) {
                   x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
                 }
               }
             }
@@ -840,10 +832,14 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
               const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
               const float value_7_grad = out_grad_2 * weights[k];
               if (weights_grad_wanted) {
-                weights_grad[k] += out_grad_2 * value;
+                {
+                  weights_grad[k] += out_grad_2 * value;
+                }
               }
               if (x_grad_wanted) {
-                {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
                   x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
                 }
               }
@@ -906,7 +902,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
                   OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch),
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch) + 32,
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
@@ -952,14 +948,6 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
               }
             }
           });
-        }
-        if (weights_grad_wanted) {
-          if (weights_grad_is_long && ow_mod_int64(b * count + f, 64) == 0) {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              weights_grad_wide[k] += (double)weights_grad[k];
-              weights_grad[k] = 0.0f;
-            }
-          }
         }
       }
       if (x_grad_wanted) {
@@ -1018,13 +1006,12 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   const int64_t n_fft OW_UNUSED = ow_frame->n_fft;
   const bool x_grad_wanted OW_UNUSED = ow_frame->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
-  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const int64_t left OW_UNUSED = ow_frame->left;
   const int64_t pad OW_UNUSED = ow_frame->pad;
   const int64_t x_size OW_UNUSED = ow_frame->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_frame->weights->data;
-  OW_POLLS;
+  const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   if (weights_grad_wanted) {
     ow_zero(weights_grad, 0, weights_grad_size, sizeof *weights_grad);
   }
@@ -1034,15 +1021,15 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
       + (double)INFINITY * (double)INFINITY;
   {
     const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_is_long, x_grad_wanted, x_grad, weights_grad_size, mirrored,
-        hop_length, left, pad, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad, weights_grad_is_long,
-        weights_grad_wide};
+        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_wanted, x_grad, x_grad_is_long, hop_length, left, pad,
+        weights_grad_size, weights_grad_is_long, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_wide,
+        weights_grad, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.25 + 11.0 + (double)weights_grad_size *
-        0.75) + (double)L * 0.1875), 16, 2, ow_sums));
+        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)L * 0.1875), 16, 2,
+        ow_sums));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {

@@ -319,7 +319,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        total += value * weights[t + pad - left - f * hop_length];
+        total += value * value;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -372,12 +372,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
           const float value = weights[t + pad - left - f * hop_length];
-          const float value_6_grad_2 = total_2_grad_2 * weights[t + pad - left - f * hop_length];
-          if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_2_grad_2 * value);
-          } else {
-            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * value;
-          }
+          float value_6_grad_2 = total_2_grad_2 * value;
+          value_6_grad_2 += total_2_grad_2 * value;
           if (weights_grad_is_long) {
             weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
           } else {
@@ -440,7 +436,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
-      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -450,7 +445,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 2}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 2}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1_task, &ow_closure, 2,
-        ow_loops, 0.5 + (double)count_2 * 66.0, 16, 2, ow_sums));
+        ow_loops, 0.5 + (double)count_2 * 58.0, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -539,7 +534,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        total += value * weights[t + pad - left - f * hop_length];
+        total += value * value;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -592,12 +587,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
           const float value = weights[t + pad - left - f * hop_length];
-          const float value_6_grad_2 = total_2_grad_2 * weights[t + pad - left - f * hop_length];
-          if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_2_grad_2 * value);
-          } else {
-            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * value;
-          }
+          float value_6_grad_2 = total_2_grad_2 * value;
+          value_6_grad_2 += total_2_grad_2 * value;
           if (weights_grad_is_long) {
             weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
           } else {
@@ -659,7 +650,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(c
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -669,7 +659,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(c
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1_task, &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count_2 * 66.0), 16, 2, ow_sums));
+        ow_loops, (double)B * (0.5 + (double)count_2 * 58.0), 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -767,7 +757,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        total += value * weights[t + pad - left - f * hop_length];
+        total += value * value;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -815,10 +805,9 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        const float grad_weights_grad_4 = grad_weights_grad[t + pad - left - f * hop_length];
         const float grad_weights_grad_3 = grad_weights_grad[t + pad - left - f * hop_length];
         total_2_grad_grad += grad_weights_grad_3 * value;
-        const float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
+        float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
           total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
@@ -826,12 +815,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           total_2_grad_grad_spilled = true;
           total_2_grad_grad_terms = 0;
         }
-        total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
-        } else {
-          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_4 * total_2_grad;
-        }
+        total_2_grad_grad += grad_weights_grad_3 * value;
+        value_6_grad_2 += grad_weights_grad_3 * total_2_grad;
         if (weights_grad_is_long) {
           weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
         } else {
@@ -922,12 +907,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
           const float value = weights[t + pad - left - f * hop_length];
-          const float value_6_grad_2 = total_grad * weights[t + pad - left - f * hop_length];
-          if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * value);
-          } else {
-            weights_grad[t + pad - left - f * hop_length] += total_grad * value;
-          }
+          float value_6_grad_2 = total_grad * value;
+          value_6_grad_2 += total_grad * value;
           if (weights_grad_is_long) {
             weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
           } else {
@@ -994,8 +975,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
-      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
-      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -1005,7 +984,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 2}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 2}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1_task, &ow_closure, 2,
-        ow_loops, 0.5 + (double)count_2 * 174.0, 16, 2, ow_sums));
+        ow_loops, 0.5 + (double)count_2 * 154.0, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -1107,7 +1086,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        total += value * weights[t + pad - left - f * hop_length];
+        total += value * value;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -1155,10 +1134,9 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
         const float value = weights[t + pad - left - f * hop_length];
-        const float grad_weights_grad_4 = grad_weights_grad[t + pad - left - f * hop_length];
         const float grad_weights_grad_3 = grad_weights_grad[t + pad - left - f * hop_length];
         total_2_grad_grad += grad_weights_grad_3 * value;
-        const float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
+        float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
           total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
@@ -1166,12 +1144,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
           total_2_grad_grad_spilled = true;
           total_2_grad_grad_terms = 0;
         }
-        total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
-        if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
-        } else {
-          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_4 * total_2_grad;
-        }
+        total_2_grad_grad += grad_weights_grad_3 * value;
+        value_6_grad_2 += grad_weights_grad_3 * total_2_grad;
         if (weights_grad_is_long) {
           weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
         } else {
@@ -1262,12 +1236,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
           const float value = weights[t + pad - left - f * hop_length];
-          const float value_6_grad_2 = total_grad * weights[t + pad - left - f * hop_length];
-          if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * value);
-          } else {
-            weights_grad[t + pad - left - f * hop_length] += total_grad * value;
-          }
+          float value_6_grad_2 = total_grad * value;
+          value_6_grad_2 += total_grad * value;
           if (weights_grad_is_long) {
             weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
           } else {
@@ -1331,8 +1301,6 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
-      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -1342,7 +1310,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1_task, &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count_2 * 174.0), 16, 2, ow_sums));
+        ow_loops, (double)B * (0.5 + (double)count_2 * 154.0), 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {

@@ -53,10 +53,13 @@ class Batch:
 def _chain(stmt: Stmt) -> list[For]:
     """The loop and those inside it, while nothing but values, checks and a guard stands between them."""
     own = [stmt] if isinstance(stmt, For) else []
-    if not (own or (isinstance(stmt, If) and not stmt.otherwise)) or (own and own[0].vector):
+    if not (own or (isinstance(stmt, If) and not stmt.otherwise)):
         return own
     others = [inner for inner in walk.blocks(stmt)[0] if not isinstance(inner, Let | Check | Assume)]
-    return [*own, *_chain(others[0])] if len(others) == 1 else own
+    inner = _chain(others[0]) if len(others) == 1 else []
+    if own and own[0].vector:  # whose lanes may be a few channels, and have all the rows inside them
+        inner = [loop for loop in inner[:1] if isinstance(stmt, Unrolled) and not walk.changed((loop,))]
+    return [*own, *inner]
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Nest:
     def _in_tasks(self, loops: list[For], sums: list[Sum]) -> Block:
         """A total passes through an array of one element, which is a sum like any other."""
         nest, names = self.nest, self.context.names
-        tiles = {loop.var: _tile(loop, names) for loop in loops}
+        tiles = {loop.var: _tile(loop, nest, names) for loop in loops}
 
         def narrowed(stmt: Stmt) -> Block | None:
             if not isinstance(stmt, For) or not (tile := tiles.get(stmt.var)):
@@ -157,9 +160,11 @@ def _listed(loops: list[For]) -> str:
     return ", ".join(f"`{loop.var.name}`" for loop in loops)
 
 
-def _tile(loop: For, names: walk.Names) -> Tile:
+def _tile(loop: For, nest: For, names: walk.Names) -> Tile:
     first, count = (names.var(f"{loop.var.name}_{part}") for part in ("first", "count"))
     whole = (MOST_LANES if loop.vector else 1) * (loop.copies if isinstance(loop, Unrolled) else 1)
+    if any(outer.vector and loop in walk.find(outer.body, For) for outer in walk.find(nest, For)):
+        whole = max(whole, 2)  # each part packs the lanes' tables again, so there had better be few
     return Tile(
         first, count, a.count_of(loop.range), whole if walk.contains(loop.body, For) else _INNERMOST_GRAIN
     )

@@ -16,8 +16,9 @@ from ...._analysis.facts import Facts
 from ...._analysis.lengths import taps
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Sort, Stmt, Store, Var, While
+from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Op, Sort, Stmt, Store, Var, While
 from ...._ir.program import Note
+from ...._operations import FUNCTIONS
 from ...._transforms import Context
 from ..nodes import InOrder, Tasks
 from .candidates import candidate
@@ -77,7 +78,8 @@ class _Nest:
         self.taps = {
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
-        self.is_sweep = all(map(is_sweep, nest.body if isinstance(nest, Tasks) else [nest]))
+        sweeps = all(map(is_sweep, nest.body if isinstance(nest, Tasks) else [nest]))
+        self.is_streaming = sweeps and not any(map(_waits_for_functions, walk.find(nest, For)))
         self.reasons: dict[Var, str] = {}
         self.plans: dict[int, _Plan | None] = {}
 
@@ -108,7 +110,7 @@ class _Nest:
         """
         loops = walk.find(self.nest, For)
         outer = {self.model.count(loop) for loop in loops if walk.contains(loop.body, For)}
-        yield frozenset(map(self.model.count, loops)) - outer, not self.is_sweep
+        yield frozenset(map(self.model.count, loops)) - outer, not self.is_streaming
         chosen = [loop for plan in plans for loop in plan.loops]
         is_outer = any(walk.contains(loop.body, For) and not _stores_along_rows(loop) for loop in chosen)
         yield frozenset(map(self.model.count, chosen)), is_outer
@@ -142,7 +144,7 @@ class _Nest:
         if id(loop) not in self.plans:
             self.plans[id(loop)] = None
             has_scan = inner.scalar_loops and walk.depth(loop) == 2
-            if inner.loops and self.is_sweep and not has_scan and not _walks_last_axis(loop):
+            if inner.loops and self.is_streaming and not has_scan and not _walks_last_axis(loop):
                 return None
             # A few neighbours that are added to one iteration after another make the next load wait.
             if loop.var in self.tap_variables and any(stmt.adds for stmt in walk.statements(loop.body)):
@@ -180,6 +182,13 @@ class _Nest:
                 notes.append(
                     Note("not vectorised", f"the loop over `{loop.var.name}`: {reason}", loop.position)
                 )
+
+
+def _waits_for_functions(rows: For) -> bool:
+    """Whether a row has several sweeps, and one folds what a function gives. A short row is all waiting."""
+    sweeps = [stmt for stmt in rows.body if isinstance(stmt, For) and walk.depth(stmt) == 1]
+    folds = [sweep for sweep in sweeps if walk.changed((sweep,))]
+    return len(sweeps) > 1 and any(op.name in FUNCTIONS for op in walk.find(folds, Op))
 
 
 def _limits(loops: list[For]) -> list[Expr]:

@@ -45,6 +45,8 @@ LANES = {32: 8, 64: 4}
 _FUNCTION, _VECTOR_FUNCTION, _DIVISION, _FOLD = 32.0, 16.0, 5.0, 24.0
 # Those of waiting for a total, of a branch, and of starting a loop.
 _LATENCY, _BRANCH, _LOOP = 2.0, 2.0, 4.0
+# Those of a branch on data, which goes the other way now and then.
+_GUESS = 6.0
 # A core starts more scalar operations in a cycle than vector ones.
 _SCALAR = 0.5
 # For each lane of a load or a store whose lanes are not next to each other.
@@ -157,10 +159,12 @@ class Model:
             ):
                 return cycles(self.expression(value, loops) - _FOLD * 2 / 3)  # nothing waits for it
             case Store(target, value, adds):
-                return cycles(
-                    self._access(target, loops, is_stored=True) * (1.5 + adds) + self.expression(value, loops)
-                )
+                moves = self._access(target, loops, is_stored=True) * (1.5 + adds)
+                waits = 2 * _LATENCY * (adds and target.mask is None and _is_clamped(target, loops[-1:]))
+                return cycles(moves + waits + self.expression(value, loops))
         operands = sum(self.expression(x, loops) for x in stmt.operands() if isinstance(x, Op | Load))
+        if isinstance(stmt, Accumulate) and stmt.found:
+            return cycles(operands + _GUESS)
         return cycles(operands + _LATENCY * isinstance(stmt, Accumulate))
 
     def expression(self, expr: Expr, loops: Block) -> float:
@@ -200,7 +204,8 @@ class Model:
         lanes, (first, stride) = LANES[load.type.lane_bits], even_lanes(load)
         registers = load.type.registers
         if stride is None:
-            each = 1.5 * _ROWS * _APART if is_stored else _APART / 2 if self._is_near(load) else _APART
+            rows = _ROWS if is_stored or any(x.type.lane_bits for x in load.indices[:-1]) else 1
+            each = rows * _APART * (1.5 if is_stored else 0.5 if self._is_near(load) else 1)
             return 4 + each * lanes + sum(self.expression(index, loops) for index in load.indices)
         if stride == a.ONE:
             return registers
@@ -211,14 +216,33 @@ class Model:
         reuse = None if load.buffer in self.written else reusing_loop(first, loops)
         if reuse is None and 2 <= (ways := a.as_int(stride) or 0) <= MOST_WAYS:
             return 1.25 * ways * registers
-        scans = [loop for loop in loops[-1:] if isinstance(loop, For) and a.is_op(load.mask, "first_lanes")]
-        scans = [scan for scan in scans if not _is_read_back(load.buffer, scan)]
-        rows = (row for scan in scans if (row := Row.of(first, scan.var)))
-        if reuse is None and any(len(walk.variables(row.position)) == 1 for row in rows):
+        if reuse is None and _is_staged(first, loops, is_whole=a.is_op(load.mask, "first_lanes")):
             return _TRANSPOSED * registers
         if reuse is None:
             return 2 + _APART * lanes * (1 if is_last else _ROWS)
         return _TABLE * registers
+
+
+def _is_clamped(element: Load, loops: Block) -> bool:
+    """Whether those loops may stay at one element for many turns."""
+    clamps = [op for op in walk.find(element.indices, Op) if op.name in ("min", "max")]
+    return walk.mentions(clamps, [loop.var for loop in loops if isinstance(loop, For)])
+
+
+def _is_staged(element: Load, loops: Block, is_whole: bool) -> bool:
+    """Whether `stage_rows` is likely to take it: a scan walks its row, perhaps with a loop over taps."""
+    scans = [loop for loop in loops[-2:] if isinstance(loop, For)]
+    rows = {use.indices[:-1] for use in walk.accesses(scans[-1:], element.buffer)}
+    if len(rows) > 1 and _is_read_back(element.buffer, scans[-1]):
+        return False
+    if len(scans) == 2 and walk.mentions(element.indices[-1:], [scans[1].var]):
+        row = Row.of(element, scans[0].var)
+        if row and element.indices[-1] == row.position and isinstance(loops[-3:][0], VectorLoop):
+            return True
+    if not is_whole or loops[-1:] != tuple(scans[-1:]) or not scans:
+        return False
+    row = Row.of(element, scans[-1].var)
+    return row is not None and len(walk.variables(row.position)) == 1
 
 
 def _is_read_back(buffer: Buffer, loop: For) -> bool:
@@ -229,7 +253,7 @@ def _operation(op: Op) -> float:
     operation, bits = OPERATIONS[op.name], op.type.lane_bits
     registers = max(each.type.registers for each in (op, *op.args))
     if op.name.startswith(("fold_", "first_m")):
-        return _FOLD
+        return _FOLD if op.name.startswith("fold_") else 3 * _FOLD
     if op.name in ("splat", "first_lanes"):
         return 0
     if op.name in ("div", "sqrt", "floordiv", "mod"):

@@ -148,6 +148,9 @@ class _Loop:
             case Accumulate(var, "add", value) if v.has_operations(var.type):
                 term = v(value, mask) if mask == self.homes[var] else v.blend(mask, value, a.zero(var.type))
                 return (Accumulate(v.variable(var), "add", term),)
+            case Accumulate(var, _, value, found=Var()) if not isinstance(value, Var) and v.varies(value):
+                v.varying.add(named := self.names.var("value", var.type))
+                return self._each((Let(named, value), replace(stmt, value=named)), mask)
             case Accumulate():
                 return self.block(a.assignments(stmt), mask)
             case Store():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 from ...._analysis.dependence import only_fold
@@ -49,11 +50,16 @@ class Partials:
         return (Accumulate(self._vectors[key], fold, v.blend(mask, update.value, identity)),)
 
     def compete(self, update: Accumulate, v: Vectors, mask: Expr, first: Expr) -> Block:
-        """Each lane keeps its best value and the round that it came in. The tags follow from the winner."""
+        """Each lane keeps its best value and the round that it came in. The tags follow from the winner.
+
+        A round waits for one comparison only. Any value displaces the NaN that a lane starts with, and a lane
+        that has met one of its own is no longer open.
+        """
         name, names = update.var.name, self.names
         counter = Type.INT32 if v.bits == 32 else Type.INT64
         never = a.zero(counter.vector(v.bits))
-        best = self._start(f"{name}_lanes", a.zero(update.var.type.vector(v.bits)))
+        best = self._start(f"{name}_lanes", a.splat(a.constant(math.nan, update.var.type), v.bits))
+        is_open = self._start(f"{name}_open", a.splat(a.TRUE, v.bits))
         rounds, turn = self._start(f"{name}_rounds", never), self._start(f"{name}_round", a.zero(counter))
         value, wins, winner = names.var("value", best.type), names.var("wins", mask.type), names.var("winner")
         tags = walk.substitute(update.tags, {v.var: a.add(first, winner)})
@@ -62,10 +68,11 @@ class Partials:
             Let(winner, Op(f"first_{update.fold}", (best, rounds), Type.SIZE)),
             If(a.apply("le", a.ZERO, winner), (won,)),
         ]
-        is_better = a.either(a.beats(update.fold, value, best), a.apply("eq", rounds, never))
+        is_no_better = a.apply("le", *((value, best) if update.fold == "max" else (best, value)))
         return (
             Let(value, v(update.value, mask)),
-            Let(wins, a.both(mask, is_better)),
+            Let(wins, a.both(mask, is_open, a.negate(is_no_better))),
+            Set(is_open, a.both(is_open, a.either(a.negate(mask), a.apply("eq", value, value)))),
             Accumulate(turn, "add", a.constant(1, counter)),
             Set(best, a.select(wins, value, best)),
             Set(rounds, a.select(wins, a.splat(turn, v.bits), rounds)),

@@ -19,6 +19,7 @@ from ...._ir.polynomial import flatten, offset, slope
 from ...._ir.program import Note
 from ...._transforms import Context
 from ..nodes import Transposed, Unrolled
+from .histories import History
 from .tables import reusing_loop
 from .varying import Varying
 
@@ -67,11 +68,14 @@ def stage_rows(block: Block, context: Context) -> Block:
                 is_open &= not any(isinstance(loop, Unrolled) for loop in inside)
             else:
                 is_open = any(loop.vector for loop in walk.find(stmt, For))
-            new = (
-                known.map_blocks(stmt, partial(visit, loops=inside))
-                if is_open and walk.contains(stmt, For)
-                else stmt
+            is_filter = (
+                is_open
+                and vector
+                and isinstance(stmt, For)
+                and _Scan(stmt, inside, known, context).histories()
             )
+            is_entered = is_open and not is_filter and walk.contains(stmt, For)
+            new = known.map_blocks(stmt, partial(visit, loops=inside)) if is_entered else stmt
             if is_open and vector and isinstance(new, For):
                 result += _Scan(new, inside, known, context).staged() or (new,)
             else:
@@ -88,29 +92,41 @@ class _Scan:
         self.loop, self.loops, self.facts, self.context = loop, loops, facts, context
         self.lanes = Varying(next(each for each in loops if each.vector))
 
-    def _rows(self) -> list[Row]:
+    def _elements(self) -> list[Load]:
+        """There are none where an iteration is so long that its own elements hardly count."""
         loop, span = self.loop, self.loop.range
         is_plain = a.as_int(span.step) in (1, -1) and not span.limit and a.as_int(span.count) is None
-        if (
-            not is_plain
-            or not walk.is_invariant(span, walk.varying((loop,)))
-            or awaits_overflow_check(loop, [loop.var])
-        ):
-            return []
-        if any(walk.contains(inner.body, For) for inner in walk.find(loop.body, For)):
-            return []  # an iteration is so long that its own elements hardly count
-        rows = dict.fromkeys(Row.of(element, loop.var) for element in walk.find(loop.body, Load))
+        is_fixed = walk.is_invariant(span, walk.varying((loop,))) and not awaits_overflow_check(
+            loop, [loop.var]
+        )
+        return walk.find(loop.body, Load) if is_plain and is_fixed and walk.depth(loop) < 3 else []
+
+    def histories(self) -> list[History]:
+        elements = (
+            [] if walk.exit_test(self.loop) else [x for x in self._elements() if not self._is_packed(x)]
+        )
+        arrays = dict.fromkeys(x.buffer for x in elements if len(x.shape) > 1)
+        return [each for x in arrays if (each := History.of(x, self.loop, self.lanes, self.facts))]
+
+    def _rows(self, taken: list[Buffer]) -> list[Row]:
+        rows = dict.fromkeys(Row.of(x, self.loop.var) for x in self._elements() if x.buffer not in taken)
         return [row for row in rows if row and self._is_worthwhile(row) and self._is_safe(row)]
 
-    def _is_worthwhile(self, row: Row) -> bool:
+    def _is_packed(self, element: Load) -> bool:
         """A row that a loop further out comes back to is better packed once."""
+        return (
+            element.buffer not in walk.written(self.loops[:1])
+            and reusing_loop(element, self.loops) is not None
+        )
+
+    def _is_worthwhile(self, row: Row) -> bool:
         lanes, first = self.lanes, row.at(row.position)
         is_own = lanes.is_native(first.type) and lanes.slope(offset(row.at(a.ZERO))) not in (None, a.ZERO)
-        is_packed = (
-            first.buffer not in walk.written(self.loops[:1]) and reusing_loop(first, self.loops) is not None
-        )
         return (
-            is_own and first.buffer not in lanes.private and not lanes.varies(row.position) and not is_packed
+            is_own
+            and first.buffer not in lanes.private
+            and not lanes.varies(row.position)
+            and not self._is_packed(first)
         )
 
     def _is_safe(self, row: Row) -> bool:
@@ -136,7 +152,9 @@ class _Scan:
         return is_fixed and all(map(known.allows, ends))
 
     def staged(self) -> Block | None:
-        if not (rows := self._rows()):
+        histories = self.histories()
+        rows = self._rows([each.first.buffer for each in histories])
+        if not rows and not histories:
             return None
         loop, names, span = self.loop, self.context.names, self.loop.range
         stretch, count, low = (names.var(f"{loop.var.name}_{part}") for part in ("stretch", "count", "low"))
@@ -148,8 +166,14 @@ class _Scan:
             Let(low, turns.start if span.step == a.ONE else a.last_of(turns)),
         ]
         body, after = loop.body, list[Stmt]()
+        longest = a.apply("min", _STRETCH, span.count)
+        for history in histories:
+            array, first_steps, body, last_steps = history.staged(
+                body, Range(low, count, a.ONE), longest, names
+            )
+            made, before, after = [*made, array], [*before, *first_steps], [*after, *last_steps]
         for row in rows:
-            size = a.mul(a.apply("min", _STRETCH, span.count), a.size(row.width))
+            size = a.mul(longest, a.size(row.width))
             own, place = (
                 Buffer.of(names.fresh(f"{row.view.buffer.name}_row"), row.view.type),
                 names.var("place"),
@@ -165,9 +189,9 @@ class _Scan:
                 after += [replace(copy, body=(Store(near, a.zero(near.type)),))] * adds
             made.append(Allocate(own, size))
             body = walk.redirect(body, far.buffer, partial(self._in_stretch, row, near, low))
-            self.context.notes.append(
-                Note("transposed", f"`{far.buffer.name}`, along `{loop.var.name}`", loop.position)
-            )
+        for element in (*(each.first for each in histories), *(row.view for row in rows)):
+            text = f"`{element.buffer.name}`, along `{loop.var.name}`"
+            self.context.notes.append(Note("transposed", text, loop.position))
         inner = replace(loop, range=turns, body=walk.led_by((Assume(loop.var, span),), body, loop))
         stretches = a.upto(formula("(all - 1) // most + 1", **terms))
         return (If(a.runs(span), (*made, For(stretch, stretches, (*before, inner, *after), loop.position))),)

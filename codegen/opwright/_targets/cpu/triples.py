@@ -1,0 +1,38 @@
+"""Rows of three, as points have, are the commonest that no part of a vector fits. They are written out."""
+
+from __future__ import annotations
+
+from ..._analysis.dependence import from_data, rows_added_to
+from ..._analysis.facts import Facts
+from ..._ir import algebra as a
+from ..._ir import walk
+from ..._ir.nodes import Block, Field, For, If, Op
+from ..._ir.program import Note
+from ..._operations import FUNCTIONS
+from ..._transforms import Context, map_nests
+from ..._transforms.unrolling import unroll_short_axes
+
+_THREE = a.size(3)
+# The most statements of a nest that is worth the time to compile it twice.
+_MAX_STATEMENTS = 48
+
+
+def unroll_triples(block: Block, context: Context) -> Block:
+    """A nest that adds to the rows which it looks up gets a version for the calls where those have three."""
+
+    def versions(nest: For, facts: Facts) -> Block:
+        looked_up = from_data((nest,))
+        rows = [x for x in walk.find(nest, For) if walk.mentions(rows_added_to(x), looked_up)]
+        rows = [x for x in rows if walk.depth(x) == 1 and isinstance(x.range.count, Field)]
+        lengths = {row.range.count for row in rows}
+        if len(lengths) != 1 or len(list(walk.statements((nest,)))) > _MAX_STATEMENTS:
+            return (nest,)
+        if any(op.name in (*FUNCTIONS, "pow") for op in walk.find(rows, Op)):
+            return (nest,)  # one vector takes all three calls
+        (length,) = lengths
+        text = f"the loop over `{rows[0].var.name}` is written out, where it has three turns"
+        context.notes.append(Note("unrolled", text, rows[0].position))
+        unrolled = unroll_short_axes(walk.substitute((nest,), {length: _THREE}), context)
+        return (If(a.apply("eq", length, _THREE), unrolled, (nest,)),)
+
+    return map_nests(block, context.facts, versions)
