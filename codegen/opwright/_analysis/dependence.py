@@ -222,6 +222,11 @@ def is_only_added_to(body: Block, buffer: Buffer) -> bool:
     return not is_read and all(isinstance(stmt, Store) and stmt.adds for stmt in writes)
 
 
+def is_read_back(buffer: Buffer, loop: For) -> bool:
+    """Whether the loop's body both writes the array and reads it."""
+    return buffer in walk.written(loop.body) and any(x.buffer == buffer for x in walk.loads(loop.body))
+
+
 def rows_added_to(loop: For) -> list[tuple[Expr, ...]]:
     """The leading subscripts of each row that the loop adds to as it goes along it."""
     places = (store.target.indices for store in walk.find(loop, Store) if store.adds)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
-from ...._analysis.dependence import from_data
+from ...._analysis.dependence import from_data, is_read_back
 from ...._analysis.lengths import bound_on
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -18,7 +18,6 @@ from ...._ir.nodes import (
     Allocate,
     Assume,
     Block,
-    Buffer,
     Check,
     Expr,
     Fill,
@@ -233,7 +232,7 @@ def _is_staged(element: Load, loops: Block, is_whole: bool) -> bool:
     """Whether `stage_rows` is likely to take it: a scan walks its row, perhaps with a loop over taps."""
     scans = [loop for loop in loops[-2:] if isinstance(loop, For)]
     rows = {use.indices[:-1] for use in walk.accesses(scans[-1:], element.buffer)}
-    if len(rows) > 1 and _is_read_back(element.buffer, scans[-1]):
+    if len(rows) > 1 and is_read_back(element.buffer, scans[-1]):
         return False
     if len(scans) == 2 and walk.mentions(element.indices[-1:], [scans[1].var]):
         row = Row.of(element, scans[0].var)
@@ -243,10 +242,6 @@ def _is_staged(element: Load, loops: Block, is_whole: bool) -> bool:
         return False
     row = Row.of(element, scans[-1].var)
     return row is not None and len(walk.variables(row.position)) == 1
-
-
-def _is_read_back(buffer: Buffer, loop: For) -> bool:
-    return buffer in walk.written(loop.body) and any(x.buffer == buffer for x in walk.loads(loop.body))
 
 
 def _operation(op: Op) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+from ...._analysis.dependence import is_read_back
 from ...._analysis.facts import Facts
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -40,8 +41,7 @@ class History:
         ):
             return None
         offsets = list(dict.fromkeys(offset for pair in ends if pair for offset in pair))
-        is_read_back = array in walk.written((scan,)) and array in walk.find(walk.loads((scan,)), Buffer)
-        if not (len(offsets) > 1 or is_read_back) or array in lanes.private:
+        if not (len(offsets) > 1 or is_read_back(array, scan)) or array in lanes.private:
             return None
         place = Var("any place", a.ZERO.type)
         exists = facts.inside(place, a.upto(first.shape[-1])).allows(_at(first, place))
