@@ -52,11 +52,13 @@ class Addition:
         return is_likely and is_independent(loop.var, (loop,), target.buffer)
 
     @property
-    def walks_a_row(self) -> bool:
-        """Whether the innermost loop walks the last axis, and leaves the other subscripts alone."""
+    def along_row(self) -> For | None:
+        """The innermost loop that walks the last axis, and leaves the other subscripts alone."""
         *leading, last = self.store.target.indices or (a.ZERO,)
-        var = self.loops[-1].var if self.loops else None
-        return var is not None and slope(last, var) == a.ONE and not walk.mentions(leading, [var])
+        loops = (x for x in reversed(self.loops) if x is self.loops[-1] or x.var == last)
+        return next(
+            (x for x in loops if slope(last, x.var) == a.ONE and not walk.mentions(leading, [x.var])), None
+        )
 
     @property
     def is_sweep(self) -> bool:
@@ -121,7 +123,9 @@ class Addition:
 
     def is_vague(self, looked_up: set[Var]) -> bool:
         """Whether `most_terms` says little: data picks its elements, or its loops have no known lengths."""
-        is_picked = not walk.is_invariant(self.store.target.indices, looked_up)
+        indices = self.store.target.indices
+        starts = [loop.range.start for loop in self.loops if walk.mentions(indices, [loop.var])]
+        is_picked = not walk.is_invariant((indices, starts), looked_up)
         return is_picked or UNBOUNDED in walk.nodes(self.most_terms())
 
     def most_terms(self) -> Expr:

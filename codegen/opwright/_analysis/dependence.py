@@ -222,6 +222,18 @@ def is_only_added_to(body: Block, buffer: Buffer) -> bool:
     return not is_read and all(isinstance(stmt, Store) and stmt.adds for stmt in writes)
 
 
+def sums_can_wait(stmt: Stmt, nest: For, buffer: Buffer) -> bool:
+    """Whether the statement only adds to elements of the array that the nest does nothing else with."""
+    if is_only_added_to((nest,), buffer):
+        return True
+    own, facts, varying = walk.accesses(stmt, buffer), Facts(), _own_variables((nest,))
+    if not is_only_added_to((stmt,), buffer) or len(set(walk.accesses(nest, buffer))) > _MAX_ACCESSES:
+        return False
+    found = list(_accesses((nest,), buffer, facts))
+    pairs = ((x, y) for x in found if x.adds and x.element in own for y in found if not y.adds)
+    return all(_are_apart(None, x, y, facts, varying) for x, y in pairs)
+
+
 def is_read_back(buffer: Buffer, loop: For) -> bool:
     """Whether the loop's body both writes the array and reads it."""
     return buffer in walk.written(loop.body) and any(x.buffer == buffer for x in walk.loads(loop.body))
@@ -284,12 +296,11 @@ def covers(span: Range, length: Expr) -> bool:
     return span == a.upto(span.count) and same(span.count, length)
 
 
-def spans_an_array(loops: list[For], root: object) -> bool:
-    """Whether an array there has a whole axis for each of the loops."""
+def spans_an_array(loops: list[For], root: object) -> Load | None:
+    """An element there whose array has a whole axis for each of the loops."""
     axes: set[tuple[Expr, Expr]] = {(loop.var, loop.range.count) for loop in loops}
-    return all(loop.range == a.upto(loop.range.count) for loop in loops) and any(
-        axes.issubset(zip(load.indices, load.shape, strict=True)) for load in walk.find(root, Load)
-    )
+    loads = walk.find(root, Load) if all(loop.range == a.upto(loop.range.count) for loop in loops) else ()
+    return next((x for x in loads if axes.issubset(zip(x.indices, x.shape, strict=True))), None)
 
 
 def is_short(span: Range) -> bool:

@@ -38,7 +38,7 @@ class _Census:
         self.counter, self.names = counter, names
         self.written, self.costly = walk.written(block) | walk.allocated(block), set(walk.assigned(block))
         self.stores = [each.store for each in additions]
-        self.columns = [each.loops[-1] for each in additions]
+        self.columns = [each.along_row for each in additions]
 
     def _is_cheap(self, node: object) -> bool:
         return (

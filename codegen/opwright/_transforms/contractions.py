@@ -26,7 +26,7 @@ from . import Context
 from .cells import arrays_of, cell_of
 
 # Each sum repeats the nest's loops and tests, and each of its terms the values that it is made of.
-_MAX_SUMS, _MAX_OPERATIONS = 4, 32
+_MAX_SUMS, _MAX_OPERATIONS = 8, 32
 
 
 def reorder_contractions(block: Block, context: Context) -> Block:

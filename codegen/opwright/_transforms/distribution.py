@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from .._analysis.dependence import is_only_added_to, spans_an_array
+from .._analysis.dependence import spans_an_array, sums_can_wait
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
@@ -17,9 +17,10 @@ from .._ir.nodes import Assume, Block, Buffer, Check, For, Let, Load, Op, Set, S
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
 from .contractions import would_reorder
+from .dead_code import without_dead_code
 from .simplify import simplified
 
-_MAX_FACTORS = 3
+_MAX_FACTORS = 4
 
 
 def distribute(block: Block, context: Context) -> Block:
@@ -49,41 +50,62 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
     if len(walk.written(body)) == 1 and not divides and would_reorder(nest, context):
         return None  # one sum may as well work out its own factors
     short = taps(nest, context.facts) if len(loops) > 1 else set()  # a window's sums are worth only a row
-    axes = loops if spans_an_array(loops, nest) else list(map(never_negative, loops))
+    axes = list(map(never_negative, loops))
+    if model := spans_an_array(loops, nest):  # whose order the factors' arrays follow
+        axes = sorted(loops, key=lambda loop: model.indices.index(loop.var))
     kept: list[Stmt] = []
-    made: list[Load] = []
+    cells: list[Load] = []
     sums: list[Stmt] = []
     for stmt in body:
-        factors = sorted(walk.variables(stmt) & varying - {*counters, *walk.declared((stmt,))}, key=str)
-        is_wanted = len(made) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
-        if is_wanted and _can_leave(stmt, nest, short):
-            cells = {x: cell_of(x.name, x.type, axes, context.names) for x in factors}
-            own = walk.nested(loops, (walk.substitute(stmt, cells),))
-            if gains(own):
-                kept += (Store(cell, factor) for factor, cell in cells.items())
-                made += cells.values()
-                sums.append(own)
+        stays, leaves = _apart(stmt)
+        factors = sorted(walk.variables(leaves) & varying - {*counters, *walk.declared((leaves,))}, key=str)
+        is_wanted = len(cells) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
+        if is_wanted and _can_leave(leaves, nest, short):
+            own = {x: cell_of(x.name, x.type, axes, context.names) for x in factors}
+            if gains(new := walk.nested(loops, (walk.substitute(leaves, own),))):
+                kept += *(Store(cell, factor) for factor, cell in own.items()), *stays
+                cells += own.values()
+                sums.append(new)
                 continue
         kept.append(stmt)
     if not sums:
         return None
-    parts = _product_first(tuple(kept), made[0], nest)
-    return *arrays_of(made), *(walk.nested(loops, part) for part in parts), *sums
+    parts = _products_first(tuple(kept), cells, nest)
+    return *arrays_of(cells), *(walk.nested(loops, part) for part in parts), *sums
 
 
-def _product_first(body: Block, cell: Load, nest: For) -> list[Block]:
-    """A sum that iterations share, as a bias's gradient is, would keep the body's product from its tiles.
+def _apart(stmt: Stmt) -> tuple[Block, Stmt]:
+    """What a loop adds to variables, and what it adds to arrays, if neither waits for the other."""
+    totals = walk.changed((stmt,))
+    if not totals or not walk.written((stmt,)) or not walk.reads((stmt,)).isdisjoint(totals):
+        return (), stmt
+    stays = walk.transform((stmt,), lambda x: () if isinstance(x, Store) else None)
+    (leaves,) = without_dead_code((stmt,), ())
+    return without_dead_code(stays, totals), leaves
 
-    So the product gets a nest of its own, and waits in the `cell` that a factor will take.
+
+def _products_first(body: Block, cells: list[Load], nest: For) -> list[Block]:
+    """A sum that iterations share, as a bias's gradient is, would keep the body's products from their tiles.
+
+    So the products get a nest of their own, and wait in the `cells` that the factors will take.
     """
-    place = next((place for place, stmt in enumerate(body) if walk.contains(stmt, For)), 0)
-    first, rest, totals = body[: place + 1], body[place + 1 :], walk.changed(body[place : place + 1])
+    loops = [place for place, stmt in enumerate(body) if walk.contains(stmt, For)]
+    first, rest = body[: max(loops, default=-1) + 1], body[max(loops, default=-1) + 1 :]
+    totals = walk.changed(tuple(body[place] for place in loops))
     is_pure = not walk.written(first) and walk.written((nest,)).isdisjoint(walk.find(first, Buffer))
     is_shared = any(stmt.adds for stmt in walk.statements(rest))
-    if not is_pure or not is_shared or walk.changed(body) or [x.type for x in totals] != [cell.type]:
+    has_room = [x.type for x in totals] == [x.type for x in cells[: len(totals)]]
+    has_room = has_room and len(totals) == sum(len(walk.changed((body[place],))) for place in loops)
+    if not (totals and is_pure and is_shared and has_room) or walk.changed(body):
         return [body]
-    parts = (*first, Store(cell, totals[0])), (*first[:-1], Set(totals[0], cell), *rest)
-    return [simplified(part) for part in parts]
+    own = dict(zip(totals, cells, strict=False))
+    stored: list[Stmt] = []
+    read: list[Stmt] = []
+    for place, stmt in enumerate(first):
+        made = walk.changed((stmt,)) if place in loops else ()
+        stored += stmt, *(Store(own[total], total) for total in made)
+        read += [Set(total, own[total]) for total in made] or [stmt]
+    return [simplified(tuple(stored)), simplified((*read, *rest))]
 
 
 def _are_computed(factors: list[Var], body: Block) -> bool:
@@ -99,6 +121,6 @@ def _can_leave(stmt: Stmt, nest: For, short: set[Var]) -> bool:
     return (
         any(x.var not in short and a.as_int(x.range.count) is None for x in walk.find(stmt, For))
         and not walk.changed((stmt,))
-        and all(x not in own and is_only_added_to((nest,), x) for x in walk.written((stmt,)))
+        and all(x not in own and sums_can_wait(stmt, nest, x) for x in walk.written((stmt,)))
         and all(x.buffer not in own and x.buffer not in written for x in walk.loads((stmt,)))
     )

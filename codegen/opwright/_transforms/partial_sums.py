@@ -14,7 +14,6 @@ from .._ir.nodes import (
     Declare,
     For,
     If,
-    Let,
     Load,
     Stmt,
     Store,
@@ -24,6 +23,7 @@ from .._ir.program import Note
 from . import Context
 from .cells import arrays_of, cell_of
 from .dead_code import without_dead_code
+from .totals import only_totals
 
 
 def hoist_sums(block: Block, context: Context) -> Block:
@@ -57,7 +57,7 @@ class _Nest:
         return (If(runs, (*self.tables, walk.nested(loops, body))),) if self.tables else ()
 
     def _without_sums(self, stmt: Stmt) -> Block:
-        if not isinstance(stmt, For) or not all(map(_only_adds, walk.statements((stmt,)))):
+        if not isinstance(stmt, For) or not only_totals(stmt):
             return (stmt,)
         totals = [var for var in walk.changed((stmt,)) if var not in walk.reads((stmt,))]
         cells = {var: cell for var in totals if (cell := self._tabulated(var, stmt))}
@@ -80,9 +80,3 @@ class _Nest:
         text = f"a sum over `{inner.var.name}` is worked out ahead of the loop over `{skipped.var.name}`"
         self.context.notes.append(Note("reused", text, inner.position))
         return cell
-
-
-def _only_adds(stmt: Stmt) -> bool:
-    if isinstance(stmt, Accumulate):
-        return stmt.fold == "add" and stmt.var.type.is_float
-    return isinstance(stmt, For | If | Let)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
+from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import (
@@ -25,12 +27,28 @@ from .._ir.nodes import (
     Store,
     Var,
 )
-from .._ir.polynomial import Polynomial
+from .._ir.polynomial import Polynomial, same
 from .._ir.types import Type
 from . import Context
+from .simplify import simplified
 
 # No loop gets this far, and a few more can be added to it.
 _NEVER = a.size(2**62)
+
+
+def share_lengths(block: Block, context: Context) -> Block:
+    """A size that the shape function has too takes its name, so that a loop plainly fills an axis."""
+    given = [fact.args for fact in context.given if isinstance(fact, Op) and fact.name == "eq"]
+    names = {x: context.facts.resolve(x) for x, _ in given if type(x) is Var and x.type is Type.SIZE}
+
+    def named(stmt: Stmt, facts: Facts) -> Stmt:
+        if not isinstance(stmt, Let) or not isinstance(stmt.value, Op) or stmt.var.type is not Type.SIZE:
+            return stmt
+        found = (name for name, value in names.items() if same(value, facts.resolve(stmt.value)))
+        return replace(stmt, value=next(found, stmt.value))
+
+    new = tuple(starmap(named, context.facts.through(block)))
+    return block if new == block else simplified(new)
 
 
 def find_windows(block: Block, context: Context) -> Block:

@@ -148,7 +148,7 @@ class _Twin:
 
     def _in_long_rows(self, block: Block, found: list[Addition], facts: Facts) -> Block | None:
         names, name, axis, shape = self.names, self.buffer.name, len(self.plane), found[0].store.target.shape
-        if axis == len(shape) or not all(each.walks_a_row for each in found):
+        if axis == len(shape) or not all(each.along_row for each in found):
             return None
         counts, rows, width = (
             Buffer.of(names.fresh(f"{name}_counts"), Type.SIZE),

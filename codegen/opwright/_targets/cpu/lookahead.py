@@ -16,7 +16,7 @@ from ..._transforms import Context
 from .nodes import Prefetch, PrefetchRow, lane_count
 from .vectors.varying import Varying
 
-_ROWS_AHEAD, _PIECES_AHEAD, _COLUMNS_AHEAD = a.size(12), a.size(2), a.size(32)
+_ROWS_AHEAD, _PIECES_AHEAD, _COLUMNS_AHEAD = a.size(32), a.size(2), a.size(32)
 
 
 def prefetch_rows(block: Block, context: Context) -> Block:

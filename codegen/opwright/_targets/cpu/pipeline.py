@@ -17,10 +17,12 @@ from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_value
 from ..._transforms.padding import pad_operands
 from ..._transforms.partial_sums import hoist_sums
 from ..._transforms.quotients import split_at_quotients, split_whole_runs
+from ..._transforms.ranges import share_lengths
 from ..._transforms.rows import promote_rows
 from ..._transforms.scatters import widen_scatters
 from ..._transforms.simplify import simplify
 from ..._transforms.sums import block_sums, merge_additions, promote_sums
+from ..._transforms.totals import split_totals
 from ..._transforms.unrolling import scalarise, unroll_short_axes, unroll_short_loops
 from ..._transforms.zeroing import zero_outputs
 from .caches import block_tables
@@ -55,12 +57,14 @@ from .zero_tests import drop_zero_tests
 
 # These run before a gradient is derived.
 EARLY_PASSES: tuple[Pass, ...] = (
+    share_lengths,
     plain_borders,
     box_taps,
     split_whole_runs,
     version_checks,
     pad_operands,
     hoist_sums,
+    split_totals,
     hoist_factors,
     name_formulas,
 )

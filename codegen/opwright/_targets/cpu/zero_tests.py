@@ -5,6 +5,7 @@ The test only keeps 0 * inf out of the total. So the sum is made without it, and
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -36,20 +37,26 @@ def _unchecked(before: Stmt, nest: Stmt) -> Block | None:
         case Declare(total, start), For() if start == a.zero(total.type):
             is_sum = all(isinstance(x, For | If | Let | Accumulate) for x in walk.statements((nest,)))
             if is_sum and walk.changed((nest,)) == [total] and total not in walk.reads((nest,)):
-                plain = walk.transform((nest,), partial(_without_test, total=total))
+                plain = without_zero_tests((nest,), {total})
                 again = Repair(a.apply("isnan", total), (Set(total, start), nest))
                 return (*plain, again) if plain != (nest,) else None
     return None
 
 
-def _without_test(step: Stmt, total: Var) -> Block | None:
+def without_zero_tests(block: Block, totals: Collection[Var]) -> Block:
+    return walk.transform(block, partial(_without_test, totals=totals))
+
+
+def _without_test(step: Stmt, totals: Collection[Var]) -> Block | None:
     """The test may be a branch or a choice, and stand beside others."""
     match step:
-        case If(test, (Accumulate(var, "add", term),) as adds, ()) if var == total:
+        case If(test, (Accumulate(var, "add", term),) as adds, ()) if var in totals:
             others = [part for part in a.conjuncts(test) if not _is_about_a_factor(part, term)]
             if others != a.conjuncts(test):
                 return (If(a.both(*others), adds),) if others else adds
-        case Accumulate(var, "add", Op("select", (test, zero, term))) if var == total and a.is_value(zero, 0):
+        case Accumulate(var, "add", Op("select", (test, zero, term))) if var in totals and a.is_value(
+            zero, 0
+        ):
             return (replace(step, value=term),) if _is_about_a_factor(a.negate(test), term) else None
     return None
 

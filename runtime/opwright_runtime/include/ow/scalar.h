@@ -24,7 +24,7 @@
 OW_INLINE int64_t ow_min_int64(int64_t a, int64_t b) { return b < a ? b : a; }
 OW_INLINE int64_t ow_max_int64(int64_t a, int64_t b) { return b > a ? b : a; }
 OW_INLINE int64_t ow_abs_int64(int64_t a) { return a < 0 ? -a : a; }
-OW_INLINE bool ow_within(int64_t index, int64_t length) { return (index >= 0) & (index < length); }
+OW_INLINE bool ow_within(int64_t index, int64_t length) { return (uint64_t)index < (uint64_t)(length < 0 ? 0 : length); }
 
 OW_INLINE int64_t ow_floordiv_int64(int64_t a, int64_t b) {
   if (__builtin_constant_p(b) && b > 0 && !(b & (b - 1))) return a >> __builtin_ctzll((uint64_t)b);

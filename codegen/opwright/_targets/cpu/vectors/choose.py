@@ -21,6 +21,7 @@ from ...._ir.program import Note
 from ...._operations import FUNCTIONS
 from ...._transforms import Context
 from ..nodes import InOrder, Tasks
+from ..zero_tests import without_zero_tests
 from .candidates import candidate
 from .costs import Cost, Model, cycles
 from .expand import vectorised
@@ -165,7 +166,8 @@ class _Nest:
         """The lanes of a total that the loop around it folds into too are not combined here."""
         names = self.context.names.copy()
         outer = {var: Partials(names) for var in walk.changed(loops[-1:]) if only_fold(var, loops[-1:])}
-        return self.model.block(vectorised((marked,), names, outer), loops)
+        plain = without_zero_tests((marked,), walk.declared(marked.body))  # as a register tile will be
+        return self.model.block(vectorised(plain, names, outer), loops)
 
     def _explain(self, plans: list[_Plan]) -> None:
         notes = self.context.notes

@@ -6,14 +6,14 @@ axis. The table of such an array is a packed copy, in which they do.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...._analysis.facts import Facts, awaits_overflow_check
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Allocate, Block, Buffer, Expr, For, If, Let, Load, Op, Range, Stmt, Store, Var
-from ...._ir.polynomial import same
+from ...._ir.polynomial import same, slope
 from ...._ir.program import Note
 from ...._ir.types import Type
 from ...._operations import OPERATIONS
@@ -34,12 +34,19 @@ def reusing_loop(expr: Expr, loops: Block) -> int | None:
         if not is_serial or walk.mentions(expr, varying - {inner.var for inner in axes}):
             continue
         # A table is no larger than the array that it is made of, or has two axes at most.
-        is_copy = isinstance(expr, Load) and all(x.var in expr.indices for x in axes)
+        is_copy = isinstance(expr, Load) and _has_an_axis_for_each(expr, axes)
         is_small = is_copy or len(axes) <= (1 if isinstance(expr, Load) else 2)
         is_bounded = all(_is_box(x.range, varying) or x.var in subscripts for x in axes)
         if axes and is_small and is_bounded and all(_extent(x, expr, varying) for x in axes):
             return place
     return None
+
+
+def _has_an_axis_for_each(element: Load, loops: Sequence[For | VectorLoop]) -> bool:
+    """Whether each loop walks a subscript of its own, perhaps from an offset."""
+    counters = {loop.var for loop in loops}
+    own = ((x, walk.variables(x) & counters) for x in element.indices)
+    return counters == {var for x, used in own if len(used) == 1 for var in used if slope(x, var) == a.ONE}
 
 
 def is_costly(expr: Expr) -> bool:
@@ -114,6 +121,9 @@ class _Tables:
                 self.tiles.update(tile.count for tile in getattr(stmt, "tiles", ()))
                 around = loops if isinstance(stmt, If | InOrder) else ()
                 inner = known.blocks(stmt)
+                if isinstance(stmt, If) and any(loop.vector for loop in loops):
+                    test = walk.rewrite(stmt.condition, lambda expr: self._entry(expr, loops, values))
+                    stmt = replace(stmt, condition=test)
                 result.append(walk.with_blocks(stmt, [self.block(x, around, values, y) for x, y in inner]))
             elif any(loop.vector for loop in loops):
                 result.append(walk.rewrite(stmt, lambda expr: self._entry(expr, loops, values)))
@@ -162,7 +172,7 @@ class _Tables:
         axes = [replace(loop, range=_extent(loop, value, varying) or loop.range) for loop in used]
         if lane in loops[:place] and Varying(lane).varies([loop.range for loop in axes]):
             return None  # the lanes' tables would differ in size
-        is_copy = any(all(loop.var in x.indices for loop in axes) for x in walk.find(value, Load))
+        is_copy = any(_has_an_axis_for_each(x, axes) for x in walk.find(value, Load))
         is_cut = len(axes) == 1 or any(loop.range.count in self.tiles for loop in axes)
         if not (isinstance(value, Load) or is_copy or (is_cut and all(map(_walks_an_array, axes)))):
             return None

@@ -1,0 +1,68 @@
+"""Gives each total of a loop that adds up several kinds of product a loop of its own.
+
+`gate += x * a; value += x * b` is two products of matrices. That comes before differentiation, so that each
+gets its register tiles, and its gradient its own contractions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from .._analysis.dependence import is_sweep
+from .._ir import walk
+from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt
+from .._ir.types import Type
+from .._operations import OPERATIONS
+from . import Context
+from .dead_code import without_dead_code
+
+# How many times the arithmetic of the one loop all the new ones may have, and what a function counts as.
+_MAX_GROWTH, _COSTLY = 1.5, 16
+
+
+def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) -> Block:
+    result: list[Stmt] = []
+    for stmt in block:
+        if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
+            result += _one_for_each_total(_with_constants_spelled(stmt), context.names)
+        else:
+            inside = (*around, *(var for var, _ in stmt.ranges()))
+            result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
+    return tuple(result)
+
+
+def _with_constants_spelled(loop: For) -> For:
+    """A float of the counters alone, such as an angle, is written out, so that its functions fit a table."""
+    for place, stmt in enumerate(loop.body):
+        is_plain = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(stmt.operands()))
+        if isinstance(stmt, Let) and stmt.var.type.is_float and is_plain and not walk.contains(stmt, Load):
+            rest = walk.substitute(loop.body[place + 1 :], {stmt.var: stmt.value})
+            return _with_constants_spelled(replace(loop, body=(*loop.body[:place], *rest)))
+    return loop
+
+
+def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:
+    totals = walk.changed((loop,))
+    if len(totals) < 2 or not walk.reads((loop,)).isdisjoint(totals):
+        return (loop,)
+    loops = [without_dead_code((loop,), {total}) for total in totals]
+    if sum(map(_arithmetic, loops)) > _MAX_GROWTH * _arithmetic((loop,)):
+        return (loop,)
+    return tuple(stmt for own in loops for stmt in walk.substitute(own, names.copies(walk.declared(own))))
+
+
+def only_totals(loop: Stmt) -> bool:
+    """Whether it does nothing but add terms to variables."""
+
+    def fits(stmt: Stmt) -> bool:
+        if isinstance(stmt, Accumulate):
+            return stmt.fold == "add" and stmt.var.type.is_float
+        return isinstance(stmt, For | If | Let)
+
+    return all(map(fits, walk.statements((loop,))))
+
+
+def _arithmetic(block: Block) -> int:
+    ops = (op for op in set(walk.find(block, Op)) if op.args and op.args[0].type.is_float)
+    return len(walk.find(block, Accumulate)) + sum(_COSTLY if OPERATIONS[op.name].costly else 1 for op in ops)
