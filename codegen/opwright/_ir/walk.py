@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
+from .._operations import FUNCTIONS
 from .algebra import assignment, build, negate
 from .nodes import LANE, Block, Buffer, Const, Expr, For, If, Load, Op, Stmt, Store, Var
 from .types import Type
@@ -244,6 +245,15 @@ def reads(block: Block) -> set[Var]:
 
 def loads(block: Block) -> list[Load]:
     return find([stmt.operands() for stmt in statements(block)], Load)
+
+
+def is_call(op: Op) -> bool:
+    """Whether it is a function such as `exp`, or a power of a float."""
+    return op.name in FUNCTIONS or (op.name == "pow" and op.type.is_float)
+
+
+def calls(root: object) -> list[Op]:
+    return list(filter(is_call, find(root, Op)))
 
 
 def written(block: Block) -> set[Buffer]:

@@ -9,8 +9,7 @@ from .._analysis.additions import Addition
 from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Buffer, Check, Definition, For, If, Item, Let, Load, Op, Stmt, Store
-from .._operations import FUNCTIONS
+from .._ir.nodes import Assume, Block, Buffer, Check, Definition, For, If, Item, Let, Load, Stmt, Store
 from .simplify import simplified
 
 
@@ -44,7 +43,7 @@ class _Census:
         return (
             not walk.mentions(node, self.costly)
             and self.written.isdisjoint(walk.find(node, Buffer))
-            and not any(op.name in FUNCTIONS for op in walk.find(node, Op))
+            and not walk.calls(node)
         )
 
     def block(self, block: Block, is_certain: bool) -> Block:

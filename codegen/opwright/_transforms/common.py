@@ -30,7 +30,7 @@ from .._ir.nodes import (
     While,
 )
 from .._ir.types import Type
-from .._operations import FUNCTIONS, OPERATIONS
+from .._operations import OPERATIONS
 from . import Context
 from .simplify import simplified
 
@@ -119,7 +119,7 @@ def merge_stores(block: Block, context: Context) -> Block:
     def merged(stmt: Stmt) -> Block | None:
         match stmt:
             case If(test, (Store(target, x, adds),), (Store(other, y, also),)) if target == other:
-                is_cheap = not any(op.name in (*FUNCTIONS, "pow") for op in walk.find((x, y), Op))
+                is_cheap = not walk.calls((x, y))
                 is_plain = adds == also and walk.is_invariant((target.shape, target.indices), looked_up)
                 return (Store(target, a.select(test, x, y), adds),) if is_cheap and is_plain else None
         return None

@@ -21,7 +21,6 @@ from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt, S
 from .._ir.polynomial import Polynomial, slope
 from .._ir.program import Note
 from .._ir.types import Type
-from .._operations import FUNCTIONS
 from . import Context
 from .cells import arrays_of, cell_of
 
@@ -166,7 +165,7 @@ def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
     sums = [each.times(count) for each, count in Counter(_sums((nest,), (), (), {})).items()]
     if not 0 < len(sums) <= _MAX_SUMS or not all(_is_cheap(each.addition.value) for each in sums):
         return []
-    if any(op.name in FUNCTIONS for each in sums for op in walk.find(each.conditions, Op)):
+    if walk.calls([each.conditions for each in sums]):
         return []
     new = [each.gathering(short, names).ordered(short) for each in sums]
     has_sum = any(not walk.mentions(each.place, [each.loops[-1].var]) for each in new)
@@ -199,9 +198,7 @@ def _is_contraction(nest: For) -> bool:
 
 def _is_cheap(term: Expr) -> bool:
     """A function of the loops' own variables counts as an array, which a table will make of it."""
-    ops = walk.find(term, Op)
-    calls = [op for op in ops if op.name in FUNCTIONS or op.name == "pow"]
-    return len(ops) <= _MAX_OPERATIONS and not walk.contains(calls, Load)
+    return len(walk.find(term, Op)) <= _MAX_OPERATIONS and not walk.contains(walk.calls(term), Load)
 
 
 def _sums(

@@ -214,18 +214,16 @@ class _Twin:
         return Store(narrow, a.cast(Load(twin, shape, at), narrow.type), adds=True)
 
 
+def is_spill(stmt: Stmt) -> bool:
+    """Whether it moves an element's total into its twin, which is right at any time, and as often."""
+    match walk.blocks(stmt):
+        case [(Store(_, Op("cast", (moved,)), True), Store(narrow, zero, False)), *others]:
+            return not any(others) and moved == narrow and a.is_value(zero, 0)
+    return False
+
+
 def without_spills(block: Block) -> Block:
-    """The block without the steps that move an element's total into its twin."""
-
-    def change(stmt: Stmt) -> Block | None:
-        match walk.blocks(stmt):
-            case [(Store(_, Op("cast", (moved,)), True), Store(narrow, zero, False)), *others] if not any(
-                others
-            ):
-                return () if moved == narrow and a.is_value(zero, 0) else None
-        return None
-
-    return walk.transform(block, change)
+    return walk.transform(block, lambda stmt: () if is_spill(stmt) else None)
 
 
 def _is_over(terms: Expr) -> Expr:

@@ -32,7 +32,6 @@ from ..._ir.nodes import (
     While,
 )
 from ..._ir.program import Note
-from ..._operations import FUNCTIONS
 from ..._transforms import Context, map_nests
 from .jam import Own, is_border
 from .nodes import MOST_LANES, InOrder, Tasks, Unrolled
@@ -113,7 +112,7 @@ def _sums(stmt: Stmt, path: Block) -> Iterator[Block]:
 def _calls(stmt: Stmt) -> list[Op]:
     """In a sum that is tiled, these become the entries of tables."""
     own = walk.varying((stmt,))
-    return [op for op in walk.find(stmt, Op) if op.name in FUNCTIONS and walk.mentions(op, own)]
+    return [op for op in walk.calls(stmt) if walk.mentions(op, own)]
 
 
 def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:

@@ -28,7 +28,6 @@ from ..._ir.nodes import (
 )
 from ..._ir.program import Note
 from ..._ir.types import Type
-from ..._operations import FUNCTIONS, OPERATIONS
 from ..._transforms import Context
 from ..._transforms.common import certainly_computed
 from .nodes import Parallel, Unrolled
@@ -63,8 +62,11 @@ def _calls(sweep: For, parts: Iterable[Expr]) -> dict[Op, Expr]:
     values: dict[Var, Expr] = {sweep.var: _TURN}
     for let in walk.find(sweep.body, Let):
         values[let.var] = walk.substitute(let.value, values)
-    ops = (x for x in parts if isinstance(x, Op) and x.type.is_float and OPERATIONS[x.name].costly)
-    spelled = {op: walk.substitute(op, values) for op in ops if op.name in (*FUNCTIONS, "pow")}
+    spelled = {
+        x: walk.substitute(x, values)
+        for x in parts
+        if isinstance(x, Op) and x.type.is_float and walk.is_call(x)
+    }
     own = walk.varying((sweep,))
     return {op: x for op, x in spelled.items() if walk.mentions(x, [_TURN]) and not walk.mentions(x, own)}
 

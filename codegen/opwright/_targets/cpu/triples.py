@@ -6,9 +6,8 @@ from ..._analysis.dependence import from_data, rows_added_to
 from ..._analysis.facts import Facts
 from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Block, Field, For, If, Op
+from ..._ir.nodes import Block, Field, For, If
 from ..._ir.program import Note
-from ..._operations import FUNCTIONS
 from ..._transforms import Context, map_nests
 from ..._transforms.unrolling import unroll_short_axes
 
@@ -18,16 +17,19 @@ _MAX_STATEMENTS = 48
 
 
 def unroll_triples(block: Block, context: Context) -> Block:
-    """A nest that adds to the rows which it looks up gets a version for the calls where those have three."""
+    """A nest that adds to rows gets a version for the calls where those have three, if it has more to do
+    for each row than the addition: to look the row up, or to work out its weight by a function.
+    """
 
     def versions(nest: For, facts: Facts) -> Block:
         looked_up = from_data((nest,))
-        rows = [x for x in walk.find(nest, For) if walk.mentions(rows_added_to(x), looked_up)]
-        rows = [x for x in rows if walk.depth(x) == 1 and isinstance(x.range.count, Field)]
+        rows = [x for x in walk.find(nest, For) if walk.depth(x) == 1 and isinstance(x.range.count, Field)]
+        is_weighed = walk.depth(nest) > 2 and walk.calls(nest)
+        rows = [x for x in rows if (to := rows_added_to(x)) and (is_weighed or walk.mentions(to, looked_up))]
         lengths = {row.range.count for row in rows}
         if len(lengths) != 1 or len(list(walk.statements((nest,)))) > _MAX_STATEMENTS:
             return (nest,)
-        if any(op.name in (*FUNCTIONS, "pow") for op in walk.find(rows, Op)):
+        if walk.calls(rows):
             return (nest,)  # one vector takes all three calls
         (length,) = lengths
         text = f"the loop over `{rows[0].var.name}` is written out, where it has three turns"

@@ -16,10 +16,9 @@ from ...._analysis.lengths import taps
 from ...._analysis.verify import is_valid
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Accumulate, Allocate, Block, For, If, Let, Load, Op, Stmt, Var
+from ...._ir.nodes import Accumulate, Allocate, Block, For, If, Let, Load, Stmt, Var
 from ...._ir.program import Note
 from ...._ir.types import Type
-from ...._operations import FUNCTIONS
 from ...._transforms import Context, map_nests
 from ...._transforms.contractions import would_reorder
 from ...._transforms.distribution import distributed
@@ -127,9 +126,8 @@ def _is_sum(loop: For) -> bool:
     def adds(stmt: Stmt) -> bool:
         return stmt.adds or (isinstance(stmt, Accumulate) and stmt.fold == "add")
 
-    calls = [op for op in walk.find(loop, Op) if op.name in FUNCTIONS]
     effects = [stmt for stmt in walk.statements(loop.body) if not isinstance(stmt, Let | If)]
-    return all(map(adds, effects)) and not any(walk.contains(call, Load) for call in calls)
+    return all(map(adds, effects)) and not walk.contains(walk.calls(loop), Load)
 
 
 def _with_sizes_spelled(block: Block) -> Block:

@@ -25,12 +25,11 @@ from ...._ir.nodes import (
     Stmt,
     Var,
 )
-from ...._operations import FUNCTIONS
 
 
 def calls_in(node: object, loop: For) -> set[Op]:
     """The calls of functions there whose values the loop changes."""
-    calls = {op for op in walk.find(node, Op) if op.name in FUNCTIONS and op.type.is_float}
+    calls = {op for op in walk.calls(node) if op.type.is_float}
     fixed = walk.variables(loop) - walk.varying((loop,)) if calls else set()
     return {op for op in calls if not walk.is_invariant(op, walk.variables(op) - fixed)}
 

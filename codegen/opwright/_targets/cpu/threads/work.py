@@ -7,7 +7,6 @@ from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Assume, Block, Check, Expr, For, If, Load, Op, Stmt, Var
 from ...._ir.types import Type
-from ...._operations import FUNCTIONS
 
 # Roughly in nanoseconds: an operation, and one lane of it. A function such as `exp` is so many operations.
 _SCALAR_COST, _VECTOR_COST, _FUNCTION = 0.25, 0.0625, 12
@@ -31,9 +30,7 @@ def nanoseconds(loop: For, varying: set[Var], vector: bool = False) -> Expr:
     vector, steps = vector or loop.vector, _unconditional(loop.body)
     own = tuple(stmt for stmt in steps if not isinstance(stmt, For | Assume | Check))
     operations = [op for op in set(walk.find(own, Op)) if op.type.is_float]
-    count = len(set(walk.find(own, Load))) + sum(
-        _FUNCTION if op.name in FUNCTIONS else 1 for op in operations
-    )
+    count = len(set(walk.find(own, Load))) + sum(_FUNCTION if walk.is_call(op) else 1 for op in operations)
     total: Expr = a.constant(max(count, 2) * (_VECTOR_COST if vector else _SCALAR_COST), Type.DOUBLE)
     for inner in steps:
         total = a.add(total, nanoseconds(inner, varying, vector)) if isinstance(inner, For) else total

@@ -54,7 +54,8 @@ def candidate(loop: For, facts: Facts, names: walk.Names) -> For | str:
         return obstacle
     carried = [var for var in lanes.reduced if not is_reduction(var, marked, lanes)]
     shared = shared_writes(loop.body)
-    contested = [x for x in shared if not is_independent(loop.var, (loop,), x, facts, sums_commute=True)]
+    plain = walk.transform((loop,), lambda stmt: () if lanes.share_spill(stmt) else None)
+    contested = [x for x in shared if not is_independent(loop.var, plain, x, facts, sums_commute=True)]
     if not carried and not contested:
         return marked
     # There the head's sums would no longer come before the next iteration's tail alone.

@@ -16,9 +16,8 @@ from ...._analysis.facts import Facts
 from ...._analysis.lengths import taps
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Op, Sort, Stmt, Store, Var, While
+from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Sort, Stmt, Store, Var, While
 from ...._ir.program import Note
-from ...._operations import FUNCTIONS
 from ...._transforms import Context
 from ..nodes import InOrder, Tasks
 from ..zero_tests import without_zero_tests
@@ -80,7 +79,7 @@ class _Nest:
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
         sweeps = all(map(is_sweep, nest.body if isinstance(nest, Tasks) else [nest]))
-        self.is_streaming = sweeps and not any(map(_waits_for_functions, walk.find(nest, For)))
+        self.is_streaming = sweeps and not walk.calls(nest)
         self.reasons: dict[Var, str] = {}
         self.plans: dict[int, _Plan | None] = {}
 
@@ -184,13 +183,6 @@ class _Nest:
                 notes.append(
                     Note("not vectorised", f"the loop over `{loop.var.name}`: {reason}", loop.position)
                 )
-
-
-def _waits_for_functions(rows: For) -> bool:
-    """Whether a row has several sweeps, and one folds what a function gives. A short row is all waiting."""
-    sweeps = [stmt for stmt in rows.body if isinstance(stmt, For) and walk.depth(stmt) == 1]
-    folds = [sweep for sweep in sweeps if walk.changed((sweep,))]
-    return len(sweeps) > 1 and any(op.name in FUNCTIONS for op in walk.find(folds, Op))
 
 
 def _limits(loops: list[For]) -> list[Expr]:

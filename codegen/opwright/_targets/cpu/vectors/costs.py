@@ -28,6 +28,7 @@ from ...._ir.nodes import (
     Sort,
     Stmt,
     Store,
+    Var,
     While,
 )
 from ...._ir.polynomial import offset
@@ -215,7 +216,7 @@ class Model:
         reuse = None if load.buffer in self.written else reusing_loop(first, loops)
         if reuse is None and 2 <= (ways := a.as_int(stride) or 0) <= MOST_WAYS:
             return 1.25 * ways * registers
-        if reuse is None and _is_staged(first, loops, is_whole=a.is_op(load.mask, "first_lanes")):
+        if reuse is None and _is_staged(first, loops, self.varying):
             return _TRANSPOSED * registers
         if reuse is None:
             return 2 + _APART * lanes * (1 if is_last else _ROWS)
@@ -228,7 +229,7 @@ def _is_clamped(element: Load, loops: Block) -> bool:
     return walk.mentions(clamps, [loop.var for loop in loops if isinstance(loop, For)])
 
 
-def _is_staged(element: Load, loops: Block, is_whole: bool) -> bool:
+def _is_staged(element: Load, loops: Block, varying: set[Var]) -> bool:
     """Whether `stage_rows` is likely to take it: a scan walks its row, perhaps with a loop over taps."""
     scans = [loop for loop in loops[-2:] if isinstance(loop, For)]
     rows = {use.indices[:-1] for use in walk.accesses(scans[-1:], element.buffer)}
@@ -238,7 +239,7 @@ def _is_staged(element: Load, loops: Block, is_whole: bool) -> bool:
         row = Row.of(element, scans[0].var)
         if row and element.indices[-1] == row.position and isinstance(loops[-3:][0], VectorLoop):
             return True
-    if not is_whole or loops[-1:] != tuple(scans[-1:]) or not scans:
+    if not scans or loops[-1] is not scans[-1] or walk.mentions(scans[-1].range, varying):
         return False
     row = Row.of(element, scans[-1].var)
     return row is not None and len(walk.variables(row.position)) == 1

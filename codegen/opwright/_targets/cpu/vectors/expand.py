@@ -41,7 +41,6 @@ from ...._ir.nodes import (
 )
 from ...._ir.polynomial import Polynomial
 from ...._ir.types import Type
-from ...._operations import FUNCTIONS
 from ...._transforms import Context
 from ..nodes import EachLane, InOrder, Prefetch, Repair, SortLanes, Taps, VectorLoop, lane_count
 from .borders import in_all_lanes, interior, is_at_border, moves_across, only_folds
@@ -178,6 +177,8 @@ class _Loop:
                 turns = self._each_lane(v.lane(body, frozenset(walk.declared(body))), mask)
                 looks = self.block(self._with_probe(stmt), mask)
                 return self._in_order(looks, turns, mask)
+            case If(condition) if v.share_spill(stmt):
+                return (replace(stmt, condition=any_lane(a.both(mask, v(condition, mask)))),)
             case Repair(condition, then) if v.varies(condition):
                 return (If(any_lane(a.both(mask, v(condition, mask))), self.block(then, mask)),)
             case If() if v.varies(stmt.condition):
@@ -293,6 +294,6 @@ class _Loop:
 
     def _needs_a_lane(self, block: Block) -> bool:
         """What all lanes share has been checked, and may be done, only if one of them is here."""
-        is_costly = any(op.name in FUNCTIONS for op in walk.find(block, Op))
+        is_costly = bool(walk.calls(block))
         is_shared = any(self.v.is_own_row(x) or not self.v.varies(x) for x in walk.find(block, Load))
         return is_costly or is_shared or walk.contains(block, For, While, Check, Allocate)

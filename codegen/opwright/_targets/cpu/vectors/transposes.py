@@ -132,13 +132,9 @@ class _Scan:
     def _is_safe(self, row: Row) -> bool:
         """The whole stretch must exist, and be only read, only added to, or all overwritten."""
         loop, buffer = self.loop, row.view.buffer
-        uses, stores = (
-            walk.accesses(loop, buffer),
-            [x for x in loop.body if isinstance(x, Store) and buffer in x.writes()],
-        )
-        is_filled = len(uses) == len(stores) == len(set(uses)) == row.width and not any(
-            x.adds for x in stores
-        )
+        uses = walk.accesses(loop, buffer)
+        stores = [x for x in walk.find(loop, Store) if buffer in x.writes() and not x.adds]
+        is_filled = len(uses) == len(stores) and len(set(uses) & _always_stored(loop.body)) == row.width
         is_apart = is_filled or is_only_added_to(loop.body, buffer)
         if buffer in walk.written(loop.body) and not (
             is_apart and all(Row.of(x, loop.var) == row for x in uses)
@@ -202,6 +198,11 @@ class _Scan:
         axis = len(row.view.indices)
         index = flatten((a.sub(self.loop.var, low), *element.indices[axis + 1 :]), element.shape[axis:])
         return replace(near, indices=(index,))
+
+
+def _always_stored(block: Block) -> set[Load]:
+    sides = (_always_stored(x.then) & _always_stored(x.otherwise) for x in block if isinstance(x, If))
+    return {stmt.target for stmt in block if isinstance(stmt, Store)}.union(*sides)
 
 
 def transpose_copies(block: Block, context: Context) -> Block:

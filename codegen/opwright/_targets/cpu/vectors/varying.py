@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import LANE, Accumulate, Allocate, Block, Definition, Expr, For, Load, Op, Stmt, Var
+from ...._ir.nodes import LANE, Accumulate, Allocate, Block, Definition, Expr, For, If, Load, Op, Stmt, Var
 from ...._ir.polynomial import Polynomial, slope
 from ...._ir.types import Type
+from ...._transforms.scatters import is_spill
 from ..nodes import InOrder
 
 
@@ -63,6 +64,10 @@ class Varying:
     def has_operations(self, type_: Type) -> bool:
         """Whether there is arithmetic for vectors of this type."""
         return self.is_native(type_) or type_.dtype in ("int64", "float64")
+
+    def share_spill(self, stmt: Stmt) -> bool:
+        """Whether it empties a sum that all the lanes add to. They then do so together."""
+        return isinstance(stmt, If) and is_spill(stmt) and not self.varies(stmt.then)
 
     def slope(self, expr: Expr) -> Expr | None:
         """The difference between neighbouring lanes of a size, if that is the same for all."""
