@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="bcfd6a2b5e7b05eb",
+    fingerprint="490a08acdbad3aed",
     interface=3,
 )

@@ -11,7 +11,9 @@ import operator
 import os
 import threading
 from functools import cached_property
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ._fingerprint import runtime_fingerprint
@@ -52,6 +54,8 @@ class Library:
             raise _refusal(module, "its compiled library does not match its Python wrappers")
         if self._text(self.lib.ow_runtime_fingerprint()) != runtime_fingerprint():
             raise _refusal(module, "its library was compiled for another version of the opwright runtime")
+        #: The functions of `include/ow/python.c`.
+        self.calls: Any = _second_module(native, "_calls")
         self.module, self.fingerprint = module, fingerprint
         _loaded.append(self)
         if _loaded[0].lib is not self.lib:
@@ -127,6 +131,11 @@ def _pool_owner() -> Any:
     if not _loaded:
         raise RuntimeError("there is no thread pool until a pack has been imported")
     return _loaded[0].lib
+
+
+def _second_module(extension: ModuleType, name: str) -> ModuleType:
+    loader = ExtensionFileLoader(f"{extension.__package__}.{name}", str(extension.__file__))
+    return loader.create_module(ModuleSpec(loader.name, loader, origin=loader.path))
 
 
 def _refusal(module: str, reason: str) -> ImportError:

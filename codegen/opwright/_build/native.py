@@ -118,6 +118,7 @@ def _glue_units(project: Project, sources: Sources, cache: Cache) -> list[Unit]:
     return [
         Unit("fingerprint", "fingerprint.c", COMMON_FLAGS),
         *(Unit(name, str(INCLUDE / "ow" / f"{name}.c"), [*QUICK_FLAGS, *COMMON_FLAGS]) for name in _GLUE),
+        Unit("python", str(INCLUDE / "ow" / "python.c"), ["-O2", *COMMON_FLAGS, *python]),
         Unit("binding", "binding.c", ["-O1", *COMMON_FLAGS, *python]),
     ]
 

@@ -6,7 +6,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from marshal import dumps
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,18 +69,12 @@ class KernelOperator(Operator):
         self._device_calls.clear()
 
     def call(self, inputs: Values, attributes: Values) -> Any:
-        if len(inputs) == 1 and type(only := inputs[0]) is ndarray:
-            try:  # `signature`, written out for the commonest call
-                plan = self._plans.get((dumps(attributes, 2), only.shape, only.dtype))
-            except (ValueError, BufferError):
-                plan = None
-        else:
-            plan = self._plans.get(signature(inputs, attributes))
+        plan = self._plans.get(self._signature(inputs, attributes))
         outputs = plan(inputs) if plan else self.apply(inputs, attributes)
         return outputs[0] if self._only_output else outputs if self._all_visible else self.returned(outputs)
 
     def run(self, arrays: Values, attributes: Values) -> Values:
-        key = signature(arrays, attributes)
+        key = self._signature(arrays, attributes)
         plan = self._plans.get(key)
         if plan is None:
             arrays = tuple(map(self.as_array, self.inputs, arrays))
@@ -91,12 +85,18 @@ class KernelOperator(Operator):
     def compute(self, arrays: Values, attributes: Values) -> Values:
         return self._plan(arrays, attributes)(arrays)
 
+    @cached_property
+    def _signature(self) -> Callable[[Values, Values], Values]:
+        """Makes the keys of the plans. A compiled library does the commonest several times as fast."""
+        library = self.pack.library
+        return MethodType(library.calls.signature, (ndarray, signature)) if library else signature
+
     def _infer(self, metas: Sequence[Any], attributes: Values) -> Inferred:
         self.pack.check_current()
         return infer(self, self._shapes, self.dtypes, self.chooser, metas, attributes)
 
     def _plan(self, arrays: Values, attributes: Values) -> Plan:
-        key = signature(arrays, attributes)
+        key = self._signature(arrays, attributes)
         if not key and (device := self.device(arrays)):
             return self.plan_on(device, arrays, attributes)
         plan = self._plans.get(key)

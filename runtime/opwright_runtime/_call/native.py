@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,64 +66,18 @@ class NativeCall:
         """The fastest way to make new outputs."""
         if self._operator.has_lists or self._produced:
             return self.general
-        library, kernel, slots, read = self._library, self._kernel, self._slots, self._read
-        from_buffer, null = self._ffi.from_buffer, self._ffi.NULL
-        layouts = [meta and (meta.shape, meta.dtype) for meta in self.outputs]
-        passed = [*read, *map(bool, layouts)]
+        entry = self._library.lib.ow_find_entry(self._operator.name.encode())
+        addresses = (int(self._ffi.cast("uintptr_t", pointer)) for pointer in (entry, self._slots))
+        layouts = tuple([meta and (meta.shape, meta.dtype) for meta in self.outputs])
+        return MethodType(
+            self._library.calls.run, (*addresses, tuple(self._read), layouts, empty, self._recover)
+        )
 
-        def partly(arrays: Values) -> Values:
-            """`direct`, where some tensors are absent or unread."""
-            outputs = tuple([layout and empty(*layout) for layout in layouts])
-            pairs = zip(arrays + outputs, passed, strict=True)
-            try:
-                code = kernel(slots, *[from_buffer(array) if used else null for array, used in pairs])
-            except ValueError:
-                code = _MISALIGNED
-            if not code:
-                return outputs
-            if code != _MISALIGNED:
-                raise library.error(code)
-            del outputs, pairs
-            return self.general(arrays)
-
-        if not all(passed):
-            return partly
-
-        def direct(arrays: Values) -> Values:
-            """Leaves it to cffi to refuse a strided array, and to the C to refuse a misaligned one."""
-            outputs: Values = ()
-            for shape, dtype in layouts:
-                outputs += (empty(shape, dtype),)
-            try:
-                code = kernel(slots, *map(from_buffer, arrays + outputs))
-            except ValueError:
-                code = _MISALIGNED
-            if not code:
-                return outputs
-            if code != _MISALIGNED:
-                raise library.error(code)
-            del outputs
-            return self.general(arrays)
-
-        if not len(read) == len(layouts) == 1:
-            return direct
-        shape, dtype = layouts[0]
-
-        def one_to_one(arrays: Values) -> Values:
-            """`direct` with no loops, which are a quarter of a small call."""
-            out = empty(shape, dtype)
-            try:
-                code = kernel(slots, from_buffer(arrays[0]), from_buffer(out))
-            except ValueError:
-                code = _MISALIGNED
-            if not code:
-                return (out,)
-            if code != _MISALIGNED:
-                raise library.error(code)
-            del out
-            return self.general(arrays)
-
-        return one_to_one
+    def _recover(self, code: int, arrays: Values) -> Values:
+        """The C leaves a strided or misaligned array to the general way."""
+        if code != _MISALIGNED:
+            raise self._library.error(code)
+        return self.general(arrays)
 
     def general(self, arrays: Values) -> Values:
         return tuple(self._run(self._attributes, arrays, {}))

@@ -644,8 +644,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) +
-        (double)ow_min_int64(k, size) * 7.25 + (double)ow_min_int64(k, size) * 3.5)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (10.25 + (double)ow_min_int64(k, size) * 3.75 +
+        (double)ow_min_int64(k, size) * 12.75 + (double)ow_min_int64(k, size) * 6.25)))));
   }
   if (x_grad_is_long) {
     {
@@ -871,8 +871,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task, &ow_closure, 1, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) * 0.75 +
-        (double)ow_min_int64(k, size) * 5.25 + (double)ow_min_int64(k, size) * 2.5)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (10.25 + (double)ow_min_int64(k, size) * 3.5 +
+        (double)ow_min_int64(k, size) * 10.75 + (double)ow_min_int64(k, size) * 5.25)))));
   }
   if (x_grad_is_long) {
     {
@@ -1534,8 +1534,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9(const ow_opwr
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) +
-        (double)ow_min_int64(k, size) * 7.25 + (double)ow_min_int64(k, size) * 3.5)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (10.25 + (double)ow_min_int64(k, size) * 3.75 +
+        (double)ow_min_int64(k, size) * 12.75 + (double)ow_min_int64(k, size) * 6.25)))));
   }
   if (x_grad_is_long) {
     {
@@ -1762,8 +1762,8 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10(const ow_opw
         grad_out_grad};
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task, &ow_closure, 2, ow_loops,
-        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (4.75 + (double)ow_min_int64(k, size) * 0.75 +
-        (double)ow_min_int64(k, size) * 5.25 + (double)ow_min_int64(k, size) * 2.5)))));
+        (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (10.25 + (double)ow_min_int64(k, size) * 3.5 +
+        (double)ow_min_int64(k, size) * 10.75 + (double)ow_min_int64(k, size) * 5.25)))));
   }
   if (x_grad_is_long) {
     {

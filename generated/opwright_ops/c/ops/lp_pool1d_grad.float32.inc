@@ -599,7 +599,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4_1_visit)(const v
           total_3_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
         }
         const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-        {
+        if (ow_vany(active_2)) {
           total_3_grad = ow_vfma_where_float32(active_2, out_grad_2,
               invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
               ow_vpow_float32(total_2, ow_vsplat_float32(invariant_3)), total_3_grad);
@@ -817,7 +817,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5_1_visit)(const v
           total_3_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
         }
         const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-        {
+        if (ow_vany(active_2)) {
           total_3_grad = ow_vfma_where_float32(active_2, out_grad_2,
               invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
               ow_vpow_float32(total_2, ow_vsplat_float32(invariant_3)), total_3_grad);
@@ -1546,7 +1546,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_1_visit)(const v
         total_3_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
       }
       const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-      {
+      if (ow_vany(active_2)) {
         total_3_grad = ow_vfma_where_float32(active_2, out_grad_2,
             invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
             ow_vpow_float32(total_2, ow_vsplat_float32(invariant_3)), total_3_grad);
@@ -1560,7 +1560,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_1_visit)(const v
             const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i * s - lo + cell_tap * d, s, 0)) &
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
-            {
+            if (ow_vany(active_4)) {
               const ow_v_float32 value_17 = ow_vload_where_float32(x,
                   (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
@@ -1580,7 +1580,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_1_visit)(const v
             const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i * s - lo + cell_tap * d, s, 0)) &
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
-            {
+            if (ow_vany(active_4)) {
               const ow_v_float32 value_17 = ow_vload_where_float32(x,
                   (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
@@ -1772,7 +1772,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_1_visit)(const 
         total_3_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
       }
       const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-      {
+      if (ow_vany(active_2)) {
         total_3_grad = ow_vfma_where_float32(active_2, out_grad_2,
             invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
             ow_vpow_float32(total_2, ow_vsplat_float32(invariant_3)), total_3_grad);
@@ -1786,7 +1786,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_1_visit)(const 
             const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i * s - lo + cell_tap * d, s, 0)) &
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
-            {
+            if (ow_vany(active_4)) {
               const ow_v_float32 value_17 = ow_vload_where_float32(x,
                   (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
@@ -1802,7 +1802,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_1_visit)(const 
             const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i * s - lo + cell_tap * d, s, 0)) &
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
-            {
+            if (ow_vany(active_4)) {
               const ow_v_float32 value_17 = ow_vload_where_float32(x,
                   (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :

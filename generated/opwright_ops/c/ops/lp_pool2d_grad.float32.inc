@@ -686,7 +686,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v4_1_visit)(const v
             total_4_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
           }
           const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-          {
+          if (ow_vany(active_2)) {
             total_4_grad = ow_vfma_where_float32(active_2, out_grad_2,
                 invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                 ow_vpow_float32(total_3, ow_vsplat_float32(invariant_3)), total_4_grad);
@@ -939,7 +939,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v5_1_visit)(const v
             total_4_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
           }
           const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-          {
+          if (ow_vany(active_2)) {
             total_4_grad = ow_vfma_where_float32(active_2, out_grad_2,
                 invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                 ow_vpow_float32(total_3, ow_vsplat_float32(invariant_3)), total_4_grad);
@@ -1783,7 +1783,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_1_visit)(const v
           total_4_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
         }
         const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-        {
+        if (ow_vany(active_2)) {
           total_4_grad = ow_vfma_where_float32(active_2, out_grad_2,
               invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
               ow_vpow_float32(total_3, ow_vsplat_float32(invariant_3)), total_4_grad);
@@ -1800,7 +1800,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_1_visit)(const v
                 const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0)) &
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
-                {
+                if (ow_vany(active_4)) {
                   const ow_v_float32 value_25 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);
@@ -1822,7 +1822,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_1_visit)(const v
                 const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0)) &
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
-                {
+                if (ow_vany(active_4)) {
                   const ow_v_float32 value_25 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);
@@ -2044,7 +2044,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_1_visit)(const 
           total_4_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
         }
         const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-        {
+        if (ow_vany(active_2)) {
           total_4_grad = ow_vfma_where_float32(active_2, out_grad_2,
               invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
               ow_vpow_float32(total_3, ow_vsplat_float32(invariant_3)), total_4_grad);
@@ -2061,7 +2061,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_1_visit)(const 
                 const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0)) &
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
-                {
+                if (ow_vany(active_4)) {
                   const ow_v_float32 value_25 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);
@@ -2080,7 +2080,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_1_visit)(const 
                 const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, 0)) &
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
-                {
+                if (ow_vany(active_4)) {
                   const ow_v_float32 value_25 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);

@@ -922,11 +922,11 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4(const ow_opwr
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task, &ow_closure, 1, ow_loops,
         (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
-        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3))) + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 7.25)) +
+        (0.5 + (double)axes_18 * (10.25 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 3.75)) +
         (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
-        (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)))))))));
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 12.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 6.25)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -1224,11 +1224,11 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5(const ow_opwr
     const ow_loop ow_loops[] = {{N, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task, &ow_closure, 1, ow_loops,
         (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
-        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
+        (0.5 + (double)axes_18 * (10.25 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)) +
         (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
-        (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)) + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 2.5)))))))));
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 10.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -2168,11 +2168,11 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9(const ow_opwr
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task, &ow_closure, 2, ow_loops,
         (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
-        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3))) + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 7.25)) +
+        (0.5 + (double)axes_18 * (10.25 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 3.75)) +
         (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
-        (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)))))))));
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 12.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 6.25)))))))));
   }
   if (x_grad_is_long) {
     {
@@ -2471,11 +2471,11 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10(const ow_opw
     const ow_loop ow_loops[] = {{N, 1}, {C, 1}};
     OW_TRY(ow_parallel(ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task, &ow_closure, 2, ow_loops,
         (double)N * (0.5 + (double)C * (0.5 + (double)axes_6 * (0.5 + (double)axes_12 *
-        (0.5 + (double)axes_18 * (4.75 + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 0.75)) +
+        (0.5 + (double)axes_18 * (10.25 + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 3.5)) +
         (double)ow_min_int64(k, size) * (0.5 + (double)ow_min_int64(k_2, size_2) *
-        (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)) + (double)ow_min_int64(k, size) *
-        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 2.5)))))))));
+        (0.5 + (double)ow_min_int64(k_3, size_3) * 10.75)) + (double)ow_min_int64(k, size) *
+        (0.5 + (double)ow_min_int64(k_2, size_2) * (0.5 + (double)ow_min_int64(k_3, size_3) * 5.25)))))))));
   }
   if (x_grad_is_long) {
     {

@@ -772,7 +772,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v4_1_visit)(const v
               total_5_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
             }
             const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-            {
+            if (ow_vany(active_2)) {
               total_5_grad = ow_vfma_where_float32(active_2, out_grad_2,
                   invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                   ow_vpow_float32(total_4, ow_vsplat_float32(invariant_3)), total_5_grad);
@@ -1057,7 +1057,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v5_1_visit)(const v
               total_5_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
             }
             const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-            {
+            if (ow_vany(active_2)) {
               total_5_grad = ow_vfma_where_float32(active_2, out_grad_2,
                   invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                   ow_vpow_float32(total_4, ow_vsplat_float32(invariant_3)), total_5_grad);
@@ -1996,7 +1996,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_1_visit)(const v
             total_5_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
           }
           const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-          {
+          if (ow_vany(active_2)) {
             total_5_grad = ow_vfma_where_float32(active_2, out_grad_2,
                 invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                 ow_vpow_float32(total_4, ow_vsplat_float32(invariant_3)), total_5_grad);
@@ -2016,7 +2016,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_1_visit)(const v
                     const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0)) &
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
-                    {
+                    if (ow_vany(active_4)) {
                       const ow_v_float32 value_33 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
@@ -2040,7 +2040,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_1_visit)(const v
                     const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0)) &
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
-                    {
+                    if (ow_vany(active_4)) {
                       const ow_v_float32 value_33 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
@@ -2289,7 +2289,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_1_visit)(const 
             total_5_grad += ow_vselect_float32(active, out_grad_2, ow_vsplat_float32(0.0f));
           }
           const ow_vmask_float32 active_2 = ow_vfirst_float32(lanes) & (~holds);
-          {
+          if (ow_vany(active_2)) {
             total_5_grad = ow_vfma_where_float32(active_2, out_grad_2,
                 invariant ? ow_vsplat_float32(0.0f) : ow_vsplat_float32(invariant_2) *
                 ow_vpow_float32(total_4, ow_vsplat_float32(invariant_3)), total_5_grad);
@@ -2309,7 +2309,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_1_visit)(const 
                     const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0)) &
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
-                    {
+                    if (ow_vany(active_4)) {
                       const ow_v_float32 value_33 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
@@ -2329,7 +2329,7 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_1_visit)(const 
                     const ow_vmask_float32 holds_3 = (~ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, 0)) &
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
-                    {
+                    if (ow_vany(active_4)) {
                       const ow_v_float32 value_33 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
