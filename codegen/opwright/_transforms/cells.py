@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Allocate, Block, Buffer, Check, Fault, For, Load
+from .._ir.nodes import Allocate, Block, Buffer, Check, Fault, Field, For, Load
 from .._ir.types import Type
 
 
@@ -19,6 +19,8 @@ def cell_of(name: str, type_: Type, loops: Sequence[For], names: walk.Names) -> 
 
 
 def never_negative(loop: For) -> For:
+    if isinstance(loop.range.count, Field):
+        return loop
     return replace(loop, range=replace(loop.range, count=a.apply("max", loop.range.count, a.ZERO)))
 
 

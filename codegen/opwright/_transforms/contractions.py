@@ -29,19 +29,20 @@ _MAX_SUMS, _MAX_OPERATIONS = 8, 32
 
 
 def reorder_contractions(block: Block, context: Context) -> Block:
-    def visit(block: Block, facts: Facts, short: set[Var] | None) -> Block:
+    def visit(block: Block, facts: Facts, short: set[Var] | None, around: tuple[Expr, ...]) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
             own = taps(stmt, known) if short is None and isinstance(stmt, For) else short
-            if isinstance(stmt, For) and (nests := _reordered(stmt, known, own or set(), context)):
+            if isinstance(stmt, For) and (nests := _reordered(stmt, known, own or set(), around, context)):
                 result += nests
             elif walk.contains(walk.blocks(stmt), For):
-                result.append(known.map_blocks(stmt, partial(visit, short=own)))
+                inside = (*around, *(var for var, _ in stmt.ranges()))
+                result.append(known.map_blocks(stmt, partial(visit, short=own, around=inside)))
             else:
                 result.append(stmt)
         return tuple(result)
 
-    return visit(block, context.facts, None)
+    return visit(block, context.facts, None, ())
 
 
 @dataclass(frozen=True)
@@ -145,8 +146,8 @@ def _collected(parts: tuple[tuple[Expr, ...], Store], var: Var) -> tuple[tuple[E
     return walk.rewrite(parts, lambda x: Polynomial.of(x).expr() if x.type is Type.SIZE else None, [var])
 
 
-def _reordered(nest: For, facts: Facts, short: set[Var], context: Context) -> Block:
-    sums = _ordered_sums(nest, short, context.names)
+def _reordered(nest: For, facts: Facts, short: set[Var], around: tuple[Expr, ...], context: Context) -> Block:
+    sums = _ordered_sums(nest, short, context.names, around)
     for each in sums:
         order = ", ".join(f"`{loop.var.name}`" for loop in each.loops)
         total = each.addition.target.buffer if isinstance(each.addition, Store) else each.addition.var
@@ -158,8 +159,11 @@ def would_reorder(nest: For, context: Context) -> bool:
     return bool(_ordered_sums(nest, taps(nest, context.facts), context.names.copy()))
 
 
-def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
-    """There are none, unless the nest is a contraction that gains by another order."""
+def _ordered_sums(nest: For, short: set[Var], names: walk.Names, around: tuple[Expr, ...] = ()) -> list[_Sum]:
+    """There are none, unless the nest is a contraction that gains by another order.
+
+    One that sweeps its arrays does so only if the loops `around` it keep them in the cache.
+    """
     if not _is_contraction(nest):
         return []
     sums = [each.times(count) for each, count in Counter(_sums((nest,), (), (), {})).items()]
@@ -169,11 +173,19 @@ def _ordered_sums(nest: For, short: set[Var], names: walk.Names) -> list[_Sum]:
         return []
     new = [each.gathering(short, names).ordered(short) for each in sums]
     has_sum = any(not walk.mentions(each.place, [each.loops[-1].var]) for each in new)
-    gains = (any(each.place for each in sums) and not is_sweep(nest)) or any(x.walks_columns for x in sums)
+    reuses = not is_sweep(nest) or _comes_back(nest, around)
+    gains = (any(each.place for each in sums) and reuses) or any(x.walks_columns for x in sums)
     is_same = new == sums[:1] and len(sums[0].conditions) < 2
     if not has_sum or is_same or not (gains or all(x.conditions and not x.place for x in sums)):
         return []
     return new
+
+
+def _comes_back(nest: For, around: tuple[Expr, ...]) -> bool:
+    """Whether one of those loops takes the nest over the same matrix again."""
+    own = [loop.var for loop in walk.find(nest, For)]
+    matrices = [x for x in walk.loads((nest,)) if sum(var in x.indices for var in own) > 1]
+    return bool(matrices) and not walk.variables(matrices) >= walk.variables(around)
 
 
 def _is_contraction(nest: For) -> bool:

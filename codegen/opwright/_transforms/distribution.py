@@ -54,24 +54,26 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
     if model := spans_an_array(loops, nest):  # whose order the factors' arrays follow
         axes = sorted(loops, key=lambda loop: model.indices.index(loop.var))
     kept: list[Stmt] = []
-    cells: list[Load] = []
+    cells: dict[Var, Load] = {}
     sums: list[Stmt] = []
-    for stmt in body:
+    for place, stmt in enumerate(body):
         stays, leaves = _apart(stmt)
         factors = sorted(walk.variables(leaves) & varying - {*counters, *walk.declared((leaves,))}, key=str)
-        is_wanted = len(cells) + len(factors) <= _MAX_FACTORS and _are_computed(factors, body)
-        if is_wanted and _can_leave(leaves, nest, short):
-            own = {x: cell_of(x.name, x.type, axes, context.names) for x in factors}
-            if gains(new := walk.nested(loops, (walk.substitute(leaves, own),))):
+        is_wanted = len({*cells, *factors}) <= _MAX_FACTORS and _are_computed(factors, body)
+        is_steady = cells.keys().isdisjoint({*factors} & {*walk.assigned(body[:place])})
+        if is_wanted and is_steady and _can_leave(leaves, nest, short):
+            own = {x: cell_of(x.name, x.type, axes, context.names) for x in factors if x not in cells}
+            if gains(new := walk.nested(loops, (walk.substitute(leaves, cells | own),))):
                 kept += *(Store(cell, factor) for factor, cell in own.items()), *stays
-                cells += own.values()
+                cells |= own
                 sums.append(new)
                 continue
         kept.append(stmt)
     if not sums:
         return None
-    parts = _products_first(tuple(kept), cells, nest)
-    return *arrays_of(cells), *(walk.nested(loops, part) for part in parts), *sums
+    made = list(cells.values())
+    parts = _products_first(tuple(kept), made, nest)
+    return *arrays_of(made), *(walk.nested(loops, part) for part in parts), *sums
 
 
 def _apart(stmt: Stmt) -> tuple[Block, Stmt]:
@@ -118,8 +120,9 @@ def _are_computed(factors: list[Var], body: Block) -> bool:
 def _can_leave(stmt: Stmt, nest: For, short: set[Var]) -> bool:
     """Whether it is a long loop that nothing in the nest waits for, and that waits only for its factors."""
     own, written = walk.allocated((nest,)), walk.written((nest,))
+    loops = [x.var for x in walk.find(stmt, For) if a.as_int(x.range.count) is None]
     return (
-        any(x.var not in short and a.as_int(x.range.count) is None for x in walk.find(stmt, For))
+        (len(loops) > 1 or not short.issuperset(loops))
         and not walk.changed((stmt,))
         and all(x not in own and sums_can_wait(stmt, nest, x) for x in walk.written((stmt,)))
         and all(x.buffer not in own and x.buffer not in written for x in walk.loads((stmt,)))

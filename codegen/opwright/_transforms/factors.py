@@ -7,8 +7,9 @@ has plain products, and takes the formula's derivative once for each `j`.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from .._analysis.dependence import only_sums
+from .._analysis.dependence import conflict, only_sums
 from .._analysis.facts import Facts, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
@@ -21,129 +22,125 @@ from .cells import arrays_of, cell_of, never_negative
 
 
 def hoist_factors(block: Block, context: Context) -> Block:
-    def visit(block: Block, facts: Facts) -> Block:
+    """Each table stands ahead of the outermost loop that it can."""
+
+    def visit(block: Block, facts: Facts, around: tuple[For, ...]) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            if walk.depth(stmt) < 3:
+            inside = around
+            if len(around) + walk.depth(stmt) < 3:
                 result.append(stmt)
                 continue
-            if (
-                context.is_gradient
-                and isinstance(stmt, For)
-                and (nests := _with_whole_tables(stmt, known, context))
-            ):
-                result += nests
-                continue
-            new = known.map_blocks(stmt, visit)
-            result += _with_tables(new, known, context) if isinstance(new, For) else (new,)
+            if isinstance(stmt, For) and not any(map(awaits_overflow_check, (*around[-1:], stmt))):
+                tables = _Tables(stmt, around, known, context)
+                stmt = tables.used_in(stmt, ())
+                stmt = _with_rows_outside(stmt, known) if context.is_gradient else stmt
+                result += tables.statements
+            if isinstance(stmt, For):
+                inside = (*around, stmt)
+            result.append(known.map_blocks(stmt, partial(visit, around=inside)))
         return tuple(result)
 
-    return visit(block, context.facts)
+    return visit(block, context.facts, ())
 
 
-def _with_whole_tables(nest: For, facts: Facts, context: Context) -> Block:
-    """A nest that only adds up products has a table for each formula of one of its arrays."""
-    loops = walk.perfect_nest(nest)
-    inner, tables = loops[-1], _Tables(nest, facts, context)
-    is_box = all(x.range == a.upto(x.range.count) and a.as_int(x.range.count) is None for x in loops)
-    if len(loops) < 3 or not is_box or not only_sums(inner) or awaits_overflow_check(nest):
-        return ()
-    for let in reversed([x for x in inner.body if isinstance(x, Let) and x.var.type is Type.BOOL]):
-        inner = replace(
-            inner, body=walk.substitute(tuple(x for x in inner.body if x != let), {let.var: let.value})
-        )
-    for load in dict.fromkeys(walk.loads(inner.body)):
-        axes = tuple(walk.header(loop) for loop in loops if loop.var in load.indices)
-        inner = tables.used_in(inner, axes) if 1 < len(axes) < len(loops) else inner
-    return (*tables.statements, walk.nested(loops, inner.body)) if tables.statements else ()
+def _with_rows_outside(outer: For, facts: Facts) -> For:
+    """Of two loops, that which changes a function goes outside. A table then holds only one turn of it."""
+    match outer.body:
+        case (For() as rows,) if walk.is_invariant(rows.range, [outer.var]):
+            sums = [loop.var for loop in walk.find(rows.body, For) if only_sums(loop)]
+            calls = (
+                call for call in walk.calls(rows) if walk.contains(call, Load) and walk.mentions(call, sums)
+            )
+            is_repeated = any(
+                walk.mentions(x, [rows.var]) and not walk.mentions(x, [outer.var]) for x in calls
+            )
+            if is_repeated and not any(conflict(loop, (outer,), facts) for loop in (outer, rows)):
+                return walk.nested([rows, outer], rows.body)
+    return outer
 
 
-def _with_tables(rows: For, facts: Facts, context: Context) -> Block:
-    """A row's table stands ahead of its nest. A matrix's stands ahead of all the `rows`, in a gradient alone:
-    the forward kernel gets one from `tabulate`, in strips that stay in the cache.
-    """
-    matrices, body = _Tables(rows, facts, context), list[Stmt]()
-    for nest, known in facts.within(rows)[0].through(rows.body):
-        if isinstance(nest, For):
-            nest = _with_elements_spelled(nest, rows)
-            vectors, inside = _Tables(nest, known, context), list[Stmt]()
-            for inner in nest.body:
-                if isinstance(inner, For) and _is_product(rows, nest, inner):
-                    axes = walk.header(nest), walk.header(inner)
-                    inner = vectors.used_in(vectors.used_in(inner, axes[:1]), axes[1:])
-                    inner = matrices.used_in(inner, axes) if context.is_gradient else inner
-                inside.append(inner)
-            body += vectors.statements
-            nest = replace(nest, body=tuple(inside))
-        body.append(nest)
-    return *matrices.statements, replace(rows, body=tuple(body))
-
-
-def _with_elements_spelled(nest: For, rows: For) -> For:
-    """A name for an element would have an adjoint, which would keep the gradient's sums in one nest."""
-    match nest.body:
-        case (Let(var, Load() as element), For() as inner) if var.type.is_float:
-            if _is_product(rows, nest, inner) and element.buffer not in walk.written((nest,)):
-                return replace(nest, body=(walk.substitute(inner, {var: element}),))
-    return nest
-
-
-def _is_product(rows: For, outer: For, inner: For) -> bool:
-    """Whether the two loops only add up terms, with a matrix that all the rows share."""
-    counters, spans = {outer.var, inner.var}, (outer.range, inner.range)
-    others = walk.varying((rows,)) - counters
-    places = (load.indices for load in walk.loads(inner.body))
-    return (
-        only_sums(inner)
-        and all(span == a.upto(span.count) for span in spans)
-        and all(a.as_int(span.count) is None for span in (rows.range, *spans))
-        and not awaits_overflow_check(rows)
-        and any(counters.issubset(place) and walk.is_invariant(place, others) for place in places)
+def _is_product(loops: tuple[For, ...]) -> bool:
+    """Whether the last of them only adds up terms, with a matrix that one of the others comes back to."""
+    long = [loop for loop in loops if a.as_int(loop.range.count) is None]
+    counters, others = {x.var for x in long}, walk.varying(loops[:1]) - {x.var for x in loops}
+    places = (x.indices for x in walk.find(loops[-1].body, Load) if walk.is_invariant(x.indices, others))
+    return only_sums(loops[-1]) and any(
+        len(counters.intersection(place)) > 1 and not counters <= walk.variables(place) for place in places
     )
 
 
-class _Tables:
-    """Those that `statements` make ahead of a loop."""
+def _with_operands_spelled(loop: For, written: set[object]) -> For:
+    """A name for an element would have an adjoint, which would keep the gradient's sums in one nest."""
+    match loop.body:
+        case (Let(var, Load() as element), For() as inner) if var.type.is_float:
+            if only_sums(inner) and element.buffer not in written:
+                return replace(loop, body=(walk.substitute(inner, {var: element}),))
+        case (Let(var, test), *rest) if var.type is Type.BOOL and only_sums(loop):
+            if written.isdisjoint(x.buffer for x in walk.find(test, Load)) and not walk.mentions(
+                test, walk.changed(loop.body)
+            ):
+                return _with_operands_spelled(
+                    replace(loop, body=walk.substitute(tuple(rest), {var: test})), written
+                )
+    return loop
 
-    def __init__(self, loop: For, facts: Facts, context: Context) -> None:
+
+class _Tables:
+    """Those that `statements` make ahead of a loop, which has others `around` it."""
+
+    def __init__(self, loop: For, around: tuple[For, ...], facts: Facts, context: Context) -> None:
         self.varying, self.written = walk.varying((loop,)), walk.written((loop,)) | walk.allocated((loop,))
-        self.facts, self.context = facts, context
+        self.around, self.facts, self.context = around, facts, context
         self.cells: dict[Expr, Load] = {}
         self.statements: list[Stmt] = []
 
-    def used_in(self, inner: For, axes: tuple[For, ...]) -> For:
-        """The loop, with an element for each value that just those loops change."""
-        if not walk.is_invariant([axis.range for axis in axes], self.varying):
-            return inner
-        return walk.rewrite(inner, lambda expr: self._cell(expr, axes) if self._fits(expr, axes) else None)
-
-    def _fits(self, factor: Expr, axes: tuple[For, ...]) -> bool:
-        """A gradient gains by any formula. The table is no larger than an array that it is made of."""
-        counters, known = {axis.var for axis in axes}, self.facts
-        if not isinstance(factor, Op) or not factor.type.is_float:
-            return False
-        if walk.variables(factor) & self.varying != counters:
-            return False
-        for axis in axes:
-            known = known.inside(axis.var, axis.range)
-        loads = walk.find(factor, Load)
-        is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
-        has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
-        return (
-            (is_costly or has_gradient)
-            and any(counters.issubset(load.indices) for load in loads)
-            and all(load.buffer not in self.written and known.allows(load) for load in loads)
+    def used_in(self, loop: For, path: tuple[For, ...]) -> For:
+        """The loop, with an element for each factor of its products that not all the `path` changes."""
+        if loop.range != a.upto(loop.range.count) or not walk.is_invariant(loop.range, self.varying):
+            return loop
+        last = walk.perfect_nest(next((x for x in loop.body[-1:] if isinstance(x, For)), loop))
+        if _is_product((*self.around, *path, *dict.fromkeys((loop, *last)))):
+            loop = _with_operands_spelled(loop, set(self.written))
+        path = (*path, loop)
+        if _is_product((*self.around, *path)):
+            return walk.rewrite(loop, partial(self._entry, path=path))
+        return replace(
+            loop, body=tuple(self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
         )
 
-    def _cell(self, factor: Expr, axes: tuple[For, ...]) -> Load:
+    def _entry(self, factor: Expr, path: tuple[For, ...]) -> Load | None:
+        if not isinstance(factor, Op) or not factor.type.is_float:
+            return None
+        axes = [walk.header(loop) for loop in path if walk.mentions(factor, [loop.var])]
+        counters = {axis.var for axis in axes}
+        is_repeated = any(a.as_int(loop.range.count) is None for loop in path if loop.var not in counters)
+        if not (axes and is_repeated) or walk.variables(factor) & self.varying != counters:
+            return None
+        # A table is no larger than one of the product's arrays, and has its axes in that one's order.
+        models = (x for x in walk.find((factor, path[-1]), Load) if counters.issubset(x.indices))
+        if not (model := next(models, None)) or not self._is_wanted(factor, axes):
+            return None
         if factor not in self.cells:
-            names, counters = self.context.names, {axis.var for axis in axes}
-            place = next(x.indices for x in walk.find(factor, Load) if counters.issubset(x.indices))
-            loops = sorted(axes, key=lambda axis: place.index(axis.var))
-            cell = self.cells[factor] = cell_of("factor", factor.type, [*map(never_negative, loops)], names)
-            own = names.copies(counters)
-            filling = walk.substitute(walk.nested(loops, (Store(cell, factor),)), own)
-            self.statements += *arrays_of([cell]), filling
-            text = f"a factor is worked out for each `{loops[-1].var.name}` ahead of its products"
-            self.context.notes.append(Note("reused", text, loops[-1].position))
+            self.cells[factor] = self._table(factor, sorted(axes, key=lambda x: model.indices.index(x.var)))
         return self.cells[factor]
+
+    def _is_wanted(self, factor: Op, axes: list[For]) -> bool:
+        """A gradient gains by any formula. A forward kernel gets a matrix's table from `tabulate`."""
+        known, loads = self.facts, walk.find(factor, Load)
+        for axis in axes:
+            known = known.inside(axis.var, axis.range)
+        is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
+        has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
+        return (has_gradient or (is_costly and len(axes) == 1 and bool(loads))) and all(
+            load.buffer not in self.written and known.allows(load) for load in loads
+        )
+
+    def _table(self, factor: Expr, loops: list[For]) -> Load:
+        names = self.context.names
+        cell = cell_of("factor", factor.type, [*map(never_negative, loops)], names)
+        filling = walk.nested(loops, (Store(cell, factor),))
+        self.statements += *arrays_of([cell]), walk.substitute(filling, names.copies(x.var for x in loops))
+        text = f"a factor is worked out for each `{loops[-1].var.name}` ahead of its products"
+        self.context.notes.append(Note("reused", text, loops[-1].position))
+        return cell

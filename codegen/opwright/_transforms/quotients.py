@@ -11,6 +11,7 @@ from .._analysis.verify import is_valid
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Expr, For, If, Load, Op, Range, Stmt, Store
+from .._ir.parser import formula
 from .._ir.polynomial import Polynomial, slope
 from .._ir.types import Type
 from . import Context, map_nests
@@ -51,22 +52,48 @@ def _places(stmt: Stmt) -> list[tuple[Expr, ...]]:
 
 def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
     """The least divisor is taken first. A quotient by a multiple of it is then one of the new loop's."""
-    quotients = [op for op in _quotients(loop, _places(loop)) if op.args[0] == loop.var]
-    for quotient in sorted(quotients, key=lambda op: len(walk.find(facts.resolve(op), Op))):
-        length = quotient.args[1]
-        runs = _runs(loop.range.count, length, facts)
+    found = _quotients(loop, _places(loop))
+    quotients = [op for op in found if op.args[0] == loop.var]
+    phases = [op for op in found if _is_phase(op, loop)]
+    for quotient in sorted((*quotients, *phases), key=lambda op: len(walk.find(facts.resolve(op), Op))):
+        count, length = loop.range.count, quotient.args[1]
+        runs = whole = _runs(count, length, facts)
+        if not whole and quotient in phases and facts.proves(a.apply("lt", a.ZERO, length)):
+            runs = formula("(count - 1) // length + 1", count=count, length=length)
         if not runs or not any(facts.proves(a.apply("le", a.ZERO, each)) for each in (runs, length)):
             continue
         run, rest = (names.var(f"{loop.var.name}_{word}") for word in ("run", "tap"))
-        values: dict[Expr, Expr] = {Op("mod", quotient.args, Type.SIZE): rest, quotient: run}
-        for other in set(quotients) - {quotient}:
-            times = _cofactor(_spelled(other.args[1], facts), _spelled(length, facts))
-            if times and facts.proves(a.apply("le", a.ZERO, times)):
-                values[other] = a.apply("floordiv", run, times)
-        body = walk.substitute(loop.body, {**values, loop.var: a.add(a.mul(run, length), rest)})
+        place = a.add(a.mul(run, length), rest)
+        values: dict[Expr, Expr] = {loop.var: place}
+        for other in found:
+            dividend, divisor = other.args
+            if divisor == length and dividend == loop.var:
+                values |= {other: run, Op("mod", other.args, Type.SIZE): rest}
+            elif divisor == length and other in phases:
+                phase = walk.substitute(other.args, {loop.var: rest})
+                values[other] = a.add(run, a.apply("floordiv", *phase))
+                values[Op("mod", other.args, Type.SIZE)] = a.apply("mod", *phase)
+            elif other in quotients:
+                times = _cofactor(_spelled(divisor, facts), _spelled(length, facts))
+                if times and facts.proves(a.apply("le", a.ZERO, times)):
+                    values[other] = a.apply("floordiv", run, times)
+        body = walk.substitute(loop.body, values)
+        if not whole:  # a stride may be far longer than the loop
+            body = (If(a.apply("lt", place, count), body),)
+            length = length if a.as_int(length) else a.apply("min", length, count)
         inner = replace(loop, var=rest, range=a.upto(length), body=body)
         return replace(loop, var=run, range=a.upto(runs), body=(inner,))
     return None
+
+
+def _is_phase(quotient: Op, loop: For) -> bool:
+    """Whether it is `(i + offset) // K` where K is likely a stride, as in a transposed convolution."""
+    (dividend, divisor), count = quotient.args, loop.range.count
+    is_tested = a.apply("eq", Op("mod", quotient.args, Type.SIZE), a.ZERO) in walk.find(loop, Op)
+    is_stride = is_tested or 0 < (a.as_int(divisor) or 0) < _SHORTEST_RUN
+    is_shifted = dividend != loop.var and slope(dividend, loop.var) == a.ONE
+    has_runs = divisor not in (walk.children(count) if a.is_op(count, "min") else [count])
+    return is_stride and is_shifted and has_runs and not walk.contains(dividend, Load)
 
 
 def _runs(count: Expr, length: Expr, facts: Facts) -> Expr | None:

@@ -11,7 +11,7 @@ from functools import partial
 
 from .._analysis.dependence import is_sweep
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt
+from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt, Var
 from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
@@ -25,21 +25,29 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
     result: list[Stmt] = []
     for stmt in block:
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
-            result += _one_for_each_total(_with_constants_spelled(stmt), context.names)
+            result += _one_for_each_total(_with_operands_spelled(stmt), context.names)
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
     return tuple(result)
 
 
-def _with_constants_spelled(loop: For) -> For:
-    """A float of the counters alone, such as an angle, is written out, so that its functions fit a table."""
-    for place, stmt in enumerate(loop.body):
-        is_plain = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(stmt.operands()))
-        if isinstance(stmt, Let) and stmt.var.type.is_float and is_plain and not walk.contains(stmt, Load):
-            rest = walk.substitute(loop.body[place + 1 :], {stmt.var: stmt.value})
-            return _with_constants_spelled(replace(loop, body=(*loop.body[:place], *rest)))
-    return loop
+def _with_operands_spelled(loop: For) -> For:
+    """A name for an element would have an adjoint, and one for an angle keep its cosine from a table."""
+    body: list[Stmt] = []
+    values: dict[Var, Expr] = {}
+    for stmt in (walk.substitute(each, values) for each in loop.body):
+        if isinstance(stmt, Let) and stmt.var.type.is_float and _is_operand(stmt.value):
+            values[stmt.var] = stmt.value
+        else:
+            body.append(_with_operands_spelled(stmt) if isinstance(stmt, For) else stmt)
+    return replace(loop, body=tuple(body))
+
+
+def _is_operand(value: Expr) -> bool:
+    """Whether it is an element, or a formula of counters and attributes."""
+    is_plain = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(value))
+    return is_plain and (isinstance(value, Load) or not walk.contains(value, Load))
 
 
 def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:

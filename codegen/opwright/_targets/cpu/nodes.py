@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Block, Buffer, Expr, Fold, For, If, Load, Op, Range, Sort, Stmt, Var
+from ..._ir.nodes import Block, Buffer, Expr, Fold, For, If, Let, Load, Op, Range, Sort, Stmt, Var
 from ..._ir.types import Type
 
 # Those of the widest vector. A loop that is cut at multiples of it leaves each iteration the same neighbours.
@@ -86,6 +86,10 @@ class SortLanes(Sort):
 
 class Tasks(For):
     """A loop whose iterations are meant for threads, and are too few for the lanes of a vector."""
+
+
+class Most(Let):
+    """In a vector loop, the greatest of the lanes' values."""
 
 
 class Repair(If):

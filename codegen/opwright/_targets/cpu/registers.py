@@ -61,7 +61,7 @@ def _marked(nest: For, facts: Facts, context: Context) -> Block:
         )
         context.notes += (Note("tiled", f"{', by '.join(sides)} at a time", x.position) for x in loops[:1])
 
-    for path in _sums(nest, ()):
+    for path in sorted(_sums(nest, ()), key=lambda path: -sum(isinstance(x, For) for x in path)):
         summed = [loop.var for loop in path if isinstance(loop, For) and walk.changed((loop,))]
         is_brief = len(summed) == 1 and summed[0] in short
         loops = [] if any(id(stmt) in copies for stmt in path) else _sharing(path, short, facts)
@@ -152,11 +152,13 @@ def _can_jam(loop: For, inside: Block, facts: Facts) -> bool:
     # A spare copy stores nothing, so it might check what it reads back in vain.
     if walk.contains(body, Check) and any(load.buffer in own.written for load in walk.loads(body)):
         return False
-    controls = [x for x in inside if not is_border(x)]
+    controls = [x.operands() for x in inside if not is_border(x)]
     if loop.vector:
-        controls = [*inside, *walk.find(inside[-1], If)]
+        controls = [x.operands() for x in (*inside, *walk.find(inside[-1], If))]
+    # A test of a remainder is no border: it holds in few of a tile's iterations.
+    controls += (op.args for op in walk.find([x.operands() for x in inside], Op) if op.name == "mod")
     return (
         len(list(walk.statements(body))) <= _MAX_STATEMENTS
-        and not any(own.differs(stmt.operands()) for stmt in controls)
+        and not own.differs(controls)
         and all(is_independent(loop.var, (loop,), x, facts, sums_commute=True) for x in shared_writes(body))
     )

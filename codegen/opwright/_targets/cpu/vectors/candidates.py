@@ -32,6 +32,7 @@ from ...._ir.nodes import (
 from ...._ir.polynomial import Polynomial, same
 from ...._ir.types import Type
 from ..nodes import Slide, Taps
+from .private import tapes
 from .reductions import is_reduction
 from .search import as_search
 from .varying import Varying
@@ -170,10 +171,11 @@ def _obstacle(loop: For, lanes: Varying) -> str | None:
     values = [node for node in walk.nodes(loop.body) if isinstance(node, Var | Op | Load)]
     if any(node.type.is_complex or (node.type > Type.FLOAT64 and lanes.varies(node)) for node in values):
         return "it has complex numbers, strings or shapes"
+    own = walk.varying((loop,))
     for stmt in walk.statements(loop.body):
-        if isinstance(stmt, Allocate) and not walk.is_invariant(stmt.size, walk.varying((loop,))):
+        if isinstance(stmt, Allocate) and not (walk.is_invariant(stmt.size, own) or stmt in tapes(loop)):
             return f"`{stmt.buffer.name}` has a different size in each iteration"
-        if isinstance(stmt, Sort) and not walk.is_invariant(stmt.count, walk.varying((loop,))):
+        if isinstance(stmt, Sort) and not walk.is_invariant(stmt.count, own):
             return "each iteration sorts a different number of items"
         if isinstance(stmt, Store) and stmt.adds and stmt.target.type is Type.SIZE and stmt.value == a.ONE:
             return "it counts"

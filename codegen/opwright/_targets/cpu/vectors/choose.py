@@ -24,6 +24,7 @@ from ..zero_tests import without_zero_tests
 from .candidates import candidate
 from .costs import Cost, Model, cycles
 from .expand import vectorised
+from .private import tapes
 from .reductions import Partials
 from .varying import Varying
 
@@ -79,7 +80,7 @@ class _Nest:
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
         sweeps = all(map(is_sweep, nest.body if isinstance(nest, Tasks) else [nest]))
-        self.is_streaming = sweeps and not walk.calls(nest)
+        self.is_streaming = sweeps and not any(map(_waits_for_functions, walk.find(nest, For)))
         self.reasons: dict[Var, str] = {}
         self.plans: dict[int, _Plan | None] = {}
 
@@ -185,9 +186,17 @@ class _Nest:
                 )
 
 
+def _waits_for_functions(rows: For) -> bool:
+    """Whether a row has several sweeps, and one folds what a function gives. A short row is all waiting."""
+    sweeps = [stmt for stmt in rows.body if isinstance(stmt, For) and walk.depth(stmt) == 1]
+    return len(sweeps) > 1 and bool(walk.calls([sweep for sweep in sweeps if walk.changed((sweep,))]))
+
+
 def _limits(loops: list[For]) -> list[Expr]:
     """The conditions on which the lanes' own arrays are small enough."""
-    sizes = [(stmt.size, _MAX_PRIVATE) for stmt in walk.find(loops, Allocate)]
+    sizes = [
+        (x.size, _MAX_PRIVATE) for loop in loops for x in walk.find(loop, Allocate) if x not in tapes(loop)
+    ]
     counts = [(stmt.count, _MAX_SORTED) for stmt in walk.find(loops, Sort)]
     return [a.apply("le", *pair) for pair in dict.fromkeys((*sizes, *counts))]
 

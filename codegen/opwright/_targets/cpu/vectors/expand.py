@@ -42,12 +42,12 @@ from ...._ir.nodes import (
 from ...._ir.polynomial import Polynomial
 from ...._ir.types import Type
 from ...._transforms import Context
-from ..nodes import EachLane, InOrder, Prefetch, Repair, SortLanes, Taps, VectorLoop, lane_count
+from ..nodes import EachLane, InOrder, Most, Prefetch, Repair, SortLanes, Taps, VectorLoop, lane_count
 from .borders import in_all_lanes, interior, is_at_border, moves_across, only_folds
+from .private import with_private_arrays
 from .reductions import Partials
 from .search import probe
 from .values import Vectors, any_lane
-from .varying import Varying
 
 # How far ahead of its stores an output is fetched.
 _ELEMENTS_AHEAD = a.size(512)
@@ -76,25 +76,13 @@ def vectorised(block: Block, names: walk.Names, outer: Mapping[Var, Partials] = 
     return tuple(result)
 
 
-def _with_private_arrays(loop: For) -> For:
-    lanes = Varying(loop)
-
-    def own(expr: Expr) -> Expr | None:
-        if not isinstance(expr, Load) or expr.buffer not in lanes.private:
-            return None
-        indices = walk.rewrite(expr.indices, own)
-        return Load(expr.buffer, (*expr.shape, lane_count(lanes.bits)), (*indices, LANE))
-
-    return walk.rewrite(loop, own) if lanes.private else loop
-
-
 class _Loop:
     """A `mask` is a vector of the lanes that run a statement. `homes` has each variable's own."""
 
     def __init__(self, loop: For, names: walk.Names, own: Partials, outer: Mapping[Var, Partials]) -> None:
         self.names, self.own, self.outer = names, own, outer
         self.found = names.var("found", Type.BOOL)
-        self.loop = _with_private_arrays(loop)
+        self.loop = with_private_arrays(loop, names)
         tried = (new for stmt in self.loop.body for new in self._with_probe(stmt))
         self.v = Vectors(replace(self.loop, body=tuple(tried)), names.var("lanes"))
         self.homes: dict[Var, Expr] = {}
@@ -136,6 +124,8 @@ class _Loop:
                 if found:
                     return self.own.compete(stmt, v, mask, a.first_of(self.loop.range))
                 return self.outer.get(var, self.own).fold(stmt, v, mask)
+            case Most(var, value):
+                return (Let(var, Op("fold_max", (v.blend(mask, value, a.ZERO),), var.type)),)
             case Definition(var) | Set(var) | Accumulate(var) if not v.varies(var):
                 return (stmt,)
             case Definition(var, value):

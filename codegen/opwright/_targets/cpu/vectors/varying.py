@@ -8,7 +8,7 @@ from ...._ir.nodes import LANE, Accumulate, Allocate, Block, Definition, Expr, F
 from ...._ir.polynomial import Polynomial, slope
 from ...._ir.types import Type
 from ...._transforms.scatters import is_spill
-from ..nodes import InOrder
+from ..nodes import InOrder, Most
 
 
 class Varying:
@@ -43,7 +43,7 @@ class Varying:
             varies = self.varies(stmt.operands())
             if isinstance(stmt, Definition):
                 declared.add(stmt.var)
-                self.varying.update([stmt.var] * varies)
+                self.varying.update([stmt.var] * (varies and not isinstance(stmt, Most)))
             if varies or not diverged.isdisjoint(stmt.assigns()) or self._competes(stmt):
                 self.varying.update(self._own.intersection(stmt.assigns()))
             for inner in walk.blocks(stmt):
