@@ -13,12 +13,16 @@ from .._analysis.dependence import conflict, only_sums
 from .._analysis.facts import Facts, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Block, Expr, For, Let, Load, Op, Stmt, Store
+from .._ir.nodes import Block, Buffer, Expr, For, Let, Load, Op, Stmt, Store
 from .._ir.program import Note
 from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
+from .simplify import with_values_spelled
+
+# The most operations of a named value that is written out, to see whether it is a part of a factor.
+_MAX_SPELLED = 16
 
 
 def hoist_factors(block: Block, context: Context) -> Block:
@@ -70,19 +74,16 @@ def _is_product(loops: tuple[For, ...]) -> bool:
     )
 
 
-def _with_operands_spelled(loop: For, written: set[object]) -> For:
+def _with_element_spelled(loop: For, written: set[Buffer]) -> For:
     """A name for an element would have an adjoint, which would keep the gradient's sums in one nest."""
     match loop.body:
         case (Let(var, Load() as element), For() as inner) if var.type.is_float:
-            if only_sums(inner) and element.buffer not in written:
-                return replace(loop, body=(walk.substitute(inner, {var: element}),))
-        case (Let(var, test), *rest) if var.type is Type.BOOL and only_sums(loop):
-            if written.isdisjoint(x.buffer for x in walk.find(test, Load)) and not walk.mentions(
-                test, walk.changed(loop.body)
+            if (
+                only_sums(inner)
+                and element.buffer not in written
+                and not walk.mentions(element, walk.changed((inner,)))
             ):
-                return _with_operands_spelled(
-                    replace(loop, body=walk.substitute(tuple(rest), {var: test})), written
-                )
+                return replace(loop, body=(walk.substitute(inner, {var: element}),))
     return loop
 
 
@@ -92,6 +93,7 @@ class _Tables:
     def __init__(self, loop: For, around: tuple[For, ...], facts: Facts, context: Context) -> None:
         self.varying, self.written = walk.varying((loop,)), walk.written((loop,)) | walk.allocated((loop,))
         self.around, self.facts, self.context = around, facts, context
+        self.assigned = walk.assigned((loop,))
         self.cells: dict[Expr, Load] = {}
         self.statements: list[Stmt] = []
 
@@ -101,13 +103,22 @@ class _Tables:
             return loop
         last = walk.perfect_nest(next((x for x in loop.body[-1:] if isinstance(x, For)), loop))
         if _is_product((*self.around, *path, *dict.fromkeys((loop, *last)))):
-            loop = _with_operands_spelled(loop, set(self.written))
+            loop = _with_element_spelled(loop, self.written)
         path = (*path, loop)
         if _is_product((*self.around, *path)):
-            return walk.rewrite(loop, partial(self._entry, path=path))
+            spelled = with_values_spelled(loop, self._is_short)
+            new = walk.rewrite(spelled, partial(self._entry, path=path))
+            return loop if new == spelled else new
         return replace(
             loop, body=tuple(self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
         )
+
+    def _is_short(self, value: Expr) -> bool:
+        """Whether it is a step of a formula that can be written out where it is used."""
+        is_steady = not walk.mentions(value, self.assigned) and self.written.isdisjoint(
+            walk.find(value, Buffer)
+        )
+        return is_steady and value.type is not Type.SIZE and len(walk.find(value, Op)) <= _MAX_SPELLED
 
     def _entry(self, factor: Expr, path: tuple[For, ...]) -> Load | None:
         if not isinstance(factor, Op) or not factor.type.is_float:

@@ -59,8 +59,7 @@ class _Nest:
     def _without_sums(self, stmt: Stmt) -> Block:
         if not isinstance(stmt, For) or not only_totals(stmt):
             return (stmt,)
-        totals = [var for var in walk.changed((stmt,)) if var not in walk.reads((stmt,))]
-        cells = {var: cell for var in totals if (cell := self._tabulated(var, stmt))}
+        cells = {var: cell for var in walk.changed((stmt,)) if (cell := self._tabulated(var, stmt))}
         rest = without_dead_code((stmt,), set(walk.changed((stmt,))) - cells.keys()) if cells else (stmt,)
         return *rest, *(Accumulate(var, "add", cell) for var, cell in cells.items())
 

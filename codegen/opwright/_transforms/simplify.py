@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Const, Declare, If, Let, Set, Stmt, Var
+from .._ir.nodes import Accumulate, Block, Const, Declare, Expr, For, If, Let, Set, Stmt, Var
 from . import Context
 from .dead_code import without_dead_code
 
@@ -49,6 +50,18 @@ def propagated(block: Block, keep: frozenset[Var] = frozenset()) -> Block:
             continue
         done.append(stmt)
     return tuple(done)
+
+
+def with_values_spelled(loop: For, is_wanted: Callable[[Expr], bool]) -> For:
+    """The loop with no names for the wanted values, which must stay as they are while it runs."""
+    body: list[Stmt] = []
+    values: dict[Var, Expr] = {}
+    for stmt in (walk.substitute(each, values) for each in loop.body):
+        if isinstance(stmt, Let) and is_wanted(stmt.value):
+            values[stmt.var] = stmt.value
+        else:
+            body.append(with_values_spelled(stmt, is_wanted) if isinstance(stmt, For) else stmt)
+    return replace(loop, body=tuple(body))
 
 
 def _choices(stmt: Stmt) -> Block:

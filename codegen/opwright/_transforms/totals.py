@@ -6,16 +6,16 @@ gets its register tiles, and its gradient its own contractions.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from .._analysis.dependence import is_sweep
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt, Var
+from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt
 from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
 from .dead_code import without_dead_code
+from .simplify import with_values_spelled
 
 # How many times the arithmetic of the one loop all the new ones may have, and what a function counts as.
 _MAX_GROWTH, _COSTLY = 1.5, 16
@@ -25,34 +25,22 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
     result: list[Stmt] = []
     for stmt in block:
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
-            result += _one_for_each_total(_with_operands_spelled(stmt), context.names)
+            result += _one_for_each_total(with_values_spelled(stmt, _is_operand), context.names)
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
     return tuple(result)
 
 
-def _with_operands_spelled(loop: For) -> For:
-    """A name for an element would have an adjoint, and one for an angle keep its cosine from a table."""
-    body: list[Stmt] = []
-    values: dict[Var, Expr] = {}
-    for stmt in (walk.substitute(each, values) for each in loop.body):
-        if isinstance(stmt, Let) and stmt.var.type.is_float and _is_operand(stmt.value):
-            values[stmt.var] = stmt.value
-        else:
-            body.append(_with_operands_spelled(stmt) if isinstance(stmt, For) else stmt)
-    return replace(loop, body=tuple(body))
-
-
 def _is_operand(value: Expr) -> bool:
-    """Whether it is an element, or a formula of counters and attributes."""
+    """A name for an element would have an adjoint, and one for an angle keep its cosine from a table."""
     is_plain = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(value))
-    return is_plain and (isinstance(value, Load) or not walk.contains(value, Load))
+    return value.type.is_float and is_plain and (isinstance(value, Load) or not walk.contains(value, Load))
 
 
 def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:
     totals = walk.changed((loop,))
-    if len(totals) < 2 or not walk.reads((loop,)).isdisjoint(totals):
+    if len(totals) < 2:
         return (loop,)
     loops = [without_dead_code((loop,), {total}) for total in totals]
     if sum(map(_arithmetic, loops)) > _MAX_GROWTH * _arithmetic((loop,)):
@@ -61,14 +49,14 @@ def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:
 
 
 def only_totals(loop: Stmt) -> bool:
-    """Whether it does nothing but add terms to variables."""
+    """Whether it does nothing but add terms to variables, which it does not read."""
 
     def fits(stmt: Stmt) -> bool:
         if isinstance(stmt, Accumulate):
             return stmt.fold == "add" and stmt.var.type.is_float
         return isinstance(stmt, For | If | Let)
 
-    return all(map(fits, walk.statements((loop,))))
+    return all(map(fits, walk.statements((loop,)))) and walk.reads((loop,)).isdisjoint(walk.changed((loop,)))
 
 
 def _arithmetic(block: Block) -> int:

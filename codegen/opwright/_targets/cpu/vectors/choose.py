@@ -7,7 +7,7 @@ and the call takes the one that the model finds cheapest for its sizes.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import filterfalse
 
@@ -136,8 +136,8 @@ class _Nest:
             cost = self.model.statement(stmt, loops, block)
             plan = _Plan(walk.with_blocks(stmt, bodies) if bodies else stmt, cost)
             whole = self._vector(stmt, loops, facts, plan) if type(stmt) is For else None
-            margin = _MARGIN if plan.loops else 1
-            return whole if whole and whole.cost.at(guess) * margin < cost.at(guess) else plan
+            whole = whole and replace(whole, cost=whole.cost.times(_MARGIN if plan.loops else 1))
+            return whole if whole and whole.cost.at(guess) < cost.at(guess) else plan
 
         return best(self.nest, (), self.facts)
 
@@ -145,7 +145,8 @@ class _Nest:
         if id(loop) not in self.plans:
             self.plans[id(loop)] = None
             has_scan = inner.scalar_loops and walk.depth(loop) == 2
-            if inner.loops and self.is_streaming and not has_scan and not _walks_last_axis(loop):
+            is_flowing = inner.loops and self.is_streaming and all(map(_walks_only_rows, inner.loops))
+            if is_flowing and not has_scan and not _walks_last_axis(loop):
                 return None
             # A few neighbours that are added to one iteration after another make the next load wait.
             if loop.var in self.tap_variables and any(stmt.adds for stmt in walk.statements(loop.body)):
@@ -213,6 +214,10 @@ def _stores_along_rows(loop: For) -> bool:
 
 def _walks_last_axis(loop: For) -> bool:
     return any(walk.mentions(load.indices[-1:], [loop.var]) for load in walk.find(loop.body, Load))
+
+
+def _walks_only_rows(loop: For) -> bool:
+    return not any(walk.mentions(load.indices[:-1], [loop.var]) for load in walk.find(loop.body, Load))
 
 
 def _shares_a_matrix(loop: For) -> bool:
