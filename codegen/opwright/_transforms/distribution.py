@@ -13,7 +13,7 @@ from .._analysis.dependence import spans_an_array, sums_can_wait
 from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Assume, Block, Buffer, Check, For, Let, Load, Op, Set, Stmt, Store, Var
+from .._ir.nodes import Assume, Block, Buffer, Check, For, Let, Load, Op, Rewind, Set, Stmt, Store, Var
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
 from .contractions import would_reorder
@@ -44,7 +44,7 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
     """A sum leaves if it `gains` by a nest of its own."""
     loops, varying = walk.perfect_nest(nest), walk.varying((nest,))
     body, counters = loops[-1].body, tuple(loop.var for loop in loops)
-    if any(isinstance(stmt, Check | Assume) for stmt in body):
+    if any(isinstance(stmt, Check | Assume) for stmt in body) or walk.contains(body, Rewind):
         return None
     divides = any(op.name == "div" for stmt in body if isinstance(stmt, Let) for op in walk.find(stmt, Op))
     if len(walk.written(body)) == 1 and not divides and would_reorder(nest, context):

@@ -87,13 +87,14 @@ def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
 
 
 def _is_phase(quotient: Op, loop: For) -> bool:
-    """Whether it is `(i + offset) // K` where K is likely a stride, as in a transposed convolution."""
+    """Whether it is `(i + tap) // K`, of an output's place and a stride, as in a transposed convolution."""
     (dividend, divisor), count = quotient.args, loop.range.count
     is_tested = a.apply("eq", Op("mod", quotient.args, Type.SIZE), a.ZERO) in walk.find(loop, Op)
     is_stride = is_tested or 0 < (a.as_int(divisor) or 0) < _SHORTEST_RUN
     is_shifted = dividend != loop.var and slope(dividend, loop.var) == a.ONE
     has_runs = divisor not in (walk.children(count) if a.is_op(count, "min") else [count])
-    return is_stride and is_shifted and has_runs and not walk.contains(dividend, Load)
+    is_output = any(loop.var in store.target.indices for store in walk.find(loop, Store))
+    return is_stride and is_shifted and has_runs and is_output and not walk.contains(dividend, Load)
 
 
 def _runs(count: Expr, length: Expr, facts: Facts) -> Expr | None:

@@ -1,6 +1,7 @@
 """Calls on NumPy arrays: what is accepted, and how the rest is refused."""
 
 import inspect
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -182,3 +183,23 @@ def test_another_frameworks_tensors_go_to_its_handler(pack, monkeypatch):
     monkeypatch.setattr(dispatch, "_handlers", list(dispatch._handlers))
     dispatch.register_handler(Boxed, handler)
     assert_array_equal(pack.ops.triple(Boxed(X)).array, X * 3)
+
+
+@pytest.mark.parametrize("shift", [127, 128, 384, -128, -129, 2**32 + 127])
+def test_integers_with_the_same_low_byte_do_not_share_a_plan(pack, shift):
+    x = X.astype("float64")
+    for each in (shift % 128, shift % 256, shift, shift):
+        assert pack.ops.scale(x, shift=each)[0, 0] == each
+
+
+def test_a_repeated_call_keeps_no_reference(pack):
+    x, sizes, strided = X.copy(), [2, 3], X.T.copy().T
+    held = x, sizes, strided, x.dtype
+    for _ in range(2):
+        pack.ops.corner(x, sizes), pack.ops.corner(strided, sizes)
+    before = list(map(sys.getrefcount, held))
+    for _ in range(50):
+        pack.ops.corner(x, sizes), pack.ops.corner(strided, sizes)
+    assert list(map(sys.getrefcount, held)) == before
+    out = pack.ops.corner(x, sizes)
+    assert sys.getrefcount(out) == 2

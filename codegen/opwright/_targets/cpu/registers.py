@@ -155,8 +155,9 @@ def _can_jam(loop: For, inside: Block, facts: Facts) -> bool:
     controls = [x.operands() for x in inside if not is_border(x)]
     if loop.vector:
         controls = [x.operands() for x in (*inside, *walk.find(inside[-1], If))]
-    # A test of a remainder is no border: it holds in few of a tile's iterations.
-    controls += (op.args for op in walk.find([x.operands() for x in inside], Op) if op.name == "mod")
+    # A test of a remainder or a quotient is no border: it may hold in few of a tile's iterations.
+    tests = walk.find([x.condition for x in (*inside, *walk.find(inside[-1], If)) if isinstance(x, If)], Op)
+    controls += (op.args for op in tests if op.name in ("mod", "floordiv"))
     return (
         len(list(walk.statements(body))) <= _MAX_STATEMENTS
         and not own.differs(controls)

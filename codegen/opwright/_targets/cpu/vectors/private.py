@@ -6,21 +6,40 @@ from dataclasses import replace
 
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import LANE, Allocate, Assume, Block, Expr, For, Let, Load, Op, Stmt, Var
+from ...._ir.nodes import (
+    LANE,
+    Accumulate,
+    Allocate,
+    Assume,
+    Block,
+    Declare,
+    Expr,
+    For,
+    Let,
+    Load,
+    Op,
+    Stmt,
+    Var,
+)
+from ...._ir.types import Type
 from ..nodes import Most, lane_count
 from .varying import Varying
 
 
 def tapes(loop: For) -> list[Allocate]:
     """Those that have an element for each turn that an inner loop has taken, however many that is."""
-    counters = walk.assigned(loop.body)
-    counts = {x.var for x in walk.find(loop.body, Let) if _is_count(x.value, counters)}
+    counts = {x.var for x in walk.find(loop.body, Let) if _is_count(x.value, loop.body)}
     made = (x for x in walk.find(loop.body, Allocate) if x.size in counts)
     return [x for x in made if all(use.shape == (x.size,) for use in walk.accesses(loop, x.buffer))]
 
 
-def _is_count(size: Expr, counters: list[Var]) -> bool:
-    return isinstance(size, Op) and size.name == "max" and size.args[0] in counters
+def _is_count(size: Expr, body: Block) -> bool:
+    """Whether it only goes up by one from zero. No call lasts until that overflows, times the lanes."""
+    match size:
+        case Op("max", (Var(type=Type.SIZE) as turns, a.ZERO)):
+            steps = {x for x in walk.statements(body) if turns in (*x.defines(), *x.assigns())}
+            return steps == {Declare(turns, a.ZERO), Accumulate(turns, "add", a.ONE)}
+    return False
 
 
 def with_private_arrays(loop: For, names: walk.Names) -> For:
