@@ -75,3 +75,42 @@ def test_one_that_cancels_is_stopped(loops):
 )
 def test_one_that_does_not_keeps_its_gradient(loops):
     assert not is_stopped(loops)
+
+
+GROUPS = """
+x: element[float32]
+ids: index[size]
+out: element[float32]
+peak: float32[float32]
+total: float32[float32]
+Allocate(peak, G)
+Allocate(total, G)
+for e in range(E):
+    peak[ids[e:E]:G] = max(peak[ids[e:E]:G], x[e:E])
+for e_2 in range(E):
+    own: size = ids[e_2:E]
+    out[e_2:E] = exp(x[e_2:E] - peak[{subtracted}:G])
+    total[{summed}:G] += out[e_2:E]
+    {then}
+for e_3 in range(E):
+    out[e_3:E] = out[e_3:E] / total[{divided}:G]
+"""
+SOFTMAX = {"subtracted": "own", "summed": "own", "then": "", "divided": "ids[e_3:E]"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cancels"),
+    [
+        ({}, True),
+        ({"subtracted": "0"}, True),
+        ({"subtracted": "e_2 % G"}, False),
+        ({"summed": "e_2 % G"}, False),
+        ({"divided": "e_3 % G"}, False),
+        ({"divided": "ids[E - 1 - e_3:E]"}, False),
+        ({"then": "peak[own:G] += 1.0"}, False),
+        ({"then": "ids[e_2:E] = 0"}, False),
+    ],
+)
+def test_an_array_of_offsets_must_cancel_element_by_element(changes, cancels):
+    body = parse(GROUPS.format(**SOFTMAX | changes)).body
+    assert (without_offsets(body) != body) is cancels

@@ -6,7 +6,7 @@ from .loops import entry_of, indented, with_sizes
 
 def product_operator(rng, integral):
     pick = Scope(rng, integral, {}).one_of
-    floats = [_totals, _totals, _factors, _cells, _shared_sums, _iterations, _rows]
+    floats = [_totals, _totals, _factors, _cells, _shared_sums, _iterations, _rows, _groups]
     lines = rng.choice([_phases, _phases] + floats * (not integral))(pick)
     return with_sizes(rng, entry_of(rng, lines), [2, 3, 6], rng.choice([[3, 36], [9, 54], [17, 140]]))
 
@@ -97,3 +97,14 @@ def _rows(pick):
         ["for n in range(A):", *indented(["light = 1.0", "for m in range(A):", *indented(weighed)])],
         ["for n, d in grid(A, B):", *indented(ragged)],
     )
+
+
+def _groups(pick):
+    """Most are a softmax within groups, and some only look like one."""
+    own, other = "ids[n] % 3, d", pick(*["ids[n] % 3, d"] * 3, "n % 3, d", "ids[n] % 3, B - 1 - d", "0, d")
+    peaks = ["for n, d in grid(A, B):", f"    peak[{own}] = max(peak[{own}], x[n, d])"]
+    terms = [f"out[n, d] = exp(x[n, d] - peak[{pick(own, other)}])", f"total[{own}] += out[n, d]"]
+    terms += pick([], [], [], [f"peak[{own}] += y[d] / 8"])
+    last = pick(f"out[n, d] /= total[{own}]", f"out[n, d] = exp(x[n, d] - peak[{other}]) / total[{own}]")
+    sweeps = ["for n, d in grid(A, B):", *indented(terms), "for n, d in grid(A, B):", f"    {last}"]
+    return ["peak, total = zeros(3, B), zeros(3, B)", *peaks, *sweeps]

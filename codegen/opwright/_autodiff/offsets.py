@@ -7,7 +7,7 @@ The proof follows the slope of every value by the offset, as one follows units t
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, TypeVar
 
@@ -23,6 +23,7 @@ from .._ir.nodes import (
     Expr,
     For,
     If,
+    Let,
     Load,
     Op,
     Set,
@@ -30,13 +31,14 @@ from .._ir.nodes import (
     Store,
     Var,
 )
+from .._ir.types import Type
 
 Key = TypeVar("Key")
 
 _MAX_TRIED = 8
 
 # The present value of an offset, times some constants: each with its power.
-_Term: TypeAlias = tuple[Var, frozenset[tuple[Expr, int]]]
+_Term: TypeAlias = tuple[Expr, frozenset[tuple[Expr, int]]]
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,12 @@ class _Slope:
     def times(self, sign: int) -> list[tuple[_Term, int]]:
         return [(term, sign * count) for term, count in self.terms]
 
-    def mentions(self, offsets: Iterable[Var]) -> bool:
-        return not {offset for (offset, _), _ in self.terms}.isdisjoint(offsets)
+    def mentions(self, names: Collection[Var | Buffer]) -> bool:
+        return any(node in names for (offset, _), _ in self.terms for node in walk.nodes(offset))
+
+    def renamed(self, values: Mapping[Expr, Expr]) -> _Slope:
+        terms = (((walk.substitute(x, values), factors), count) for (x, factors), count in self.terms)
+        return replace(self, terms=_totals(terms))
 
     def either(self, other: _Slope) -> _Slope:
         if _ZERO in (self, other) and self.can_be("scaled") and other.can_be("scaled"):
@@ -67,7 +73,7 @@ class _Slope:
 
 
 _FLAT, _ZERO, _UNKNOWN = _Slope("added"), _Slope("zero"), _Slope("unknown")
-# That of each variable, and of all the elements of each array.
+# That of each variable, and of all the elements of each array, in which `_axes` stand for their subscripts.
 _State: TypeAlias = dict[Var | Buffer, _Slope]
 
 
@@ -79,31 +85,40 @@ def _totals(counts: Iterable[tuple[Key, int]]) -> frozenset[tuple[Key, int]]:
 
 
 def without_offsets(forward: Block) -> Block:
-    """Each variable that is subtracted is tried, together with its copies."""
+    """Each variable that is subtracted is tried, together with its copies, and so is each scratch array."""
     ops = walk.find(forward, Op)
     if not any(op.name == "exp" for op in ops) or not is_plain(forward):
         return forward
     subtracted = (op.args[1] for op in ops if op.name == "sub" and op.type.is_float)
-    own, outputs = walk.declared(forward), walk.written(forward) - walk.allocated(forward)
-    for var in list(dict.fromkeys(x for x in subtracted if isinstance(x, Var) and x in own))[:_MAX_TRIED]:
-        offsets = {var, *(stmt.var for stmt in walk.find(forward, Set) if stmt.value == var)}
+    places = dict.fromkeys(x.buffer if isinstance(x, Load) else x for x in subtracted)
+    own = {*walk.declared(forward), *walk.allocated(forward)}
+    outputs = walk.written(forward) - walk.allocated(forward)
+    for place in [x for x in places if isinstance(x, Var | Buffer) and x in own][:_MAX_TRIED]:
+        offsets = {place, *(stmt.var for stmt in walk.find(forward, Set) if stmt.value == place)}
         after = _Proof(offsets, forward).block(forward, dict.fromkeys(outputs, _ZERO), {})
         if all(after[output] in (_FLAT, _ZERO) for output in outputs):
             forward = _stopped(forward, offsets)
     return forward
 
 
-def _stopped(block: Block, offsets: set[Var]) -> Block:
+def _stopped(block: Block, offsets: set[Var | Buffer]) -> Block:
     def stopped(stmt: Stmt) -> Block | None:
-        if (
-            isinstance(stmt, Definition | Set | Accumulate)
-            and stmt.var in offsets
-            and stmt.value not in offsets
-        ):
-            return (replace(stmt, value=a.apply("stop_gradient", stmt.value)),)
+        match stmt:
+            case Definition(place) | Set(place) | Accumulate(place) | Store(Load(place)) if place in offsets:
+                if stmt.value not in offsets:
+                    return (replace(stmt, value=a.apply("stop_gradient", stmt.value)),)
         return None
 
     return walk.transform(block, stopped)
+
+
+def _axes(element: Load) -> list[Var]:
+    return [Var(f"axis {axis}", Type.SIZE) for axis in range(len(element.indices))]
+
+
+def _without(state: _State, names: Collection[Var | Buffer]) -> _State:
+    """What is still known once those have other values."""
+    return {place: _UNKNOWN if slope.mentions(names) else slope for place, slope in state.items()}
 
 
 class _Proof:
@@ -112,9 +127,35 @@ class _Proof:
     Within loops that take an array a part at a time, the state is that of the part: `picked` has those axes.
     """
 
-    def __init__(self, offsets: set[Var], kernel: Block) -> None:
-        self.offsets = offsets
+    def __init__(self, offsets: set[Var | Buffer], kernel: Block) -> None:
+        self.offsets, self.kernel = offsets, kernel
         self.varying = walk.declared(tuple(x for x in kernel if walk.blocks(x))).union(walk.assigned(kernel))
+        self.changing = {*walk.assigned(kernel), *walk.written(kernel), *walk.allocated(kernel)}
+        self.sizes: dict[Expr, Expr] = {}
+        for let in walk.find(kernel, Let):
+            if let.var.type is Type.SIZE and self._is_steady(let.value):
+                self.sizes[let.var] = walk.substitute(let.value, self.sizes)
+
+    def _subscripts(self, element: Load) -> tuple[Expr, ...] | None:
+        """Those in terms of counters and inputs, if they mean the same wherever the array is used."""
+        indices = walk.substitute(element.indices, self.sizes)
+        is_alike = all(use.shape == element.shape for use in walk.accesses(self.kernel, element.buffer))
+        return indices if is_alike and self._is_steady(indices) else None
+
+    def _is_steady(self, node: object) -> bool:
+        return self.changing.isdisjoint([*walk.variables(node), *walk.find(node, Buffer)])
+
+    def _loaded(self, element: Load, state: _State) -> _Slope:
+        slope, indices = state.get(element.buffer, _FLAT), self._subscripts(element)
+        if indices is None:
+            return _UNKNOWN if element.buffer in self.offsets or slope.mentions(_axes(element)) else slope
+        if element.buffer in self.offsets:
+            return _Slope.of("added", [((replace(element, indices=indices), frozenset()), 1)])
+        return slope.renamed(dict(zip(_axes(element), indices, strict=True)))
+
+    def _stored(self, element: Load, slope: _Slope) -> _Slope:
+        indices = self._subscripts(element) or ()
+        return slope.renamed(dict(zip(indices, _axes(element), strict=False)))
 
     def block(self, block: Block, state: _State, picked: Mapping[Buffer, set[int]]) -> _State:
         for stmt in block:
@@ -131,8 +172,10 @@ class _Proof:
                 return state | {var: self._slope(value, state)}
             case Allocate(buffer):
                 return state | {buffer: _ZERO}
+            case Store(target) if target.buffer in self.offsets:
+                return _without(state, [target.buffer])
             case Store(target, value, adds):
-                new = self._slope(a.add(target, value) if adds else value, state)
+                new = self._stored(target, self._slope(a.add(target, value) if adds else value, state))
                 is_all = len(picked.get(target.buffer, ())) == len(target.shape)
                 return state | {target.buffer: new if is_all else new.either(state[target.buffer])}
             case If(_, then, otherwise):
@@ -143,14 +186,9 @@ class _Proof:
 
     def _with_offset(self, var: Var, value: Expr, state: _State) -> _State:
         own = _Slope.of("added", [((var, frozenset()), 1)])
-        if value != var:
-            state = {place: _UNKNOWN if x.mentions([var]) else x for place, x in state.items()}
-
-        def renamed(slope: _Slope) -> _Slope:
-            terms = (((var if x == value else x, factors), count) for (x, factors), count in slope.terms)
-            return replace(slope, terms=frozenset(terms))
-
-        return {place: renamed(slope) for place, slope in state.items()} | {var: own}
+        state = state if value == var else _without(state, [var])
+        copied: dict[Expr, Expr] = {value: var} if value in self.offsets else {}
+        return {place: slope.renamed(copied) for place, slope in state.items()} | {var: own}
 
     def _loop(self, loop: For, before: _State, picked: Mapping[Buffer, set[int]]) -> _State:
         """Each turn finds its own part of an array as it was before the loop."""
@@ -158,14 +196,14 @@ class _Proof:
             x: axis for x in walk.written((loop,)) & before.keys() if (axis := _own_axis(loop, x)) is not None
         }
         inside = {**picked, **{array: {axis, *picked.get(array, ())} for array, axis in axes.items()}}
-        changing = walk.varying((loop,))
+        changing: set[Var | Buffer] = {*walk.varying((loop,)), *walk.written((loop,))}
 
         def parts(state: _State) -> _State:
             return {array: _UNKNOWN if state[array].mentions(changing) else state[array] for array in axes}
 
         start = before | parts(before)
         while True:
-            end = self.block(loop.body, start, inside)
+            end = _without(self.block(loop.body, start, inside), walk.declared((loop,)))
             if (either := _joined(start, end) | parts(before)) == start:
                 return start | parts(end)
             start = either
@@ -174,7 +212,7 @@ class _Proof:
         if not value.type.is_differentiable:
             return _FLAT
         if isinstance(value, Var | Load):
-            return state.get(value.buffer if isinstance(value, Load) else value, _FLAT)
+            return self._loaded(value, state) if isinstance(value, Load) else state.get(value, _FLAT)
         if not isinstance(value, Op):
             return _ZERO if value.value == 0 else _FLAT
         slopes = [self._slope(arg, state) for arg in value.args]
