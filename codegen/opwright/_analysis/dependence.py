@@ -307,14 +307,17 @@ def is_short(span: Range) -> bool:
     return (count := a.as_int(span.count)) is not None and count <= _SHORT
 
 
-def is_sweep(stmt: Stmt, around: tuple[Expr, ...] = ()) -> bool:
+def is_sweep(stmt: Stmt, around: tuple[Expr, ...] = (), turns: int = 1) -> bool:
     """Whether each loop under it has an element with a subscript for itself and for each loop around it.
 
-    It then takes no longer than going over an array.
+    It then takes no longer than going over an array. Loops of few fixed `turns` in all do not count.
     """
     if stmt.ranges():
         var, span = stmt.ranges()[0]
-        around += () if is_short(span) else (var,)
+        if (count := a.as_int(span.count)) is not None and turns * count <= _SHORT:
+            turns *= count
+        else:
+            around += (var,)
 
         def is_own(load: Load) -> bool:
             moving = [index for index in load.indices if walk.mentions(index, walk.variables(around))]
@@ -322,4 +325,4 @@ def is_sweep(stmt: Stmt, around: tuple[Expr, ...] = ()) -> bool:
 
         if around and not any(map(is_own, walk.find(stmt, Load))):
             return False
-    return all(is_sweep(inner, around) for block in walk.blocks(stmt) for inner in block)
+    return all(is_sweep(inner, around, turns) for block in walk.blocks(stmt) for inner in block)

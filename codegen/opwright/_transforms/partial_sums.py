@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 from .._analysis.dependence import spans_an_array
 from .._ir import algebra as a
 from .._ir import walk
@@ -29,12 +32,13 @@ from .totals import only_totals
 def hoist_sums(block: Block, context: Context) -> Block:
     result: list[Stmt] = []
     for stmt in block:
-        if walk.depth(stmt) < 3:
-            result.append(stmt)
-        elif isinstance(stmt, For) and (nests := _Nest(stmt, context).hoisted()):
-            result += nests
-        else:
-            result.append(walk.map_blocks(stmt, lambda body: hoist_sums(body, context)))
+        if isinstance(stmt, For) and walk.depth(stmt) > 2:
+            nest = _Nest(stmt, context)
+            (stmt,) = nest.without_sums(stmt, ())
+            result += nest.tables
+        result.append(
+            walk.map_blocks(stmt, partial(hoist_sums, context=context)) if walk.depth(stmt) > 2 else stmt
+        )
     return tuple(result)
 
 
@@ -42,40 +46,44 @@ class _Nest:
     """`tables` make an array of each such sum, with an axis for each loop that changes it."""
 
     def __init__(self, nest: For, context: Context) -> None:
-        self.loops, self.context = walk.perfect_nest(nest), context
-        self.own = walk.varying((nest,)) - {loop.var for loop in self.loops}
-        self.written = walk.written((nest,))
+        self.varying, self.written = walk.varying((nest,)), walk.written((nest,)) | walk.allocated((nest,))
+        self.context = context
         self.tables: list[Stmt] = []
 
-    def hoisted(self) -> Block:
-        loops, body = self.loops, self.loops[-1].body
-        is_box = walk.is_invariant([loop.range for loop in loops], walk.varying((loops[0],)))
-        if not is_box or any(isinstance(stmt, Check | Assume) for stmt in body):
-            return ()
-        body = tuple(new for stmt in body for new in self._without_sums(stmt))
-        runs = a.both(*(a.runs(loop.range) for loop in loops))
-        return (If(runs, (*self.tables, walk.nested(loops, body))),) if self.tables else ()
-
-    def _without_sums(self, stmt: Stmt) -> Block:
-        if not isinstance(stmt, For) or not only_totals(stmt):
+    def without_sums(self, stmt: Stmt, loops: tuple[For, ...]) -> Block:
+        """`loops` are those of the nest around the statement."""
+        if not isinstance(stmt, For):
             return (stmt,)
-        cells = {var: cell for var in walk.changed((stmt,)) if (cell := self._tabulated(var, stmt))}
-        rest = without_dead_code((stmt,), set(walk.changed((stmt,))) - cells.keys()) if cells else (stmt,)
-        return *rest, *(Accumulate(var, "add", cell) for var, cell in cells.items())
+        totals = walk.changed((stmt,)) if len(loops) > 1 and only_totals(stmt) else []
+        if cells := {var: cell for var in totals if (cell := self._tabulated(var, stmt, loops))}:
+            rest = without_dead_code((stmt,), set(totals) - cells.keys())
+            return *rest, *(Accumulate(var, "add", cell) for var, cell in cells.items())
+        if not walk.is_invariant(stmt.range, self.varying) or any(
+            isinstance(x, Check | Assume) for x in stmt.body
+        ):
+            return (stmt,)
+        return (
+            replace(
+                stmt, body=tuple(x for inner in stmt.body for x in self.without_sums(inner, (*loops, stmt)))
+            ),
+        )
 
-    def _tabulated(self, total: Var, inner: For) -> Load | None:
+    def _tabulated(self, total: Var, inner: For, loops: tuple[For, ...]) -> Load | None:
         names, own = self.context.names, without_dead_code((inner,), {total})
-        axes = [loop for loop in self.loops if walk.mentions(own, [loop.var])]
-        is_repeated = any(a.as_int(loop.range.count) is None for loop in self.loops if loop not in axes)
+        axes = [loop for loop in loops if walk.mentions(own, [loop.var])]
+        is_repeated = any(a.as_int(loop.range.count) is None for loop in loops if loop not in axes)
         is_pure = self.written.isdisjoint(walk.find(own, Buffer)) and walk.contains(own, Load)
-        if not (is_repeated and is_pure) or walk.mentions(own, self.own - walk.declared(own) - {total}):
+        if not (is_repeated and is_pure) or walk.mentions(
+            own, self.varying - walk.declared(own) - {total, *(x.var for x in axes)}
+        ):
             return None
         if not spans_an_array(axes, own):
             return None
         var, cell = names.var(total.name, total.type), cell_of(total.name, total.type, axes, names)
         made = (Declare(var, a.zero(var.type)), *walk.substitute(own, {total: var}), Store(cell, var))
-        self.tables += *arrays_of([cell]), *((walk.nested(axes, made),) if axes else made)
-        skipped = next(loop for loop in self.loops if loop not in axes)
+        runs = a.both(*(a.runs(loop.range) for loop in loops))
+        self.tables += *arrays_of([cell]), If(runs, (walk.nested(axes, made),) if axes else made)
+        skipped = next(loop for loop in loops if loop not in axes)
         text = f"a sum over `{inner.var.name}` is worked out ahead of the loop over `{skipped.var.name}`"
         self.context.notes.append(Note("reused", text, inner.position))
         return cell

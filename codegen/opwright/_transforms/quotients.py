@@ -10,7 +10,7 @@ from .._analysis.facts import Facts, awaits_overflow_check
 from .._analysis.verify import is_valid
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Block, Expr, For, If, Load, Op, Range, Stmt, Store
+from .._ir.nodes import Assume, Block, Expr, For, If, Load, Op, Range, Stmt, Store
 from .._ir.parser import formula
 from .._ir.polynomial import Polynomial, slope
 from .._ir.types import Type
@@ -39,9 +39,10 @@ def split_whole_runs(block: Block, context: Context) -> Block:
         return tuple(result)
 
     new = visit(block, context.facts)
-    if new == block or not is_valid(new, context.given):
-        return block
-    return simplify(eliminate_checks(new, context), context)
+    # What had to be assumed of a quotient may now follow from the loops, and would keep them in their order.
+    bare = walk.transform(new, lambda stmt: () if isinstance(stmt, Assume) else None)
+    valid = (each for each in dict.fromkeys((bare, new)) if new != block and is_valid(each, context.given))
+    return next((simplify(eliminate_checks(each, context), context) for each in valid), block)
 
 
 def _places(stmt: Stmt) -> list[tuple[Expr, ...]]:

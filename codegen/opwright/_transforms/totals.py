@@ -25,17 +25,23 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
     result: list[Stmt] = []
     for stmt in block:
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
-            result += _one_for_each_total(with_values_spelled(stmt, _is_operand), context.names)
+            result += _one_for_each_total(
+                with_values_spelled(stmt, partial(_is_operand, loop=stmt)), context.names
+            )
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
     return tuple(result)
 
 
-def _is_operand(value: Expr) -> bool:
-    """A name for an element would have an adjoint, and one for an angle keep its cosine from a table."""
-    is_plain = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(value))
-    return value.type.is_float and is_plain and (isinstance(value, Load) or not walk.contains(value, Load))
+def _is_operand(value: Expr, loop: For) -> bool:
+    """Whether it had better have no name. That of a difference would have an adjoint, which no contraction
+    has, and that of an angle would keep its cosine from a table.
+    """
+    is_counted = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(value))
+    if is_counted and (isinstance(value, Load) or not walk.contains(value, Load)):
+        return value.type.is_float
+    return value.type.is_float and _arithmetic((loop,)) < _COSTLY // 2
 
 
 def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:

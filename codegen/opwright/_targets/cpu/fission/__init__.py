@@ -66,7 +66,7 @@ def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | N
     loop = replace(loop, body=bands.from_guards(_with_sizes_spelled(loop.body), short))
     products = [stmt for stmt in loop.body if _is_product(stmt, loop, short)]
     ragged = [inner for inner in walk.find(products, For) if walk.mentions(inner.range, [loop.var])]
-    if not products or not (ragged or len(loop.body) > 1) or not _can_split(loop, facts):
+    if not products or not _can_split(loop, facts):
         return None
 
     def gains(nest: For) -> bool:
@@ -82,7 +82,7 @@ def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | N
     body = tuple(piece for stmt in loop.body for piece in pieces(stmt) or [stmt])
     arrays = [stmt for stmt in body if isinstance(stmt, Allocate)]
     nests = [stmt for stmt in body if isinstance(stmt, For)]
-    are_nests = len(nests) == len(body) and any(gains(nest) for nest in nests if nest in products)
+    are_nests = 1 < len(nests) == len(body) and any(gains(nest) for nest in nests if nest in products)
     if not (arrays or ragged or are_nests) or not all(bands.can_hold(array, body) for array in arrays):
         return None
     is_product = partial(_is_product, loop=replace(loop, body=body), short=short)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ...._analysis.dependence import is_short
 from ...._analysis.facts import Facts, awaits_overflow_check
 from ...._ir import algebra as a
 from ...._ir import walk
@@ -83,7 +84,7 @@ def _is_followed(value: Expr) -> bool:
 def _walks_an_array(loop: For) -> bool:
     """Whether it is no longer than some array. Another may be endless but for a `break`."""
     certain = [stmt for stmt in loop.body if not walk.blocks(stmt)]
-    return any(loop.var in load.indices for load in walk.find(certain, Load))
+    return any(_has_an_axis_for_each(load, [loop]) for load in walk.find(certain, Load))
 
 
 def _is_column(element: Load, lane: For, loops: tuple[For, ...]) -> bool:
@@ -101,7 +102,8 @@ def tabulate(block: Block, context: Context) -> Block:
 class _Tables:
     """`loops` are those around a statement, and `values` the definitions that are in reach.
 
-    A table with an axis as long as one of the `tiles` is kept small by `block_tables`.
+    A table with an axis as long as one of the `tiles` is kept small by `block_tables`. They map to
+    their loops' whole lengths.
     """
 
     def __init__(self, context: Context) -> None:
@@ -109,7 +111,7 @@ class _Tables:
         self.entries: dict[tuple[Var, Expr], Load] = {}
         self.setups: dict[Var, list[Stmt]] = {}
         self.facts: dict[Var, Facts] = {}
-        self.tiles: set[Expr] = set()
+        self.tiles: dict[Expr, Expr] = {}
 
     def block(self, block: Block, loops: tuple[For, ...], values: Mapping[Var, Expr], facts: Facts) -> Block:
         result: list[Stmt] = []
@@ -118,7 +120,7 @@ class _Tables:
             if isinstance(stmt, For):
                 result += self._loop(stmt, loops, values, known)
             elif walk.blocks(stmt):
-                self.tiles.update(tile.count for tile in getattr(stmt, "tiles", ()))
+                self.tiles.update((tile.count, tile.extent) for tile in getattr(stmt, "tiles", ()))
                 around = loops if isinstance(stmt, If | InOrder) else ()
                 inner = known.blocks(stmt)
                 if isinstance(stmt, If) and any(loop.vector for loop in loops):
@@ -159,12 +161,13 @@ class _Tables:
             is_slow |= self._is_panel(value, lane, loops) or _is_column(value, lane, loops)
         elif isinstance(expr, Op) and is_costly(expr):
             value = walk.substitute(expr, values)
-            is_slow = walk.mentions(value, [lane.var])
+            is_slow = walk.mentions(value, [lane.var]) or not walk.contains(value, Load)
         else:
             return expr if a.is_op(expr, "fits") else None
         if not is_slow or (place := reusing_loop(value, loops)) is None:
             return None
-        if any(isinstance(loop, Unrolled) and not loop.vector for loop in loops[:place]):
+        is_gathered = isinstance(value, Load) and walk.mentions(value.indices[:-1], [lane.var])
+        if not is_gathered and any(isinstance(loop, Unrolled) and not loop.vector for loop in loops[:place]):
             return None  # each of a tile's iterations would need its own
         outer = loops[place]
         varying, written = walk.varying((outer,)), walk.written((outer,))
@@ -174,7 +177,7 @@ class _Tables:
             return None  # the lanes' tables would differ in size
         is_copy = any(_has_an_axis_for_each(x, axes) for x in walk.find(value, Load))
         is_cut = len(axes) == 1 or any(loop.range.count in self.tiles for loop in axes)
-        if not (isinstance(value, Load) or is_copy or (is_cut and all(map(_walks_an_array, axes)))):
+        if not (isinstance(value, Load) or is_copy or (is_cut and all(map(self._is_bounded, axes)))):
             return None
         axes.sort(key=lambda loop: loop.vector)
         known = self.facts[outer.var].assuming(a.runs(outer.range))
@@ -188,6 +191,9 @@ class _Tables:
         if (outer.var, value) not in self.entries and (filling := self._filling(value, known)):
             self.entries[outer.var, value] = self._table(value, filling, outer, axes)
         return self.entries.get((outer.var, value))
+
+    def _is_bounded(self, loop: For) -> bool:
+        return is_short(a.upto(self.tiles.get(loop.range.count, loop.range.count))) or _walks_an_array(loop)
 
     def _is_panel(self, element: Load, lane: For, loops: tuple[For, ...]) -> bool:
         """Whether a sum goes down its columns, which is slow unless their rows are short."""
