@@ -37,6 +37,7 @@ _MAX_STATEMENTS = 100
 # Lanes that walk no last axis have a stream of memory each, or need a table that little else repays.
 _ACROSS = 1.5
 # An outer loop must be this much better than those inside it, being more often short and its code longer.
+# So must a further version be than the first, in the call that takes it.
 _MARGIN = 1.15
 # The most elements of which each lane may have a copy, and that it may sort.
 _MAX_PRIVATE, _MAX_SORTED = a.size(2**20), a.size(128)
@@ -91,7 +92,8 @@ class _Nest:
         for short, is_open in self._cases(plans):
             guess = partial(self._guess, short)
             plan = self._best(short) if is_open and len(plans) < min(room, _MAX_VERSIONS) else scalar
-            plans += [plan] * all(each.cost.at(guess) >= _LEAST_GAIN * plan.cost.at(guess) for each in plans)
+            if all(each.cost.at(guess) >= _LEAST_GAIN * plan.cost.at(guess) for each in plans):
+                plans.append(replace(plan, cost=plan.cost.times(_MARGIN)))
         plans += [scalar] * all(self._fits(plan) != a.TRUE for plan in plans)
         self._explain(plans)
         plans.sort(key=lambda plan: self._fits(plan) == a.TRUE)
@@ -136,8 +138,8 @@ class _Nest:
             cost = self.model.statement(stmt, loops, block)
             plan = _Plan(walk.with_blocks(stmt, bodies) if bodies else stmt, cost)
             whole = self._vector(stmt, loops, facts, plan) if type(stmt) is For else None
-            whole = whole and replace(whole, cost=whole.cost.times(_MARGIN if plan.loops else 1))
-            return whole if whole and whole.cost.at(guess) < cost.at(guess) else plan
+            margin = _MARGIN if plan.loops else 1
+            return whole if whole and whole.cost.at(guess) * margin < cost.at(guess) else plan
 
         return best(self.nest, (), self.facts)
 

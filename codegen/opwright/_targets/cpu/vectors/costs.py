@@ -34,8 +34,6 @@ from ...._ir.nodes import (
 from ...._ir.polynomial import offset
 from ...._ir.types import Type
 from ...._operations import OPERATIONS
-from ...._transforms.scatters import is_spill
-from ...._transforms.sums import BLOCK
 from ..nodes import EachLane, Prefetch, VectorLoop
 from .tables import is_costly, reusing_loop
 from .transposes import Row
@@ -144,7 +142,7 @@ class Model:
                 # A test of lanes seldom lets a vector off.
                 lanes = [loop.lanes for loop in loops if isinstance(loop, VectorLoop)]
                 share = _INTERIOR if walk.mentions(condition, lanes) else 0.5
-                shares = (share, 1 - share) if then and otherwise else (1 / BLOCK if is_spill(stmt) else 1, 1)
+                shares = (share, 1 - share) if then and otherwise else (1, 1)
                 test = 0 if condition == a.TRUE else _BRANCH + self.expression(condition, loops)
                 taken = inside(then, loops).times(shares[0])
                 return cycles(test) + taken + inside(otherwise, loops).times(shares[1])
