@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="490a08acdbad3aed",
+    fingerprint="1456937398722633",
     interface=3,
 )

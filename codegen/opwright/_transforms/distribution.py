@@ -60,7 +60,7 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
         stays, leaves = _apart(stmt)
         factors = sorted(walk.variables(leaves) & varying - {*counters, *walk.declared((leaves,))}, key=str)
         is_wanted = len({*cells, *factors}) <= _MAX_FACTORS and _are_computed(factors, body)
-        is_steady = cells.keys().isdisjoint({*factors} & {*walk.assigned(body[:place])})
+        is_steady = not any(x in cells and x in walk.assigned(body[:place]) for x in factors)
         if is_wanted and is_steady and _can_leave(leaves, nest, short):
             own = {x: cell_of(x.name, x.type, axes, context.names) for x in factors if x not in cells}
             if gains(new := walk.nested(loops, (walk.substitute(leaves, cells | own),))):
@@ -79,7 +79,8 @@ def distributed(nest: For, context: Context, gains: Callable[[For], bool]) -> Bl
 def _apart(stmt: Stmt) -> tuple[Block, Stmt]:
     """What a loop adds to variables, and what it adds to arrays, if neither waits for the other."""
     totals = walk.changed((stmt,))
-    if not totals or not walk.written((stmt,)) or not walk.reads((stmt,)).isdisjoint(totals):
+    is_mixed = totals and walk.written((stmt,)) and not walk.allocated((stmt,))
+    if not is_mixed or not walk.reads((stmt,)).isdisjoint(totals):
         return (), stmt
     stays = walk.transform((stmt,), lambda x: () if isinstance(x, Store) else None)
     (leaves,) = without_dead_code((stmt,), ())
@@ -91,22 +92,21 @@ def _products_first(body: Block, cells: list[Load], nest: For) -> list[Block]:
 
     So the products get a nest of their own, and wait in the `cells` that the factors will take.
     """
-    loops = [place for place, stmt in enumerate(body) if walk.contains(stmt, For)]
-    first, rest = body[: max(loops, default=-1) + 1], body[max(loops, default=-1) + 1 :]
-    totals = walk.changed(tuple(body[place] for place in loops))
+    end = max((place + 1 for place, stmt in enumerate(body) if walk.contains(stmt, For)), default=0)
+    first, rest, free = body[:end], body[end:], list(cells)
     is_pure = not walk.written(first) and walk.written((nest,)).isdisjoint(walk.find(first, Buffer))
     is_shared = any(stmt.adds for stmt in walk.statements(rest))
-    has_room = [x.type for x in totals] == [x.type for x in cells[: len(totals)]]
-    has_room = has_room and len(totals) == sum(len(walk.changed((body[place],))) for place in loops)
-    if not (totals and is_pure and is_shared and has_room) or walk.changed(body):
+    if not (first and is_pure and is_shared) or walk.changed(body):
         return [body]
-    own = dict(zip(totals, cells, strict=False))
     stored: list[Stmt] = []
     read: list[Stmt] = []
-    for place, stmt in enumerate(first):
-        made = walk.changed((stmt,)) if place in loops else ()
-        stored += stmt, *(Store(own[total], total) for total in made)
-        read += [Set(total, own[total]) for total in made] or [stmt]
+    for stmt in first:
+        totals = walk.changed((stmt,)) if walk.contains(stmt, For) else []
+        own, free = free[: len(totals)], free[len(totals) :]
+        if [x.type for x in own] != [x.type for x in totals]:
+            return [body]
+        stored += stmt, *map(Store, own, totals)
+        read += list(map(Set, totals, own)) or [stmt]
     return [simplified(tuple(stored)), simplified((*read, *rest))]
 
 

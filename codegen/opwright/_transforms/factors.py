@@ -31,7 +31,6 @@ def hoist_factors(block: Block, context: Context) -> Block:
     def visit(block: Block, facts: Facts, around: tuple[For, ...]) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
-            inside = around
             if len(around) + walk.depth(stmt) < 3:
                 result.append(stmt)
                 continue
@@ -40,8 +39,7 @@ def hoist_factors(block: Block, context: Context) -> Block:
                 stmt = tables.used_in(stmt, ())
                 stmt = _with_rows_outside(stmt, known) if context.is_gradient else stmt
                 result += tables.statements
-            if isinstance(stmt, For):
-                inside = (*around, stmt)
+            inside = (*around, stmt) if isinstance(stmt, For) else around
             result.append(known.map_blocks(stmt, partial(visit, around=inside)))
         return tuple(result)
 
@@ -53,12 +51,8 @@ def _with_rows_outside(outer: For, facts: Facts) -> For:
     match outer.body:
         case (For() as rows,) if walk.is_invariant(rows.range, [outer.var]):
             sums = [loop.var for loop in walk.find(rows.body, For) if only_sums(loop)]
-            calls = (
-                call for call in walk.calls(rows) if walk.contains(call, Load) and walk.mentions(call, sums)
-            )
-            is_repeated = any(
-                walk.mentions(x, [rows.var]) and not walk.mentions(x, [outer.var]) for x in calls
-            )
+            calls = (x for x in walk.calls(rows) if walk.contains(x, Load) and walk.mentions(x, sums))
+            is_repeated = any(walk.variables(x) & {outer.var, rows.var} == {rows.var} for x in calls)
             if is_repeated and not any(conflict(loop, (outer,), facts) for loop in (outer, rows)):
                 return walk.nested([rows, outer], rows.body)
     return outer
@@ -78,11 +72,8 @@ def _with_element_spelled(loop: For, written: set[Buffer]) -> For:
     """A name for an element would have an adjoint, which would keep the gradient's sums in one nest."""
     match loop.body:
         case (Let(var, Load() as element), For() as inner) if var.type.is_float:
-            if (
-                only_sums(inner)
-                and element.buffer not in written
-                and not walk.mentions(element, walk.changed((inner,)))
-            ):
+            is_steady = element.buffer not in written and not walk.mentions(element, walk.changed((inner,)))
+            if only_sums(inner) and is_steady:
                 return replace(loop, body=(walk.substitute(inner, {var: element}),))
     return loop
 
@@ -101,24 +92,22 @@ class _Tables:
         """The loop, with an element for each factor of its products that not all the `path` changes."""
         if loop.range != a.upto(loop.range.count) or not walk.is_invariant(loop.range, self.varying):
             return loop
-        last = walk.perfect_nest(next((x for x in loop.body[-1:] if isinstance(x, For)), loop))
-        if _is_product((*self.around, *path, *dict.fromkeys((loop, *last)))):
+        inner = [x for x in loop.body[-1:] if isinstance(x, For)]
+        if inner and _is_product((*self.around, *path, loop, *inner)):
             loop = _with_element_spelled(loop, self.written)
         path = (*path, loop)
         if _is_product((*self.around, *path)):
             spelled = with_values_spelled(loop, self._is_short)
             new = walk.rewrite(spelled, partial(self._entry, path=path))
             return loop if new == spelled else new
-        return replace(
-            loop, body=tuple(self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
-        )
+        body = (self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
+        return replace(loop, body=tuple(body))
 
     def _is_short(self, value: Expr) -> bool:
         """Whether it is a step of a formula that can be written out where it is used."""
-        is_steady = not walk.mentions(value, self.assigned) and self.written.isdisjoint(
-            walk.find(value, Buffer)
-        )
-        return is_steady and value.type is not Type.SIZE and len(walk.find(value, Op)) <= _MAX_SPELLED
+        if walk.mentions(value, self.assigned) or not self.written.isdisjoint(walk.find(value, Buffer)):
+            return False
+        return value.type is not Type.SIZE and len(walk.find(value, Op)) <= _MAX_SPELLED
 
     def _entry(self, factor: Expr, path: tuple[For, ...]) -> Load | None:
         if not isinstance(factor, Op) or not factor.type.is_float:
@@ -143,9 +132,8 @@ class _Tables:
             known = known.inside(axis.var, axis.range)
         is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
         has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
-        return (has_gradient or (is_costly and len(axes) == 1 and bool(loads))) and all(
-            load.buffer not in self.written and known.allows(load) for load in loads
-        )
+        gains = has_gradient or (is_costly and len(axes) == 1 and bool(loads))
+        return gains and all(load.buffer not in self.written and known.allows(load) for load in loads)
 
     def _table(self, factor: Expr, loops: list[For]) -> Load:
         names = self.context.names

@@ -36,9 +36,7 @@ def hoist_sums(block: Block, context: Context) -> Block:
             nest = _Nest(stmt, context)
             (stmt,) = nest.without_sums(stmt, ())
             result += nest.tables
-        result.append(
-            walk.map_blocks(stmt, partial(hoist_sums, context=context)) if walk.depth(stmt) > 2 else stmt
-        )
+        result.append(walk.map_blocks(stmt, partial(hoist_sums, context=context)))
     return tuple(result)
 
 
@@ -58,26 +56,19 @@ class _Nest:
         if cells := {var: cell for var in totals if (cell := self._tabulated(var, stmt, loops))}:
             rest = without_dead_code((stmt,), set(totals) - cells.keys())
             return *rest, *(Accumulate(var, "add", cell) for var, cell in cells.items())
-        if not walk.is_invariant(stmt.range, self.varying) or any(
-            isinstance(x, Check | Assume) for x in stmt.body
-        ):
+        has_checks = any(isinstance(x, Check | Assume) for x in stmt.body)
+        if has_checks or not walk.is_invariant(stmt.range, self.varying):
             return (stmt,)
-        return (
-            replace(
-                stmt, body=tuple(x for inner in stmt.body for x in self.without_sums(inner, (*loops, stmt)))
-            ),
-        )
+        body = (new for inner in stmt.body for new in self.without_sums(inner, (*loops, stmt)))
+        return (replace(stmt, body=tuple(body)),)
 
     def _tabulated(self, total: Var, inner: For, loops: tuple[For, ...]) -> Load | None:
         names, own = self.context.names, without_dead_code((inner,), {total})
         axes = [loop for loop in loops if walk.mentions(own, [loop.var])]
         is_repeated = any(a.as_int(loop.range.count) is None for loop in loops if loop not in axes)
         is_pure = self.written.isdisjoint(walk.find(own, Buffer)) and walk.contains(own, Load)
-        if not (is_repeated and is_pure) or walk.mentions(
-            own, self.varying - walk.declared(own) - {total, *(x.var for x in axes)}
-        ):
-            return None
-        if not spans_an_array(axes, own):
+        others = self.varying - walk.declared(own) - {total, *(x.var for x in axes)}
+        if not (is_repeated and is_pure) or walk.mentions(own, others) or not spans_an_array(axes, own):
             return None
         var, cell = names.var(total.name, total.type), cell_of(total.name, total.type, axes, names)
         made = (Declare(var, a.zero(var.type)), *walk.substitute(own, {total: var}), Store(cell, var))

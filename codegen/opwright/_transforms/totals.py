@@ -19,15 +19,16 @@ from .simplify import with_values_spelled
 
 # How many times the arithmetic of the one loop all the new ones may have, and what a function counts as.
 _MAX_GROWTH, _COSTLY = 1.5, 16
+# The operations below which a term is written out in full.
+_SHORT_TERM = 8
 
 
 def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) -> Block:
     result: list[Stmt] = []
     for stmt in block:
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
-            result += _one_for_each_total(
-                with_values_spelled(stmt, partial(_is_operand, loop=stmt)), context.names
-            )
+            spelled = with_values_spelled(stmt, partial(_is_operand, loop=stmt))
+            result += _one_for_each_total(spelled, context.names)
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
@@ -35,13 +36,14 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
 
 
 def _is_operand(value: Expr, loop: For) -> bool:
-    """Whether it had better have no name. That of a difference would have an adjoint, which no contraction
-    has, and that of an angle would keep its cosine from a table.
+    """Whether it is better written out: an element, a formula of counters, or a step of a short term.
+
+    A name would have an adjoint, which no contraction has, or keep an angle's cosine from its table.
     """
     is_counted = all(var.type in (Type.SIZE, Type.DOUBLE) for var in walk.variables(value))
     if is_counted and (isinstance(value, Load) or not walk.contains(value, Load)):
         return value.type.is_float
-    return value.type.is_float and _arithmetic((loop,)) < _COSTLY // 2
+    return value.type.is_float and _arithmetic((loop,)) < _SHORT_TERM
 
 
 def _one_for_each_total(loop: Stmt, names: walk.Names) -> Block:

@@ -22,8 +22,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v1_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_2, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_2], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_2, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_2], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -45,42 +45,17 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v1_1_visit)(const void *
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 10.0)) <= 4.0 +
-      (double)ow_floordiv_int64(plane_count + 7, 8) * (5.0 + (double)at_count * (5.0 + (double)C * 18.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
-              lanes);
-          const ow_v_float32 value_17 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-              ow_vsplat_float32(0.0f))), total_2, ow_vsqrt_float32(total_2));
-          ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_17, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
-        });
-      }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+        const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
+            lanes);
+        const ow_v_float32 value_17 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
+            ow_vsplat_float32(0.0f))), total_2, ow_vsqrt_float32(total_2));
+        ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_17, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
+      });
     }
-  } else {
-    const int64_t invariant = ow_floordiv_int64(C - 1, 64) + 1;
-    OW_PEELED_LOOP(float32, plane, lanes_2, plane_first, plane_count, {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (0 < C) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-          for (int64_t c_stretch = 0; c_stretch < invariant; c_stretch++) {
-            const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-            const int64_t c_low = c_stretch * 64;
-            for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-              const ow_v_float32 total_2 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), plane_pitch, lanes_2);
-              const ow_v_float32 value_17 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-                  ow_vsplat_float32(0.0f))), total_2, ow_vsqrt_float32(total_2));
-              ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_17, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, (plane * axes_6 + i) * C + c_low), OW_LOOSE(out_row, 0), axes_6 * C,
-                OW_LANES_float32, lanes_2, c_count, false);
-          }
-        }
-      }
-    });
   }
   return OW_OK;
 }
@@ -240,9 +215,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v4_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_2, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_2], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_3)),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_2, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_2], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_2)),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -265,48 +240,20 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v4_1_visit)(const void *
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0)) <= 4.0 +
-      (double)ow_floordiv_int64(plane_count + 7, 8) * (5.0 + (double)at_count * (5.0 + (double)C * 30.0))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
-              lanes);
-          const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-              ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant),
-              ow_vpow_float32(total_2, ow_vsplat_float32(invariant_2)));
-          ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_18, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
-        });
-      }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+        const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
+            lanes);
+        const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
+            ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant),
+            ow_vpow_float32(total_2, ow_vsplat_float32(invariant_2)));
+        ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_18, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
+      });
     }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    OW_PEELED_LOOP(float32, plane, lanes_2, plane_first, plane_count, {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (0 < C) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-          for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-            const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-            const int64_t c_low = c_stretch * 64;
-            for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-              const ow_v_float32 total_2 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), plane_pitch, lanes_2);
-              const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-                  ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant_4),
-                  ow_vpow_float32(total_2, ow_vsplat_float32(invariant_5)));
-              ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_18, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, (plane * axes_6 + i) * C + c_low), OW_LOOSE(out_row, 0), axes_6 * C,
-                OW_LANES_float32, lanes_2, c_count, false);
-          }
-        }
-      }
-    });
   }
   return OW_OK;
 }
@@ -374,9 +321,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v5_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_2, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_2], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_3),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_2, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_2], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_2], lanes_2),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -399,48 +346,20 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_kernel_float32_v5_1_visit)(const void *
   const int64_t at_first OW_UNUSED = ow_box_->along[3].first;
   const int64_t at_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0)) <= 4.0 +
-      (double)ow_floordiv_int64(plane_count + 7, 8) * (5.0 + (double)at_count * (5.0 + (double)C * 30.0))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-          const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
-              lanes);
-          const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-              ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant),
-              ow_vpow_float32(total_2, ow_vsplat_float32(invariant_2)));
-          ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_18, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
-        });
-      }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+        const ow_v_float32 total_2 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + ((i - at_first) * C + c)],
+            lanes);
+        const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
+            ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant),
+            ow_vpow_float32(total_2, ow_vsplat_float32(invariant_2)));
+        ow_vstore_float32(&out[(plane * axes_6 + i) * C + c], value_18, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, (plane * axes_6 + i) * C + c), 512, sizeof *out);
+      });
     }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    OW_PEELED_LOOP(float32, plane, lanes_2, plane_first, plane_count, {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        if (0 < C) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-          for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-            const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-            const int64_t c_low = c_stretch * 64;
-            for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-              const ow_v_float32 total_2 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + ((i - at_first) * C + c), plane_pitch, lanes_2);
-              const ow_v_float32 value_18 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_2 ==
-                  ow_vsplat_float32(0.0f))), total_2 + ow_vsplat_float32(invariant_4),
-                  ow_vpow_float32(total_2, ow_vsplat_float32(invariant_5)));
-              ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_18, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, (plane * axes_6 + i) * C + c_low), OW_LOOSE(out_row, 0), axes_6 * C,
-                OW_LANES_float32, lanes_2, c_count, false);
-          }
-        }
-      }
-    });
   }
   return OW_OK;
 }

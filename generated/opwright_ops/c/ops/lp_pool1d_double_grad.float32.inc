@@ -477,8 +477,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
         int64_t total_2_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * size + cell) * C + c];
-          total_2 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+          total_2 += ow_pow_float32(ow_abs_float32(x[(n * size + cell) * C + c]), (float)norm_type);
           total_2_terms += 1;
           if (total_2_terms == 128) {
             total_2_wide = total_2_wide + (double)total_2;
@@ -508,26 +507,25 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
         int64_t total_2_grad_grad_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * size + cell) * C + c];
           const float gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-          const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-          float value_17_grad_2 = 0.0f;
+              ow_pow_float32(ow_abs_float32(x[(n * size + cell) * C + c]), (float)norm_type - 1.0f));
+          const float share = x[(n * size + cell) * C + c] < 0.0f ? -gradient_2 : x[(n * size + cell) * C + c] == 0.0f ? 0.0f :
+              gradient_2;
           float gradient_2_grad = 0.0f;
           float share_grad = 0.0f;
           const float grad_x_grad_2 = grad_x_grad[(n * size + cell) * C + c];
           if (!(total_2_grad == 0.0f && !(share == share))) {
             share_grad += grad_x_grad_2;
           }
-          if (value < 0.0f) {
+          if (x[(n * size + cell) * C + c] < 0.0f) {
             gradient_2_grad += -share_grad;
           } else {
-            if (!(value == 0.0f)) {
+            if (!(x[(n * size + cell) * C + c] == 0.0f)) {
               gradient_2_grad += share_grad;
             }
           }
           const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+              ow_pow_float32(ow_abs_float32(x[(n * size + cell) * C + c]), (float)norm_type - 1.0f);
           const float gradient_7 = gradient_2_grad;
           const float share_4 = gradient_7 * part_2;
           total_2_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -535,14 +533,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
             const float gradient_8 = gradient_7 * total_2_grad;
             const float gradient_9 = gradient_8 * (float)norm_type;
             const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-            const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-            value_17_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
-          } else {
-            x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+                ow_pow_float32(ow_abs_float32(x[(n * size + cell) * C + c]), (float)norm_type - 1.0f - 1.0f));
+            const float share_5 = x[(n * size + cell) * C + c] < 0.0f ? -gradient_10 : x[(n * size + cell) * C + c] == 0.0f ? 0.0f
+                : gradient_10;
+            if (x_grad_is_long) {
+              x_grad_wide[(n * size + cell) * C + c] += (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+            } else {
+              x_grad[(n * size + cell) * C + c] += gradient_2_grad == 0.0f ? 0.0f : share_5;
+            }
           }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
@@ -576,14 +574,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v4_1_task(const 
         if (!(total_2_grad_2 == 0.0f)) {
           for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
               ow_cell_left > 0; cell += d, ow_cell_left--) {
-            const float value = x[(n * size + cell) * C + c];
             const float gradient_3 = total_2_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-            const float value_17_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                ow_pow_float32(ow_abs_float32(x[(n * size + cell) * C + c]), (float)norm_type - 1.0f));
             if (x_grad_is_long) {
-              x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
+              x_grad_wide[(n * size + cell) * C + c] += (double)(x[(n * size + cell) * C + c] < 0.0f ? -gradient_3 :
+                  x[(n * size + cell) * C + c] == 0.0f ? 0.0f : gradient_3);
             } else {
-              x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+              x_grad[(n * size + cell) * C + c] += x[(n * size + cell) * C + c] < 0.0f ? -gradient_3 :
+                  x[(n * size + cell) * C + c] == 0.0f ? 0.0f : gradient_3;
             }
           }
         }
@@ -715,8 +713,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
         int64_t total_2_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * size + cell) * C + c];
-          total_2 += ow_pow_float32(value, (float)norm_type);
+          total_2 += ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type);
           total_2_terms += 1;
           if (total_2_terms == 128) {
             total_2_wide = total_2_wide + (double)total_2;
@@ -746,17 +743,15 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
         int64_t total_2_grad_grad_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * size + cell) * C + c];
           const float share = total_2_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(value, (float)norm_type - 1.0f));
-          float value_17_grad_2 = 0.0f;
+              ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type - 1.0f));
           float share_grad = 0.0f;
           const float grad_x_grad_2 = grad_x_grad[(n * size + cell) * C + c];
           if (!(total_2_grad == 0.0f && !(share == share))) {
             share_grad += grad_x_grad_2;
           }
           const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(value, (float)norm_type - 1.0f);
+              ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type - 1.0f);
           const float gradient_5 = share_grad;
           const float share_4 = gradient_5 * part_2;
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -764,13 +759,12 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
             const float gradient_6 = gradient_5 * total_2_grad;
             const float gradient_7 = gradient_6 * (float)norm_type;
             const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-            value_17_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
-          } else {
-            x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+                ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type - 1.0f - 1.0f));
+            if (x_grad_is_long) {
+              x_grad_wide[(n * size + cell) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_5);
+            } else {
+              x_grad[(n * size + cell) * C + c] += share_grad == 0.0f ? 0.0f : share_5;
+            }
           }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
@@ -804,13 +798,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v5_1_task(const 
         if (!(total_2_grad_2 == 0.0f)) {
           for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
               ow_cell_left > 0; cell += d, ow_cell_left--) {
-            const float value = x[(n * size + cell) * C + c];
-            const float value_17_grad_2 = total_2_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                ow_pow_float32(value, (float)norm_type - 1.0f));
             if (x_grad_is_long) {
-              x_grad_wide[(n * size + cell) * C + c] += (double)value_17_grad_2;
+              x_grad_wide[(n * size + cell) * C + c] += (double)(total_2_grad_2 *
+                  ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                  ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type - 1.0f)));
             } else {
-              x_grad[(n * size + cell) * C + c] += value_17_grad_2;
+              x_grad[(n * size + cell) * C + c] += total_2_grad_2 *
+                  ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                  ow_pow_float32(x[(n * size + cell) * C + c], (float)norm_type - 1.0f));
             }
           }
         }
@@ -1367,8 +1362,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
         int64_t total_2_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * C + c) * size + cell];
-          total_2 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+          total_2 += ow_pow_float32(ow_abs_float32(x[(n * C + c) * size + cell]), (float)norm_type);
           total_2_terms += 1;
           if (total_2_terms == 128) {
             total_2_wide = total_2_wide + (double)total_2;
@@ -1398,26 +1392,25 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
         int64_t total_2_grad_grad_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * C + c) * size + cell];
           const float gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-          const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-          float value_17_grad_2 = 0.0f;
+              ow_pow_float32(ow_abs_float32(x[(n * C + c) * size + cell]), (float)norm_type - 1.0f));
+          const float share = x[(n * C + c) * size + cell] < 0.0f ? -gradient_2 : x[(n * C + c) * size + cell] == 0.0f ? 0.0f :
+              gradient_2;
           float gradient_2_grad = 0.0f;
           float share_grad = 0.0f;
           const float grad_x_grad_2 = grad_x_grad[(n * C + c) * size + cell];
           if (!(total_2_grad == 0.0f && !(share == share))) {
             share_grad += grad_x_grad_2;
           }
-          if (value < 0.0f) {
+          if (x[(n * C + c) * size + cell] < 0.0f) {
             gradient_2_grad += -share_grad;
           } else {
-            if (!(value == 0.0f)) {
+            if (!(x[(n * C + c) * size + cell] == 0.0f)) {
               gradient_2_grad += share_grad;
             }
           }
           const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+              ow_pow_float32(ow_abs_float32(x[(n * C + c) * size + cell]), (float)norm_type - 1.0f);
           const float gradient_7 = gradient_2_grad;
           const float share_4 = gradient_7 * part_2;
           total_2_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -1425,14 +1418,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
             const float gradient_8 = gradient_7 * total_2_grad;
             const float gradient_9 = gradient_8 * (float)norm_type;
             const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-            const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-            value_17_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
-          } else {
-            x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+                ow_pow_float32(ow_abs_float32(x[(n * C + c) * size + cell]), (float)norm_type - 1.0f - 1.0f));
+            const float share_5 = x[(n * C + c) * size + cell] < 0.0f ? -gradient_10 : x[(n * C + c) * size + cell] == 0.0f ? 0.0f
+                : gradient_10;
+            if (x_grad_is_long) {
+              x_grad_wide[(n * C + c) * size + cell] += (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+            } else {
+              x_grad[(n * C + c) * size + cell] += gradient_2_grad == 0.0f ? 0.0f : share_5;
+            }
           }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
@@ -1466,14 +1459,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v9_1_task(const 
         if (!(total_2_grad_2 == 0.0f)) {
           for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
               ow_cell_left > 0; cell += d, ow_cell_left--) {
-            const float value = x[(n * C + c) * size + cell];
             const float gradient_3 = total_2_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-            const float value_17_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                ow_pow_float32(ow_abs_float32(x[(n * C + c) * size + cell]), (float)norm_type - 1.0f));
             if (x_grad_is_long) {
-              x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
+              x_grad_wide[(n * C + c) * size + cell] += (double)(x[(n * C + c) * size + cell] < 0.0f ? -gradient_3 :
+                  x[(n * C + c) * size + cell] == 0.0f ? 0.0f : gradient_3);
             } else {
-              x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+              x_grad[(n * C + c) * size + cell] += x[(n * C + c) * size + cell] < 0.0f ? -gradient_3 :
+                  x[(n * C + c) * size + cell] == 0.0f ? 0.0f : gradient_3;
             }
           }
         }
@@ -1607,8 +1600,7 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
         int64_t total_2_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * C + c) * size + cell];
-          total_2 += ow_pow_float32(value, (float)norm_type);
+          total_2 += ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type);
           total_2_terms += 1;
           if (total_2_terms == 128) {
             total_2_wide = total_2_wide + (double)total_2;
@@ -1638,17 +1630,15 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
         int64_t total_2_grad_grad_terms = 0;
         for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
             ow_cell_left > 0; cell += d, ow_cell_left--) {
-          const float value = x[(n * C + c) * size + cell];
           const float share = total_2_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(value, (float)norm_type - 1.0f));
-          float value_17_grad_2 = 0.0f;
+              ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type - 1.0f));
           float share_grad = 0.0f;
           const float grad_x_grad_2 = grad_x_grad[(n * C + c) * size + cell];
           if (!(total_2_grad == 0.0f && !(share == share))) {
             share_grad += grad_x_grad_2;
           }
           const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-              ow_pow_float32(value, (float)norm_type - 1.0f);
+              ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type - 1.0f);
           const float gradient_5 = share_grad;
           const float share_4 = gradient_5 * part_2;
           total_2_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -1656,13 +1646,12 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
             const float gradient_6 = gradient_5 * total_2_grad;
             const float gradient_7 = gradient_6 * (float)norm_type;
             const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-            value_17_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-          }
-          if (x_grad_is_long) {
-            x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
-          } else {
-            x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+                ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type - 1.0f - 1.0f));
+            if (x_grad_is_long) {
+              x_grad_wide[(n * C + c) * size + cell] += (double)(share_grad == 0.0f ? 0.0f : share_5);
+            } else {
+              x_grad[(n * C + c) * size + cell] += share_grad == 0.0f ? 0.0f : share_5;
+            }
           }
           total_2_grad_grad_terms += 1;
           if (total_2_grad_grad_terms == 128) {
@@ -1696,13 +1685,14 @@ static int ow_opwright_ops_lp_pool1d_double_grad_kernel_float32_v10_1_task(const
         if (!(total_2_grad_2 == 0.0f)) {
           for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
               ow_cell_left > 0; cell += d, ow_cell_left--) {
-            const float value = x[(n * C + c) * size + cell];
-            const float value_17_grad_2 = total_2_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                ow_pow_float32(value, (float)norm_type - 1.0f));
             if (x_grad_is_long) {
-              x_grad_wide[(n * C + c) * size + cell] += (double)value_17_grad_2;
+              x_grad_wide[(n * C + c) * size + cell] += (double)(total_2_grad_2 *
+                  ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                  ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type - 1.0f)));
             } else {
-              x_grad[(n * C + c) * size + cell] += value_17_grad_2;
+              x_grad[(n * C + c) * size + cell] += total_2_grad_2 *
+                  ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                  ow_pow_float32(x[(n * C + c) * size + cell], (float)norm_type - 1.0f));
             }
           }
         }

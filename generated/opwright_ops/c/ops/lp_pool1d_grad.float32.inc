@@ -611,32 +611,33 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v4_1_visit)(const v
           if (x_grad_is_long) {
             for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
                 ow_cell_left > 0; cell += d, ow_cell_left--) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
+              const ow_v_float32 x_2 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_17),
+                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                   ow_vsplat_float32((float)norm_type - 1.0f)));
-              const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 <
-                  ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 ==
-                  ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
               {
+                const ow_v_float32 x_3 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
                 ow_vstore_where_float64_x32(x_grad_wide, (plane * size + cell) * C + c, 1,
                     ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide, (plane * size + cell) * C + c, 1, active_3),
-                    ow_vfloat64_x32_of_float32(value_17_grad)), active_3);
+                    ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                    ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 ==
+                    ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2)))), active_3);
               }
             }
           } else {
             for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
                 ow_cell_left > 0; cell += d, ow_cell_left--) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
+              const ow_v_float32 x_2 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_17),
+                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                   ow_vsplat_float32((float)norm_type - 1.0f)));
-              const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 <
-                  ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 ==
-                  ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
               {
+                const ow_v_float32 x_4 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
                 ow_vstore_where_float32(x_grad, (plane * size + cell) * C + c, 1,
-                    ow_vload_where_float32(x_grad, (plane * size + cell) * C + c, 1, active_3) + value_17_grad, active_3);
+                    ow_vload_where_float32(x_grad, (plane * size + cell) * C + c, 1, active_3) +
+                    ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 < ow_vsplat_float32(0.0f))), -gradient_2,
+                    ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                    ow_vsplat_float32(0.0f), gradient_2)), active_3);
               }
             }
           }
@@ -829,24 +830,24 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v5_1_visit)(const v
           if (x_grad_is_long) {
             for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
                 ow_cell_left > 0; cell += d, ow_cell_left--) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
-              const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(value_17, ow_vsplat_float32((float)norm_type - 1.0f)));
               {
+                const ow_v_float32 x_2 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
                 ow_vstore_where_float64_x32(x_grad_wide, (plane * size + cell) * C + c, 1,
                     ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide, (plane * size + cell) * C + c, 1, active_3),
-                    ow_vfloat64_x32_of_float32(value_17_grad)), active_3);
+                    ow_vfloat64_x32_of_float32(total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
+                    ow_vsplat_float32((float)norm_type) * ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f))))),
+                    active_3);
               }
             }
           } else {
             for (int64_t cell = ow_window_first(i * s - lo, d), ow_cell_left = ow_window_count(i * s - lo, k, size, d);
                 ow_cell_left > 0; cell += d, ow_cell_left--) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
-              const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(value_17, ow_vsplat_float32((float)norm_type - 1.0f)));
               {
+                const ow_v_float32 x_3 = ow_vload_where_float32(x, (plane * size + cell) * C + c, 1, active_3);
                 ow_vstore_where_float32(x_grad, (plane * size + cell) * C + c, 1,
-                    ow_vload_where_float32(x_grad, (plane * size + cell) * C + c, 1, active_3) + value_17_grad, active_3);
+                    ow_vload_where_float32(x_grad, (plane * size + cell) * C + c, 1, active_3) + total_2_grad *
+                    ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                    ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_3);
               }
             }
           }
@@ -1561,17 +1562,18 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_1_visit)(const v
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
             if (ow_vany(active_4)) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x,
-                  (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
+              const ow_v_float32 x_2 = ow_vload_where_float32(x, (invariant_4 * C + invariant_5) * size +
+                  (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_17),
+                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                   ow_vsplat_float32((float)norm_type - 1.0f)));
-              const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 <
-                  ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 ==
-                  ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
               {
+                const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                    (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
                 ow_vadd_where_float64_x32(x_grad_wide, (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s,
-                    ow_vfloat64_x32_of_float32(value_17_grad), active_4);
+                    ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                    ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 ==
+                    ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2))), active_4);
               }
             }
           }
@@ -1581,17 +1583,18 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v9_1_visit)(const v
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
             if (ow_vany(active_4)) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x,
-                  (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
+              const ow_v_float32 x_2 = ow_vload_where_float32(x, (invariant_4 * C + invariant_5) * size +
+                  (i * s - lo + cell_tap * d), s, active_4);
               const ow_v_float32 gradient_2 = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_17),
+                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                   ow_vsplat_float32((float)norm_type - 1.0f)));
-              const ow_v_float32 value_17_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 <
-                  ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_17 ==
-                  ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
               {
+                const ow_v_float32 x_4 = ow_vload_where_float32(x,
+                    (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
                 ow_vadd_where_float32(x_grad, (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s,
-                    value_17_grad, active_4);
+                    ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 < ow_vsplat_float32(0.0f))), -gradient_2,
+                    ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                    ow_vsplat_float32(0.0f), gradient_2)), active_4);
               }
             }
           }
@@ -1787,13 +1790,13 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_1_visit)(const 
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
             if (ow_vany(active_4)) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x,
-                  (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
-              const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(value_17, ow_vsplat_float32((float)norm_type - 1.0f)));
               {
+                const ow_v_float32 x_2 = ow_vload_where_float32(x,
+                    (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
                 ow_vadd_where_float64_x32(x_grad_wide, (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s,
-                    ow_vfloat64_x32_of_float32(value_17_grad), active_4);
+                    ow_vfloat64_x32_of_float32(total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
+                    ow_vsplat_float32((float)norm_type) * ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f)))),
+                    active_4);
               }
             }
           }
@@ -1803,13 +1806,12 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool1d_grad_kernel_float32_v10_1_visit)(const 
                 ow_vbelow_float32(i * s - lo + cell_tap * d, s, size);
             const ow_vmask_float32 active_4 = active_3 & holds_3;
             if (ow_vany(active_4)) {
-              const ow_v_float32 value_17 = ow_vload_where_float32(x,
-                  (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
-              const ow_v_float32 value_17_grad = total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                  ow_vsplat_float32((float)norm_type) * ow_vpow_float32(value_17, ow_vsplat_float32((float)norm_type - 1.0f)));
               {
+                const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                    (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s, active_4);
                 ow_vadd_where_float32(x_grad, (invariant_4 * C + invariant_5) * size + (i * s - lo + cell_tap * d), s,
-                    value_17_grad, active_4);
+                    total_2_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                    ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_4);
               }
             }
           }

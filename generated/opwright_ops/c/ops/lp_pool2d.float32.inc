@@ -23,8 +23,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v1_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -50,47 +50,18 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v1_1_visit)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 10.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * (5.0 + (double)C * 18.0)))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-            const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + ((i_2 - at_2_first) * C + c)], lanes);
-            const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
-            ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_25, lanes);
-            ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
-          });
-        }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              ((i_2 - at_2_first) * C + c)], lanes);
+          const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+              ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
+          ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_25, lanes);
+          ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
+        });
       }
-    }
-  } else {
-    const int64_t invariant = ow_floordiv_int64(C - 1, 64) + 1;
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          if (0 < C) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-            for (int64_t c_stretch = 0; c_stretch < invariant; c_stretch++) {
-              const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-              const int64_t c_low = c_stretch * 64;
-              for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c), at_pitch,
-                    lanes_2);
-                const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                    ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
-                ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_25, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c_low), OW_LOOSE(out_row, 0),
-                  axes_12 * C, OW_LANES_float32, lanes_2, c_count, false);
-            }
-          }
-        }
-      });
     }
   }
   return OW_OK;
@@ -273,9 +244,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v4_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3)),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2)),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -302,53 +273,21 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v4_1_visit)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * (5.0 + (double)C * 30.0)))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-            const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + ((i_2 - at_2_first) * C + c)], lanes);
-            const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
-                ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
-            ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_26, lanes);
-            ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
-          });
-        }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              ((i_2 - at_2_first) * C + c)], lanes);
+          const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+              ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
+              ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
+          ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_26, lanes);
+          ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
+        });
       }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          if (0 < C) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-            for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-              const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-              const int64_t c_low = c_stretch * 64;
-              for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c), at_pitch,
-                    lanes_2);
-                const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                    ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant_4),
-                    ow_vpow_float32(total_3, ow_vsplat_float32(invariant_5)));
-                ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_26, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c_low), OW_LOOSE(out_row, 0),
-                  axes_12 * C, OW_LANES_float32, lanes_2, c_count, false);
-            }
-          }
-        }
-      });
     }
   }
   return OW_OK;
@@ -425,9 +364,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v5_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -454,53 +393,21 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v5_1_visit)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * (5.0 + (double)C * 30.0)))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-            const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + ((i_2 - at_2_first) * C + c)], lanes);
-            const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
-                ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
-            ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_26, lanes);
-            ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
-          });
-        }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              ((i_2 - at_2_first) * C + c)], lanes);
+          const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+              ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
+              ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
+          ow_vstore_float32(&out[((plane * axes_6 + i) * axes_12 + i_2) * C + c], value_26, lanes);
+          ow_fetch_ahead(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c), 512, sizeof *out);
+        });
       }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          if (0 < C) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-            for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-              const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-              const int64_t c_low = c_stretch * 64;
-              for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + ((i_2 - at_2_first) * C + c), at_pitch,
-                    lanes_2);
-                const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                    ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant_4),
-                    ow_vpow_float32(total_3, ow_vsplat_float32(invariant_5)));
-                ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_26, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, ((plane * axes_6 + i) * axes_12 + i_2) * C + c_low), OW_LOOSE(out_row, 0),
-                  axes_12 * C, OW_LANES_float32, lanes_2, c_count, false);
-            }
-          }
-        }
-      });
     }
   }
   return OW_OK;
@@ -575,8 +482,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v6_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -602,45 +509,17 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v6_1_visit)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * 10.0)) <= 4.0 +
-      (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * 18.0))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant = ow_floordiv_int64(plane, C);
-      const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
-          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
-              (i_2 - at_2_first)], lanes);
-          const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-              ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
-          ow_vstore_float32(&out[((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2], value_25, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, ((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
-        });
-      }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(at_2_count - 1, 64) + 1;
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_4 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_5 = plane - ow_floordiv_int64(plane, C) * C;
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        if (0 < at_2_count) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_2_count) * OW_LANES_float32);
-          for (int64_t at_2_stretch = 0; at_2_stretch < invariant_3; at_2_stretch++) {
-            const int64_t at_2_count_2 = ow_min_int64(64, at_2_count - at_2_stretch * 64);
-            const int64_t at_2_low = at_2_first + at_2_stretch * 64;
-            for (int64_t i_2 = at_2_first + at_2_stretch * 64, ow_i_2_left = at_2_count_2; ow_i_2_left > 0; i_2++, ow_i_2_left--)
-                {
-              const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first), at_pitch, lanes_2);
-              const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                  ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
-              ow_vstore_float32(&out_row[(i_2 - at_2_low) * OW_LANES_float32], value_25, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, ((invariant_4 * C + invariant_5) * axes_6 + i) * axes_12 + at_2_low),
-                OW_LOOSE(out_row, 0), axes_12, OW_LANES_float32, lanes_2, at_2_count_2, false);
-          }
-        }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant = ow_floordiv_int64(plane, C);
+    const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
+        const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+            (i_2 - at_2_first)], lanes);
+        const ow_v_float32 value_25 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+            ow_vsplat_float32(0.0f))), total_3, ow_vsqrt_float32(total_3));
+        ow_vstore_float32(&out[((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2], value_25, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, ((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
       });
     }
   }
@@ -824,9 +703,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v9_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3)),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2)),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -853,51 +732,20 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v9_1_visit)(const void *
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * 22.0)) <= 4.0 +
-      (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * 30.0))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_3 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
-          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
-              (i_2 - at_2_first)], lanes);
-          const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-              ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
-              ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
-          ow_vstore_float32(&out[((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2], value_26, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, ((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
-        });
-      }
-    }
-  } else {
-    const int64_t invariant_5 = ow_floordiv_int64(at_2_count - 1, 64) + 1;
-    const float invariant_6 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_7 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_8 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_9 = plane - ow_floordiv_int64(plane, C) * C;
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        if (0 < at_2_count) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_2_count) * OW_LANES_float32);
-          for (int64_t at_2_stretch = 0; at_2_stretch < invariant_5; at_2_stretch++) {
-            const int64_t at_2_count_2 = ow_min_int64(64, at_2_count - at_2_stretch * 64);
-            const int64_t at_2_low = at_2_first + at_2_stretch * 64;
-            for (int64_t i_2 = at_2_first + at_2_stretch * 64, ow_i_2_left = at_2_count_2; ow_i_2_left > 0; i_2++, ow_i_2_left--)
-                {
-              const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first), at_pitch, lanes_2);
-              const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                  ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant_6),
-                  ow_vpow_float32(total_3, ow_vsplat_float32(invariant_7)));
-              ow_vstore_float32(&out_row[(i_2 - at_2_low) * OW_LANES_float32], value_26, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, ((invariant_8 * C + invariant_9) * axes_6 + i) * axes_12 + at_2_low),
-                OW_LOOSE(out_row, 0), axes_12, OW_LANES_float32, lanes_2, at_2_count_2, false);
-          }
-        }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant_3 = ow_floordiv_int64(plane, C);
+    const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
+        const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+            (i_2 - at_2_first)], lanes);
+        const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+            ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
+            ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
+        ow_vstore_float32(&out[((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2], value_26, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, ((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
       });
     }
   }
@@ -975,9 +823,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v10_1_map)(const void *o
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_3, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_3),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_3, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_3], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_3], lanes_2),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -1004,51 +852,20 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_kernel_float32_v10_1_visit)(const void 
   const int64_t at_2_count OW_UNUSED = ow_box_->along[3].count;
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * 22.0)) <= 4.0 +
-      (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * 30.0))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_3 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
-          const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
-              (i_2 - at_2_first)], lanes);
-          const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-              ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
-              ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
-          ow_vstore_float32(&out[((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2], value_26, lanes);
-          ow_fetch_ahead(OW_LOOSE(out, ((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
-        });
-      }
-    }
-  } else {
-    const int64_t invariant_5 = ow_floordiv_int64(at_2_count - 1, 64) + 1;
-    const float invariant_6 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_7 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_8 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_9 = plane - ow_floordiv_int64(plane, C) * C;
-      OW_PEELED_LOOP(float32, i, lanes_2, at_first, at_count, {
-        if (0 < at_2_count) {
-          OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_2_count) * OW_LANES_float32);
-          for (int64_t at_2_stretch = 0; at_2_stretch < invariant_5; at_2_stretch++) {
-            const int64_t at_2_count_2 = ow_min_int64(64, at_2_count - at_2_stretch * 64);
-            const int64_t at_2_low = at_2_first + at_2_stretch * 64;
-            for (int64_t i_2 = at_2_first + at_2_stretch * 64, ow_i_2_left = at_2_count_2; ow_i_2_left > 0; i_2++, ow_i_2_left--)
-                {
-              const ow_v_float32 total_3 = ow_vload_every_float32(values,
-                  (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first), at_pitch, lanes_2);
-              const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
-                  ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant_6),
-                  ow_vpow_float32(total_3, ow_vsplat_float32(invariant_7)));
-              ow_vstore_float32(&out_row[(i_2 - at_2_low) * OW_LANES_float32], value_26, OW_LANES_float32);
-            }
-            ow_vput_rows_float32(OW_LOOSE(out, ((invariant_8 * C + invariant_9) * axes_6 + i) * axes_12 + at_2_low),
-                OW_LOOSE(out_row, 0), axes_12, OW_LANES_float32, lanes_2, at_2_count_2, false);
-          }
-        }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant_3 = ow_floordiv_int64(plane, C);
+    const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      OW_PEELED_LOOP(float32, i_2, lanes, at_2_first, at_2_count, {
+        const ow_v_float32 total_3 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+            (i_2 - at_2_first)], lanes);
+        const ow_v_float32 value_26 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_3 ==
+            ow_vsplat_float32(0.0f))), total_3 + ow_vsplat_float32(invariant),
+            ow_vpow_float32(total_3, ow_vsplat_float32(invariant_2)));
+        ow_vstore_float32(&out[((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2], value_26, lanes);
+        ow_fetch_ahead(OW_LOOSE(out, ((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2), 512, sizeof *out);
       });
     }
   }

@@ -594,8 +594,7 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
-              total_3 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+              total_3 += ow_pow_float32(ow_abs_float32(x[((n * size + cell) * size_2 + cell_2) * C + c]), (float)norm_type);
               total_3_terms += 1;
               if (total_3_terms == 128) {
                 total_3_wide = total_3_wide + (double)total_3;
@@ -629,26 +628,25 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
               const float gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-              const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-              float value_25_grad_2 = 0.0f;
+                  ow_pow_float32(ow_abs_float32(x[((n * size + cell) * size_2 + cell_2) * C + c]), (float)norm_type - 1.0f));
+              const float share = x[((n * size + cell) * size_2 + cell_2) * C + c] < 0.0f ? -gradient_2 :
+                  x[((n * size + cell) * size_2 + cell_2) * C + c] == 0.0f ? 0.0f : gradient_2;
               float gradient_2_grad = 0.0f;
               float share_grad = 0.0f;
               const float grad_x_grad_2 = grad_x_grad[((n * size + cell) * size_2 + cell_2) * C + c];
               if (!(total_3_grad == 0.0f && !(share == share))) {
                 share_grad += grad_x_grad_2;
               }
-              if (value < 0.0f) {
+              if (x[((n * size + cell) * size_2 + cell_2) * C + c] < 0.0f) {
                 gradient_2_grad += -share_grad;
               } else {
-                if (!(value == 0.0f)) {
+                if (!(x[((n * size + cell) * size_2 + cell_2) * C + c] == 0.0f)) {
                   gradient_2_grad += share_grad;
                 }
               }
               const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+                  ow_pow_float32(ow_abs_float32(x[((n * size + cell) * size_2 + cell_2) * C + c]), (float)norm_type - 1.0f);
               const float gradient_7 = gradient_2_grad;
               const float share_4 = gradient_7 * part_2;
               total_3_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -656,14 +654,16 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
                 const float gradient_8 = gradient_7 * total_3_grad;
                 const float gradient_9 = gradient_8 * (float)norm_type;
                 const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                    ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-                const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-                value_25_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
-              } else {
-                x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+                    ow_pow_float32(ow_abs_float32(x[((n * size + cell) * size_2 + cell_2) * C + c]),
+                    (float)norm_type - 1.0f - 1.0f));
+                const float share_5 = x[((n * size + cell) * size_2 + cell_2) * C + c] < 0.0f ? -gradient_10 :
+                    x[((n * size + cell) * size_2 + cell_2) * C + c] == 0.0f ? 0.0f : gradient_10;
+                if (x_grad_is_long) {
+                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] +=
+                      (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+                } else {
+                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += gradient_2_grad == 0.0f ? 0.0f : share_5;
+                }
               }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
@@ -701,14 +701,15 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v4_1_task(const 
               for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                   ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                   ow_cell_2_left--) {
-                const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
                 const float gradient_3 = total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                    ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                const float value_25_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                    ow_pow_float32(ow_abs_float32(x[((n * size + cell) * size_2 + cell_2) * C + c]), (float)norm_type - 1.0f));
                 if (x_grad_is_long) {
-                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
+                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] +=
+                      (double)(x[((n * size + cell) * size_2 + cell_2) * C + c] < 0.0f ? -gradient_3 :
+                      x[((n * size + cell) * size_2 + cell_2) * C + c] == 0.0f ? 0.0f : gradient_3);
                 } else {
-                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += x[((n * size + cell) * size_2 + cell_2) * C + c] < 0.0f
+                      ? -gradient_3 : x[((n * size + cell) * size_2 + cell_2) * C + c] == 0.0f ? 0.0f : gradient_3;
                 }
               }
             }
@@ -869,8 +870,7 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
-              total_3 += ow_pow_float32(value, (float)norm_type);
+              total_3 += ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type);
               total_3_terms += 1;
               if (total_3_terms == 128) {
                 total_3_wide = total_3_wide + (double)total_3;
@@ -904,17 +904,15 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
               const float share = total_3_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(value, (float)norm_type - 1.0f));
-              float value_25_grad_2 = 0.0f;
+                  ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type - 1.0f));
               float share_grad = 0.0f;
               const float grad_x_grad_2 = grad_x_grad[((n * size + cell) * size_2 + cell_2) * C + c];
               if (!(total_3_grad == 0.0f && !(share == share))) {
                 share_grad += grad_x_grad_2;
               }
               const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(value, (float)norm_type - 1.0f);
+                  ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type - 1.0f);
               const float gradient_5 = share_grad;
               const float share_4 = gradient_5 * part_2;
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -922,13 +920,12 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
                 const float gradient_6 = gradient_5 * total_3_grad;
                 const float gradient_7 = gradient_6 * (float)norm_type;
                 const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                    ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-                value_25_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
-              } else {
-                x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+                    ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type - 1.0f - 1.0f));
+                if (x_grad_is_long) {
+                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)(share_grad == 0.0f ? 0.0f : share_5);
+                } else {
+                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += share_grad == 0.0f ? 0.0f : share_5;
+                }
               }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
@@ -966,13 +963,14 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v5_1_task(const 
               for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                   ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                   ow_cell_2_left--) {
-                const float value = x[((n * size + cell) * size_2 + cell_2) * C + c];
-                const float value_25_grad_2 = total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                    ow_pow_float32(value, (float)norm_type - 1.0f));
                 if (x_grad_is_long) {
-                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] += (double)value_25_grad_2;
+                  x_grad_wide[((n * size + cell) * size_2 + cell_2) * C + c] +=
+                      (double)(total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                      ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type - 1.0f)));
                 } else {
-                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += value_25_grad_2;
+                  x_grad[((n * size + cell) * size_2 + cell_2) * C + c] += total_3_grad_2 *
+                      ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                      ow_pow_float32(x[((n * size + cell) * size_2 + cell_2) * C + c], (float)norm_type - 1.0f));
                 }
               }
             }
@@ -1658,8 +1656,7 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
-              total_3 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+              total_3 += ow_pow_float32(ow_abs_float32(x[((n * C + c) * size + cell) * size_2 + cell_2]), (float)norm_type);
               total_3_terms += 1;
               if (total_3_terms == 128) {
                 total_3_wide = total_3_wide + (double)total_3;
@@ -1693,26 +1690,25 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
               const float gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-              const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-              float value_25_grad_2 = 0.0f;
+                  ow_pow_float32(ow_abs_float32(x[((n * C + c) * size + cell) * size_2 + cell_2]), (float)norm_type - 1.0f));
+              const float share = x[((n * C + c) * size + cell) * size_2 + cell_2] < 0.0f ? -gradient_2 :
+                  x[((n * C + c) * size + cell) * size_2 + cell_2] == 0.0f ? 0.0f : gradient_2;
               float gradient_2_grad = 0.0f;
               float share_grad = 0.0f;
               const float grad_x_grad_2 = grad_x_grad[((n * C + c) * size + cell) * size_2 + cell_2];
               if (!(total_3_grad == 0.0f && !(share == share))) {
                 share_grad += grad_x_grad_2;
               }
-              if (value < 0.0f) {
+              if (x[((n * C + c) * size + cell) * size_2 + cell_2] < 0.0f) {
                 gradient_2_grad += -share_grad;
               } else {
-                if (!(value == 0.0f)) {
+                if (!(x[((n * C + c) * size + cell) * size_2 + cell_2] == 0.0f)) {
                   gradient_2_grad += share_grad;
                 }
               }
               const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+                  ow_pow_float32(ow_abs_float32(x[((n * C + c) * size + cell) * size_2 + cell_2]), (float)norm_type - 1.0f);
               const float gradient_7 = gradient_2_grad;
               const float share_4 = gradient_7 * part_2;
               total_3_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -1720,14 +1716,16 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
                 const float gradient_8 = gradient_7 * total_3_grad;
                 const float gradient_9 = gradient_8 * (float)norm_type;
                 const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                    ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-                const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-                value_25_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
-              } else {
-                x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+                    ow_pow_float32(ow_abs_float32(x[((n * C + c) * size + cell) * size_2 + cell_2]),
+                    (float)norm_type - 1.0f - 1.0f));
+                const float share_5 = x[((n * C + c) * size + cell) * size_2 + cell_2] < 0.0f ? -gradient_10 :
+                    x[((n * C + c) * size + cell) * size_2 + cell_2] == 0.0f ? 0.0f : gradient_10;
+                if (x_grad_is_long) {
+                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] +=
+                      (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+                } else {
+                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += gradient_2_grad == 0.0f ? 0.0f : share_5;
+                }
               }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
@@ -1765,14 +1763,15 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v9_1_task(const 
               for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                   ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                   ow_cell_2_left--) {
-                const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
                 const float gradient_3 = total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                    ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                const float value_25_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                    ow_pow_float32(ow_abs_float32(x[((n * C + c) * size + cell) * size_2 + cell_2]), (float)norm_type - 1.0f));
                 if (x_grad_is_long) {
-                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
+                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] +=
+                      (double)(x[((n * C + c) * size + cell) * size_2 + cell_2] < 0.0f ? -gradient_3 :
+                      x[((n * C + c) * size + cell) * size_2 + cell_2] == 0.0f ? 0.0f : gradient_3);
                 } else {
-                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += x[((n * C + c) * size + cell) * size_2 + cell_2] < 0.0f
+                      ? -gradient_3 : x[((n * C + c) * size + cell) * size_2 + cell_2] == 0.0f ? 0.0f : gradient_3;
                 }
               }
             }
@@ -1935,8 +1934,7 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
-              total_3 += ow_pow_float32(value, (float)norm_type);
+              total_3 += ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type);
               total_3_terms += 1;
               if (total_3_terms == 128) {
                 total_3_wide = total_3_wide + (double)total_3;
@@ -1970,17 +1968,15 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
             for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                 ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                 ow_cell_2_left--) {
-              const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
               const float share = total_3_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(value, (float)norm_type - 1.0f));
-              float value_25_grad_2 = 0.0f;
+                  ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type - 1.0f));
               float share_grad = 0.0f;
               const float grad_x_grad_2 = grad_x_grad[((n * C + c) * size + cell) * size_2 + cell_2];
               if (!(total_3_grad == 0.0f && !(share == share))) {
                 share_grad += grad_x_grad_2;
               }
               const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                  ow_pow_float32(value, (float)norm_type - 1.0f);
+                  ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type - 1.0f);
               const float gradient_5 = share_grad;
               const float share_4 = gradient_5 * part_2;
               total_3_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -1988,13 +1984,12 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
                 const float gradient_6 = gradient_5 * total_3_grad;
                 const float gradient_7 = gradient_6 * (float)norm_type;
                 const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                    ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-                value_25_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-              }
-              if (x_grad_is_long) {
-                x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
-              } else {
-                x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+                    ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type - 1.0f - 1.0f));
+                if (x_grad_is_long) {
+                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)(share_grad == 0.0f ? 0.0f : share_5);
+                } else {
+                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += share_grad == 0.0f ? 0.0f : share_5;
+                }
               }
               total_3_grad_grad_terms += 1;
               if (total_3_grad_grad_terms == 128) {
@@ -2032,13 +2027,14 @@ static int ow_opwright_ops_lp_pool2d_double_grad_kernel_float32_v10_1_task(const
               for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                   ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                   ow_cell_2_left--) {
-                const float value = x[((n * C + c) * size + cell) * size_2 + cell_2];
-                const float value_25_grad_2 = total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                    ow_pow_float32(value, (float)norm_type - 1.0f));
                 if (x_grad_is_long) {
-                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] += (double)value_25_grad_2;
+                  x_grad_wide[((n * C + c) * size + cell) * size_2 + cell_2] +=
+                      (double)(total_3_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                      ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type - 1.0f)));
                 } else {
-                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += value_25_grad_2;
+                  x_grad[((n * C + c) * size + cell) * size_2 + cell_2] += total_3_grad_2 *
+                      ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                      ow_pow_float32(x[((n * C + c) * size + cell) * size_2 + cell_2], (float)norm_type - 1.0f));
                 }
               }
             }

@@ -701,37 +701,39 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v4_1_visit)(const v
                 for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                     ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                     ow_cell_2_left--) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                  const ow_v_float32 x_2 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                       active_3);
                   const ow_v_float32 gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_25),
+                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                       ow_vsplat_float32((float)norm_type - 1.0f)));
-                  const ow_v_float32 value_25_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 <
-                      ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 ==
-                      ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
                   {
+                    const ow_v_float32 x_3 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                        active_3);
                     ow_vstore_where_float64_x32(x_grad_wide, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                         ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide,
                         ((plane * size + cell) * size_2 + cell_2) * C + c, 1, active_3),
-                        ow_vfloat64_x32_of_float32(value_25_grad)), active_3);
+                        ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                        ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 ==
+                        ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2)))), active_3);
                   }
                 }
               } else {
                 for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                     ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                     ow_cell_2_left--) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                  const ow_v_float32 x_2 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                       active_3);
                   const ow_v_float32 gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_25),
+                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                       ow_vsplat_float32((float)norm_type - 1.0f)));
-                  const ow_v_float32 value_25_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 <
-                      ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 ==
-                      ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
                   {
+                    const ow_v_float32 x_4 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                        active_3);
                     ow_vstore_where_float32(x_grad, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                         ow_vload_where_float32(x_grad, ((plane * size + cell) * size_2 + cell_2) * C + c, 1, active_3) +
-                        value_25_grad, active_3);
+                        ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 < ow_vsplat_float32(0.0f))), -gradient_2,
+                        ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                        ow_vsplat_float32(0.0f), gradient_2)), active_3);
                   }
                 }
               }
@@ -954,31 +956,28 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v5_1_visit)(const v
                 for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                     ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                     ow_cell_2_left--) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
-                      active_3);
-                  const ow_v_float32 value_25_grad = total_3_grad *
-                      ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                      ow_vpow_float32(value_25, ow_vsplat_float32((float)norm_type - 1.0f)));
                   {
+                    const ow_v_float32 x_2 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                        active_3);
                     ow_vstore_where_float64_x32(x_grad_wide, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                         ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide,
                         ((plane * size + cell) * size_2 + cell_2) * C + c, 1, active_3),
-                        ow_vfloat64_x32_of_float32(value_25_grad)), active_3);
+                        ow_vfloat64_x32_of_float32(total_3_grad *
+                        ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                        ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f))))), active_3);
                   }
                 }
               } else {
                 for (int64_t cell_2 = ow_window_first(i_2 * s_2 - lo_2, d_2),
                     ow_cell_2_left = ow_window_count(i_2 * s_2 - lo_2, k_2, size_2, d_2); ow_cell_2_left > 0; cell_2 += d_2,
                     ow_cell_2_left--) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
-                      active_3);
-                  const ow_v_float32 value_25_grad = total_3_grad *
-                      ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                      ow_vpow_float32(value_25, ow_vsplat_float32((float)norm_type - 1.0f)));
                   {
+                    const ow_v_float32 x_3 = ow_vload_where_float32(x, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
+                        active_3);
                     ow_vstore_where_float32(x_grad, ((plane * size + cell) * size_2 + cell_2) * C + c, 1,
                         ow_vload_where_float32(x_grad, ((plane * size + cell) * size_2 + cell_2) * C + c, 1, active_3) +
-                        value_25_grad, active_3);
+                        total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                        ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_3);
                   }
                 }
               }
@@ -1801,18 +1800,21 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_1_visit)(const v
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
                 if (ow_vany(active_4)) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x,
+                  const ow_v_float32 x_2 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);
                   const ow_v_float32 gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_25),
+                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                       ow_vsplat_float32((float)norm_type - 1.0f)));
-                  const ow_v_float32 value_25_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 <
-                      ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 ==
-                      ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
                   {
+                    const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                        ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        active_4);
                     ow_vadd_where_float64_x32(x_grad_wide, ((invariant_4 * C + invariant_5) * size + cell) * size_2 +
-                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_vfloat64_x32_of_float32(value_25_grad), active_4);
+                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                        ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 ==
+                        ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2))), active_4);
                   }
                 }
               }
@@ -1823,18 +1825,21 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v9_1_visit)(const v
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
                 if (ow_vany(active_4)) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x,
+                  const ow_v_float32 x_2 = ow_vload_where_float32(x,
                       ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
                       active_4);
                   const ow_v_float32 gradient_2 = total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
-                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(value_25),
+                      ow_vsplat_float32((float)norm_type) * ow_vpow_float32(ow_vabs_float32(x_2),
                       ow_vsplat_float32((float)norm_type - 1.0f)));
-                  const ow_v_float32 value_25_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 <
-                      ow_vsplat_float32(0.0f))), -gradient_2, ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_25 ==
-                      ow_vsplat_float32(0.0f))), ow_vsplat_float32(0.0f), gradient_2));
                   {
+                    const ow_v_float32 x_4 = ow_vload_where_float32(x,
+                        ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        active_4);
                     ow_vadd_where_float32(x_grad, ((invariant_4 * C + invariant_5) * size + cell) * size_2 +
-                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, value_25_grad, active_4);
+                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 < ow_vsplat_float32(0.0f))), -gradient_2,
+                        ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                        ow_vsplat_float32(0.0f), gradient_2)), active_4);
                   }
                 }
               }
@@ -2062,15 +2067,15 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_1_visit)(const 
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
                 if (ow_vany(active_4)) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x,
-                      ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
-                      active_4);
-                  const ow_v_float32 value_25_grad = total_3_grad *
-                      ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                      ow_vpow_float32(value_25, ow_vsplat_float32((float)norm_type - 1.0f)));
                   {
+                    const ow_v_float32 x_2 = ow_vload_where_float32(x,
+                        ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        active_4);
                     ow_vadd_where_float64_x32(x_grad_wide, ((invariant_4 * C + invariant_5) * size + cell) * size_2 +
-                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, ow_vfloat64_x32_of_float32(value_25_grad), active_4);
+                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        ow_vfloat64_x32_of_float32(total_3_grad *
+                        ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                        ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f)))), active_4);
                   }
                 }
               }
@@ -2081,15 +2086,14 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool2d_grad_kernel_float32_v10_1_visit)(const 
                     ow_vbelow_float32(i_2 * s_2 - lo_2 + cell_2_tap * d_2, s_2, size_2);
                 const ow_vmask_float32 active_4 = active_3 & holds_3;
                 if (ow_vany(active_4)) {
-                  const ow_v_float32 value_25 = ow_vload_where_float32(x,
-                      ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
-                      active_4);
-                  const ow_v_float32 value_25_grad = total_3_grad *
-                      ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                      ow_vpow_float32(value_25, ow_vsplat_float32((float)norm_type - 1.0f)));
                   {
+                    const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                        ((invariant_4 * C + invariant_5) * size + cell) * size_2 + (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        active_4);
                     ow_vadd_where_float32(x_grad, ((invariant_4 * C + invariant_5) * size + cell) * size_2 +
-                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2, value_25_grad, active_4);
+                        (i_2 * s_2 - lo_2 + cell_2_tap * d_2), s_2,
+                        total_3_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                        ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_4);
                   }
                 }
               }

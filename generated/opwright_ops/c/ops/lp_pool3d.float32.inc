@@ -24,8 +24,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v1_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -55,51 +55,19 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v1_1_visit)(const void *
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)at_3_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 10.0)))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) *
-      (5.0 + (double)at_3_count * (5.0 + (double)C * 18.0))))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-              const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) *
-                  at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
-              const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                  ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
-              ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_33, lanes);
-              ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
-            });
-          }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
+                + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
+            const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+                ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
+            ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_33, lanes);
+            ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
+          });
         }
-      }
-    }
-  } else {
-    const int64_t invariant = ow_floordiv_int64(C - 1, 64) + 1;
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            if (0 < C) {
-              OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-              for (int64_t c_stretch = 0; c_stretch < invariant; c_stretch++) {
-                const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-                const int64_t c_low = c_stretch * 64;
-                for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                  const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                      (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                      ((i_3 - at_3_first) * C + c), at_2_pitch, lanes_2);
-                  const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                      ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
-                  ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_33, OW_LANES_float32);
-                }
-                ow_vput_rows_float32(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c_low),
-                    OW_LOOSE(out_row, 0), axes_18 * C, OW_LANES_float32, lanes_2, c_count, false);
-              }
-            }
-          }
-        });
       }
     }
   }
@@ -305,9 +273,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v4_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3)),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2)),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -338,57 +306,22 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v4_1_visit)(const void *
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)at_3_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0)))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) *
-      (5.0 + (double)at_3_count * (5.0 + (double)C * 30.0))))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-              const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) *
-                  at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
-              const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                  ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
-                  ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
-              ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_34, lanes);
-              ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
-            });
-          }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
+                + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
+            const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+                ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
+                ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
+            ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_34, lanes);
+            ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
+          });
         }
-      }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            if (0 < C) {
-              OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-              for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-                const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-                const int64_t c_low = c_stretch * 64;
-                for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                  const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                      (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                      ((i_3 - at_3_first) * C + c), at_2_pitch, lanes_2);
-                  const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                      ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant_4),
-                      ow_vpow_float32(total_4, ow_vsplat_float32(invariant_5)));
-                  ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_34, OW_LANES_float32);
-                }
-                ow_vput_rows_float32(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c_low),
-                    OW_LOOSE(out_row, 0), axes_18 * C, OW_LANES_float32, lanes_2, c_count, false);
-              }
-            }
-          }
-        });
       }
     }
   }
@@ -475,9 +408,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v5_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -508,57 +441,22 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v5_1_visit)(const void *
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)at_3_count * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * 22.0)))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) *
-      (5.0 + (double)at_3_count * (5.0 + (double)C * 30.0))))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            OW_PEELED_LOOP(float32, c, lanes, 0, C, {
-              const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) *
-                  at_pitch + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
-              const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                  ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
-                  ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
-              ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_34, lanes);
-              ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
-            });
-          }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
+          OW_PEELED_LOOP(float32, c, lanes, 0, C, {
+            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
+                + (i_2 - at_2_first) * at_2_pitch + ((i_3 - at_3_first) * C + c)], lanes);
+            const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+                ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
+                ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
+            ow_vstore_float32(&out[(((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c], value_34, lanes);
+            ow_fetch_ahead(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c), 512, sizeof *out);
+          });
         }
-      }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(C - 1, 64) + 1;
-    const float invariant_4 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_5 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          for (int64_t i_3 = at_3_first, ow_i_3_left = at_3_count; ow_i_3_left > 0; i_3++, ow_i_3_left--) {
-            if (0 < C) {
-              OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, C) * OW_LANES_float32);
-              for (int64_t c_stretch = 0; c_stretch < invariant_3; c_stretch++) {
-                const int64_t c_count = ow_min_int64(64, C - c_stretch * 64);
-                const int64_t c_low = c_stretch * 64;
-                for (int64_t c = c_stretch * 64, ow_c_left = c_count; ow_c_left > 0; c++, ow_c_left--) {
-                  const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                      (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                      ((i_3 - at_3_first) * C + c), at_2_pitch, lanes_2);
-                  const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                      ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant_4),
-                      ow_vpow_float32(total_4, ow_vsplat_float32(invariant_5)));
-                  ow_vstore_float32(&out_row[(c - c_low) * OW_LANES_float32], value_34, OW_LANES_float32);
-                }
-                ow_vput_rows_float32(OW_LOOSE(out, (((plane * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3) * C + c_low),
-                    OW_LOOSE(out_row, 0), axes_18 * C, OW_LANES_float32, lanes_2, c_count, false);
-              }
-            }
-          }
-        });
       }
     }
   }
@@ -643,8 +541,8 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v6_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vsquare_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2)), lanes_2);
   });
   return OW_OK;
 }
@@ -674,52 +572,20 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v6_1_visit)(const void *
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(at_3_count + 7, 8) * 10.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * (5.0 + (double)at_3_count * 18.0)))) {
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant = ow_floordiv_int64(plane, C);
-      const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
-            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
-            const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
-            ow_vstore_float32(&out[(((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_33,
-                lanes);
-            ow_fetch_ahead(OW_LOOSE(out, (((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
-                sizeof *out);
-          });
-        }
-      }
-    }
-  } else {
-    const int64_t invariant_3 = ow_floordiv_int64(at_3_count - 1, 64) + 1;
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_4 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_5 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          if (0 < at_3_count) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_3_count) * OW_LANES_float32);
-            for (int64_t at_3_stretch = 0; at_3_stretch < invariant_3; at_3_stretch++) {
-              const int64_t at_3_count_2 = ow_min_int64(64, at_3_count - at_3_stretch * 64);
-              const int64_t at_3_low = at_3_first + at_3_stretch * 64;
-              for (int64_t i_3 = at_3_first + at_3_stretch * 64, ow_i_3_left = at_3_count_2; ow_i_3_left > 0; i_3++,
-                  ow_i_3_left--) {
-                const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                    (i_3 - at_3_first), at_2_pitch, lanes_2);
-                const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                    ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
-                ow_vstore_float32(&out_row[(i_3 - at_3_low) * OW_LANES_float32], value_33, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, (((invariant_4 * C + invariant_5) * axes_6 + i) * axes_12 + i_2) * axes_18 +
-                  at_3_low), OW_LOOSE(out_row, 0), axes_18, OW_LANES_float32, lanes_2, at_3_count_2, false);
-            }
-          }
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant = ow_floordiv_int64(plane, C);
+    const int64_t invariant_2 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
+          const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
+          const ow_v_float32 value_33 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+              ow_vsplat_float32(0.0f))), total_4, ow_vsqrt_float32(total_4));
+          ow_vstore_float32(&out[(((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_33,
+              lanes);
+          ow_fetch_ahead(OW_LOOSE(out, (((invariant * C + invariant_2) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
+              sizeof *out);
         });
       }
     }
@@ -926,9 +792,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v9_1_map)(const void *ow
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3)),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vabs_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2)),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -959,58 +825,23 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v9_1_visit)(const void *
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(at_3_count + 7, 8) * 22.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * (5.0 + (double)at_3_count * 30.0)))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_3 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
-            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
-            const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
-                ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
-            ow_vstore_float32(&out[(((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_34,
-                lanes);
-            ow_fetch_ahead(OW_LOOSE(out, (((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
-                sizeof *out);
-          });
-        }
-      }
-    }
-  } else {
-    const int64_t invariant_5 = ow_floordiv_int64(at_3_count - 1, 64) + 1;
-    const float invariant_6 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_7 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_8 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_9 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          if (0 < at_3_count) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_3_count) * OW_LANES_float32);
-            for (int64_t at_3_stretch = 0; at_3_stretch < invariant_5; at_3_stretch++) {
-              const int64_t at_3_count_2 = ow_min_int64(64, at_3_count - at_3_stretch * 64);
-              const int64_t at_3_low = at_3_first + at_3_stretch * 64;
-              for (int64_t i_3 = at_3_first + at_3_stretch * 64, ow_i_3_left = at_3_count_2; ow_i_3_left > 0; i_3++,
-                  ow_i_3_left--) {
-                const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                    (i_3 - at_3_first), at_2_pitch, lanes_2);
-                const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                    ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant_6),
-                    ow_vpow_float32(total_4, ow_vsplat_float32(invariant_7)));
-                ow_vstore_float32(&out_row[(i_3 - at_3_low) * OW_LANES_float32], value_34, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, (((invariant_8 * C + invariant_9) * axes_6 + i) * axes_12 + i_2) * axes_18 +
-                  at_3_low), OW_LOOSE(out_row, 0), axes_18, OW_LANES_float32, lanes_2, at_3_count_2, false);
-            }
-          }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant_3 = ow_floordiv_int64(plane, C);
+    const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
+          const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
+          const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+              ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
+              ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
+          ow_vstore_float32(&out[(((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_34,
+              lanes);
+          ow_fetch_ahead(OW_LOOSE(out, (((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
+              sizeof *out);
         });
       }
     }
@@ -1098,9 +929,9 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v10_1_map)(const void *o
   const int64_t map_count OW_UNUSED = ow_count;
   ow_float32 *const values OW_UNUSED = ow_values;
   const ow_float32 *const x_piece OW_UNUSED = ow_array;
-  OW_PEELED_LOOP(float32, index_5, lanes_3, 0, map_count, {
-    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_3),
-        ow_vsplat_float32((float)norm_type)), lanes_3);
+  OW_PEELED_LOOP(float32, index_5, lanes_2, 0, map_count, {
+    ow_vstore_float32(&values[index_5], ow_vpow_float32(ow_vload_float32(&x_piece[map_first + index_5], lanes_2),
+        ow_vsplat_float32((float)norm_type)), lanes_2);
   });
   return OW_OK;
 }
@@ -1131,58 +962,23 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_kernel_float32_v10_1_visit)(const void 
   const int64_t plane_pitch OW_UNUSED = ow_box_->pitch[0];
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
-  if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)at_2_count *
-      (5.0 + (double)ow_floordiv_int64(at_3_count + 7, 8) * 22.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) * (5.0 + (double)at_3_count * 30.0)))) {
-    const float invariant = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_2 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_3 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
-          OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
-            const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch
-                + (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
-            const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
-                ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
-            ow_vstore_float32(&out[(((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_34,
-                lanes);
-            ow_fetch_ahead(OW_LOOSE(out, (((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
-                sizeof *out);
-          });
-        }
-      }
-    }
-  } else {
-    const int64_t invariant_5 = ow_floordiv_int64(at_3_count - 1, 64) + 1;
-    const float invariant_6 = (float)ow_pow_float64(0.0, norm_type);
-    const float invariant_7 = (float)(1.0 / norm_type);
-    for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
-      const int64_t invariant_8 = ow_floordiv_int64(plane, C);
-      const int64_t invariant_9 = plane - ow_floordiv_int64(plane, C) * C;
-      for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
-        OW_PEELED_LOOP(float32, i_2, lanes_2, at_2_first, at_2_count, {
-          if (0 < at_3_count) {
-            OW_SCRATCH(ow_float32, out_row, ow_min_int64(64, at_3_count) * OW_LANES_float32);
-            for (int64_t at_3_stretch = 0; at_3_stretch < invariant_5; at_3_stretch++) {
-              const int64_t at_3_count_2 = ow_min_int64(64, at_3_count - at_3_stretch * 64);
-              const int64_t at_3_low = at_3_first + at_3_stretch * 64;
-              for (int64_t i_3 = at_3_first + at_3_stretch * 64, ow_i_3_left = at_3_count_2; ow_i_3_left > 0; i_3++,
-                  ow_i_3_left--) {
-                const ow_v_float32 total_4 = ow_vload_every_float32(values,
-                    (plane - plane_first) * plane_pitch + (i - at_first) * at_pitch + (i_2 - at_2_first) * at_2_pitch +
-                    (i_3 - at_3_first), at_2_pitch, lanes_2);
-                const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
-                    ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant_6),
-                    ow_vpow_float32(total_4, ow_vsplat_float32(invariant_7)));
-                ow_vstore_float32(&out_row[(i_3 - at_3_low) * OW_LANES_float32], value_34, OW_LANES_float32);
-              }
-              ow_vput_rows_float32(OW_LOOSE(out, (((invariant_8 * C + invariant_9) * axes_6 + i) * axes_12 + i_2) * axes_18 +
-                  at_3_low), OW_LOOSE(out_row, 0), axes_18, OW_LANES_float32, lanes_2, at_3_count_2, false);
-            }
-          }
+  const float invariant = (float)ow_pow_float64(0.0, norm_type);
+  const float invariant_2 = (float)(1.0 / norm_type);
+  for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
+    const int64_t invariant_3 = ow_floordiv_int64(plane, C);
+    const int64_t invariant_4 = plane - ow_floordiv_int64(plane, C) * C;
+    for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
+      for (int64_t i_2 = at_2_first, ow_i_2_left = at_2_count; ow_i_2_left > 0; i_2++, ow_i_2_left--) {
+        OW_PEELED_LOOP(float32, i_3, lanes, at_3_first, at_3_count, {
+          const ow_v_float32 total_4 = ow_vload_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first) * at_pitch +
+              (i_2 - at_2_first) * at_2_pitch + (i_3 - at_3_first)], lanes);
+          const ow_v_float32 value_34 = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(total_4 ==
+              ow_vsplat_float32(0.0f))), total_4 + ow_vsplat_float32(invariant),
+              ow_vpow_float32(total_4, ow_vsplat_float32(invariant_2)));
+          ow_vstore_float32(&out[(((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3], value_34,
+              lanes);
+          ow_fetch_ahead(OW_LOOSE(out, (((invariant_3 * C + invariant_4) * axes_6 + i) * axes_12 + i_2) * axes_18 + i_3), 512,
+              sizeof *out);
         });
       }
     }

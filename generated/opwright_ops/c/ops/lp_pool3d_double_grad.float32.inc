@@ -718,8 +718,8 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
-                  total_4 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+                  total_4 += ow_pow_float32(ow_abs_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c]),
+                      (float)norm_type);
                   total_4_terms += 1;
                   if (total_4_terms == 128) {
                     total_4_wide = total_4_wide + (double)total_4;
@@ -757,26 +757,27 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
                   const float gradient_2 = total_4_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                  const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-                  float value_33_grad_2 = 0.0f;
+                      ow_pow_float32(ow_abs_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c]),
+                      (float)norm_type - 1.0f));
+                  const float share = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] < 0.0f ? -gradient_2 :
+                      x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] == 0.0f ? 0.0f : gradient_2;
                   float gradient_2_grad = 0.0f;
                   float share_grad = 0.0f;
                   const float grad_x_grad_2 = grad_x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
                   if (!(total_4_grad == 0.0f && !(share == share))) {
                     share_grad += grad_x_grad_2;
                   }
-                  if (value < 0.0f) {
+                  if (x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] < 0.0f) {
                     gradient_2_grad += -share_grad;
                   } else {
-                    if (!(value == 0.0f)) {
+                    if (!(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] == 0.0f)) {
                       gradient_2_grad += share_grad;
                     }
                   }
                   const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+                      ow_pow_float32(ow_abs_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c]),
+                      (float)norm_type - 1.0f);
                   const float gradient_7 = gradient_2_grad;
                   const float share_4 = gradient_7 * part_2;
                   total_4_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -784,14 +785,18 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                     const float gradient_8 = gradient_7 * total_4_grad;
                     const float gradient_9 = gradient_8 * (float)norm_type;
                     const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                        ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-                    const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-                    value_33_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-                  }
-                  if (x_grad_is_long) {
-                    x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
-                  } else {
-                    x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                        ow_pow_float32(ow_abs_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c]),
+                        (float)norm_type - 1.0f - 1.0f));
+                    const float share_5 = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] < 0.0f ?
+                        -gradient_10 : x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] == 0.0f ? 0.0f :
+                        gradient_10;
+                    if (x_grad_is_long) {
+                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
+                          (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+                    } else {
+                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += gradient_2_grad == 0.0f ? 0.0f
+                          : share_5;
+                    }
                   }
                   total_4_grad_grad_terms += 1;
                   if (total_4_grad_grad_terms == 128) {
@@ -833,14 +838,17 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v4_1_task(const 
                   for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                       ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                       ow_cell_3_left--) {
-                    const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
                     const float gradient_3 = total_4_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                        ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                    const float value_33_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                        ow_pow_float32(ow_abs_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c]),
+                        (float)norm_type - 1.0f));
                     if (x_grad_is_long) {
-                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
+                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
+                          (double)(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] < 0.0f ? -gradient_3 :
+                          x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] == 0.0f ? 0.0f : gradient_3);
                     } else {
-                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
+                          x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] < 0.0f ? -gradient_3 :
+                          x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] == 0.0f ? 0.0f : gradient_3;
                     }
                   }
                 }
@@ -1031,8 +1039,8 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
-                  total_4 += ow_pow_float32(value, (float)norm_type);
+                  total_4 += ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                      (float)norm_type);
                   total_4_terms += 1;
                   if (total_4_terms == 128) {
                     total_4_wide = total_4_wide + (double)total_4;
@@ -1070,17 +1078,17 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
                   const float share = total_4_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(value, (float)norm_type - 1.0f));
-                  float value_33_grad_2 = 0.0f;
+                      ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                      (float)norm_type - 1.0f));
                   float share_grad = 0.0f;
                   const float grad_x_grad_2 = grad_x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
                   if (!(total_4_grad == 0.0f && !(share == share))) {
                     share_grad += grad_x_grad_2;
                   }
                   const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(value, (float)norm_type - 1.0f);
+                      ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                      (float)norm_type - 1.0f);
                   const float gradient_5 = share_grad;
                   const float share_4 = gradient_5 * part_2;
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -1088,13 +1096,15 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                     const float gradient_6 = gradient_5 * total_4_grad;
                     const float gradient_7 = gradient_6 * (float)norm_type;
                     const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                        ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-                    value_33_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-                  }
-                  if (x_grad_is_long) {
-                    x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
-                  } else {
-                    x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                        ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                        (float)norm_type - 1.0f - 1.0f));
+                    if (x_grad_is_long) {
+                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
+                          (double)(share_grad == 0.0f ? 0.0f : share_5);
+                    } else {
+                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += share_grad == 0.0f ? 0.0f :
+                          share_5;
+                    }
                   }
                   total_4_grad_grad_terms += 1;
                   if (total_4_grad_grad_terms == 128) {
@@ -1136,13 +1146,16 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v5_1_task(const 
                   for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                       ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                       ow_cell_3_left--) {
-                    const float value = x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c];
-                    const float value_33_grad_2 = total_4_grad_2 *
-                        ((float)norm_type == 0.0f ? 0.0f : (float)norm_type * ow_pow_float32(value, (float)norm_type - 1.0f));
                     if (x_grad_is_long) {
-                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += (double)value_33_grad_2;
+                      x_grad_wide[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] +=
+                          (double)(total_4_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                          ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                          (float)norm_type - 1.0f)));
                     } else {
-                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += value_33_grad_2;
+                      x_grad[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c] += total_4_grad_2 *
+                          ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                          ow_pow_float32(x[(((n * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c],
+                          (float)norm_type - 1.0f));
                     }
                   }
                 }
@@ -1964,8 +1977,8 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
-                  total_4 += ow_pow_float32(ow_abs_float32(value), (float)norm_type);
+                  total_4 += ow_pow_float32(ow_abs_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3]),
+                      (float)norm_type);
                   total_4_terms += 1;
                   if (total_4_terms == 128) {
                     total_4_wide = total_4_wide + (double)total_4;
@@ -2003,26 +2016,27 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
                   const float gradient_2 = total_4_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                  const float share = value < 0.0f ? -gradient_2 : value == 0.0f ? 0.0f : gradient_2;
-                  float value_33_grad_2 = 0.0f;
+                      ow_pow_float32(ow_abs_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3]),
+                      (float)norm_type - 1.0f));
+                  const float share = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] < 0.0f ? -gradient_2 :
+                      x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] == 0.0f ? 0.0f : gradient_2;
                   float gradient_2_grad = 0.0f;
                   float share_grad = 0.0f;
                   const float grad_x_grad_2 = grad_x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
                   if (!(total_4_grad == 0.0f && !(share == share))) {
                     share_grad += grad_x_grad_2;
                   }
-                  if (value < 0.0f) {
+                  if (x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] < 0.0f) {
                     gradient_2_grad += -share_grad;
                   } else {
-                    if (!(value == 0.0f)) {
+                    if (!(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] == 0.0f)) {
                       gradient_2_grad += share_grad;
                     }
                   }
                   const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f);
+                      ow_pow_float32(ow_abs_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3]),
+                      (float)norm_type - 1.0f);
                   const float gradient_7 = gradient_2_grad;
                   const float share_4 = gradient_7 * part_2;
                   total_4_grad_grad += gradient_2_grad == 0.0f ? 0.0f : share_4;
@@ -2030,14 +2044,18 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                     const float gradient_8 = gradient_7 * total_4_grad;
                     const float gradient_9 = gradient_8 * (float)norm_type;
                     const float gradient_10 = gradient_9 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                        ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f - 1.0f));
-                    const float share_5 = value < 0.0f ? -gradient_10 : value == 0.0f ? 0.0f : gradient_10;
-                    value_33_grad_2 += gradient_2_grad == 0.0f ? 0.0f : share_5;
-                  }
-                  if (x_grad_is_long) {
-                    x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
-                  } else {
-                    x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                        ow_pow_float32(ow_abs_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3]),
+                        (float)norm_type - 1.0f - 1.0f));
+                    const float share_5 = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] < 0.0f ?
+                        -gradient_10 : x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] == 0.0f ? 0.0f :
+                        gradient_10;
+                    if (x_grad_is_long) {
+                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
+                          (double)(gradient_2_grad == 0.0f ? 0.0f : share_5);
+                    } else {
+                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += gradient_2_grad == 0.0f ? 0.0f
+                          : share_5;
+                    }
                   }
                   total_4_grad_grad_terms += 1;
                   if (total_4_grad_grad_terms == 128) {
@@ -2079,14 +2097,17 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v9_1_task(const 
                   for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                       ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                       ow_cell_3_left--) {
-                    const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
                     const float gradient_3 = total_4_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                        ow_pow_float32(ow_abs_float32(value), (float)norm_type - 1.0f));
-                    const float value_33_grad_2 = value < 0.0f ? -gradient_3 : value == 0.0f ? 0.0f : gradient_3;
+                        ow_pow_float32(ow_abs_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3]),
+                        (float)norm_type - 1.0f));
                     if (x_grad_is_long) {
-                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
+                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
+                          (double)(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] < 0.0f ? -gradient_3 :
+                          x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] == 0.0f ? 0.0f : gradient_3);
                     } else {
-                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
+                          x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] < 0.0f ? -gradient_3 :
+                          x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] == 0.0f ? 0.0f : gradient_3;
                     }
                   }
                 }
@@ -2279,8 +2300,8 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
-                  total_4 += ow_pow_float32(value, (float)norm_type);
+                  total_4 += ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                      (float)norm_type);
                   total_4_terms += 1;
                   if (total_4_terms == 128) {
                     total_4_wide = total_4_wide + (double)total_4;
@@ -2318,17 +2339,17 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                 for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                     ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                     ow_cell_3_left--) {
-                  const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
                   const float share = total_4_grad * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(value, (float)norm_type - 1.0f));
-                  float value_33_grad_2 = 0.0f;
+                      ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                      (float)norm_type - 1.0f));
                   float share_grad = 0.0f;
                   const float grad_x_grad_2 = grad_x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
                   if (!(total_4_grad == 0.0f && !(share == share))) {
                     share_grad += grad_x_grad_2;
                   }
                   const float part_2 = (float)norm_type == 0.0f ? 0.0f : (float)norm_type *
-                      ow_pow_float32(value, (float)norm_type - 1.0f);
+                      ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                      (float)norm_type - 1.0f);
                   const float gradient_5 = share_grad;
                   const float share_4 = gradient_5 * part_2;
                   total_4_grad_grad += share_grad == 0.0f ? 0.0f : share_4;
@@ -2336,13 +2357,15 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                     const float gradient_6 = gradient_5 * total_4_grad;
                     const float gradient_7 = gradient_6 * (float)norm_type;
                     const float share_5 = gradient_7 * ((float)norm_type - 1.0f == 0.0f ? 0.0f : ((float)norm_type - 1.0f) *
-                        ow_pow_float32(value, (float)norm_type - 1.0f - 1.0f));
-                    value_33_grad_2 += share_grad == 0.0f ? 0.0f : share_5;
-                  }
-                  if (x_grad_is_long) {
-                    x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
-                  } else {
-                    x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                        ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                        (float)norm_type - 1.0f - 1.0f));
+                    if (x_grad_is_long) {
+                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
+                          (double)(share_grad == 0.0f ? 0.0f : share_5);
+                    } else {
+                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += share_grad == 0.0f ? 0.0f :
+                          share_5;
+                    }
                   }
                   total_4_grad_grad_terms += 1;
                   if (total_4_grad_grad_terms == 128) {
@@ -2384,13 +2407,16 @@ static int ow_opwright_ops_lp_pool3d_double_grad_kernel_float32_v10_1_task(const
                   for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                       ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                       ow_cell_3_left--) {
-                    const float value = x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3];
-                    const float value_33_grad_2 = total_4_grad_2 *
-                        ((float)norm_type == 0.0f ? 0.0f : (float)norm_type * ow_pow_float32(value, (float)norm_type - 1.0f));
                     if (x_grad_is_long) {
-                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += (double)value_33_grad_2;
+                      x_grad_wide[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] +=
+                          (double)(total_4_grad_2 * ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                          ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                          (float)norm_type - 1.0f)));
                     } else {
-                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += value_33_grad_2;
+                      x_grad[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3] += total_4_grad_2 *
+                          ((float)norm_type == 0.0f ? 0.0f : (float)norm_type *
+                          ow_pow_float32(x[(((n * C + c) * size + cell) * size_2 + cell_2) * size_3 + cell_3],
+                          (float)norm_type - 1.0f));
                     }
                   }
                 }

@@ -790,39 +790,41 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v4_1_visit)(const v
                     for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                         ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                         ow_cell_3_left--) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
+                      const ow_v_float32 x_2 = ow_vload_where_float32(x,
                           (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                       const ow_v_float32 gradient_2 = total_4_grad *
                           ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(ow_vabs_float32(value_33), ow_vsplat_float32((float)norm_type - 1.0f)));
-                      const ow_v_float32 value_33_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 <
-                          ow_vsplat_float32(0.0f))), -gradient_2,
-                          ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 == ow_vsplat_float32(0.0f))),
-                          ow_vsplat_float32(0.0f), gradient_2));
+                          ow_vpow_float32(ow_vabs_float32(x_2), ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                            (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                         ow_vstore_where_float64_x32(x_grad_wide, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C
                             + c, 1, ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide,
                             (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3),
-                            ow_vfloat64_x32_of_float32(value_33_grad)), active_3);
+                            ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                            ow_vsplat_float32(0.0f))), -gradient_2,
+                            ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 == ow_vsplat_float32(0.0f))),
+                            ow_vsplat_float32(0.0f), gradient_2)))), active_3);
                       }
                     }
                   } else {
                     for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                         ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                         ow_cell_3_left--) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
+                      const ow_v_float32 x_2 = ow_vload_where_float32(x,
                           (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                       const ow_v_float32 gradient_2 = total_4_grad *
                           ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(ow_vabs_float32(value_33), ow_vsplat_float32((float)norm_type - 1.0f)));
-                      const ow_v_float32 value_33_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 <
-                          ow_vsplat_float32(0.0f))), -gradient_2,
-                          ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 == ow_vsplat_float32(0.0f))),
-                          ow_vsplat_float32(0.0f), gradient_2));
+                          ow_vpow_float32(ow_vabs_float32(x_2), ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_4 = ow_vload_where_float32(x,
+                            (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                         ow_vstore_where_float32(x_grad, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1,
                             ow_vload_where_float32(x_grad, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c,
-                            1, active_3) + value_33_grad, active_3);
+                            1, active_3) + ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 <
+                            ow_vsplat_float32(0.0f))), -gradient_2,
+                            ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                            ow_vsplat_float32(0.0f), gradient_2)), active_3);
                       }
                     }
                   }
@@ -1075,31 +1077,29 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v5_1_visit)(const v
                     for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                         ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                         ow_cell_3_left--) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
-                          (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
-                      const ow_v_float32 value_33_grad = total_4_grad *
-                          ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(value_33, ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_2 = ow_vload_where_float32(x,
+                            (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                         ow_vstore_where_float64_x32(x_grad_wide, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C
                             + c, 1, ow_vadd_float64_x32(ow_vload_where_float64_x32(x_grad_wide,
                             (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3),
-                            ow_vfloat64_x32_of_float32(value_33_grad)), active_3);
+                            ow_vfloat64_x32_of_float32(total_4_grad *
+                            ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                            ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f))))), active_3);
                       }
                     }
                   } else {
                     for (int64_t cell_3 = ow_window_first(i_3 * s_3 - lo_3, d_3),
                         ow_cell_3_left = ow_window_count(i_3 * s_3 - lo_3, k_3, size_3, d_3); ow_cell_3_left > 0; cell_3 += d_3,
                         ow_cell_3_left--) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
-                          (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
-                      const ow_v_float32 value_33_grad = total_4_grad *
-                          ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(value_33, ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                            (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1, active_3);
                         ow_vstore_where_float32(x_grad, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c, 1,
                             ow_vload_where_float32(x_grad, (((plane * size + cell) * size_2 + cell_2) * size_3 + cell_3) * C + c,
-                            1, active_3) + value_33_grad, active_3);
+                            1, active_3) + total_4_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
+                            ow_vsplat_float32((float)norm_type) *
+                            ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_3);
                       }
                     }
                   }
@@ -2017,20 +2017,22 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_1_visit)(const v
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
                     if (ow_vany(active_4)) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
+                      const ow_v_float32 x_2 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                       const ow_v_float32 gradient_2 = total_4_grad *
                           ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(ow_vabs_float32(value_33), ow_vsplat_float32((float)norm_type - 1.0f)));
-                      const ow_v_float32 value_33_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 <
-                          ow_vsplat_float32(0.0f))), -gradient_2,
-                          ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 == ow_vsplat_float32(0.0f))),
-                          ow_vsplat_float32(0.0f), gradient_2));
+                          ow_vpow_float32(ow_vabs_float32(x_2), ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                            (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
+                            (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                         ow_vadd_where_float64_x32(x_grad_wide, (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2)
-                            * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_vfloat64_x32_of_float32(value_33_grad),
-                            active_4);
+                            * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3,
+                            ow_vfloat64_x32_of_float32(ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 <
+                            ow_vsplat_float32(0.0f))), -gradient_2,
+                            ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_3 == ow_vsplat_float32(0.0f))),
+                            ow_vsplat_float32(0.0f), gradient_2))), active_4);
                       }
                     }
                   }
@@ -2041,19 +2043,21 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v9_1_visit)(const v
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
                     if (ow_vany(active_4)) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
+                      const ow_v_float32 x_2 = ow_vload_where_float32(x,
                           (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
                           (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                       const ow_v_float32 gradient_2 = total_4_grad *
                           ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(ow_vabs_float32(value_33), ow_vsplat_float32((float)norm_type - 1.0f)));
-                      const ow_v_float32 value_33_grad = ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 <
-                          ow_vsplat_float32(0.0f))), -gradient_2,
-                          ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(value_33 == ow_vsplat_float32(0.0f))),
-                          ow_vsplat_float32(0.0f), gradient_2));
+                          ow_vpow_float32(ow_vabs_float32(x_2), ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_4 = ow_vload_where_float32(x,
+                            (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
+                            (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                         ow_vadd_where_float32(x_grad, (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3
-                            + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, value_33_grad, active_4);
+                            + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3,
+                            ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 < ow_vsplat_float32(0.0f))), -gradient_2,
+                            ow_vselect_float32(ow_vholds_float32((ow_vmask_float32)(x_4 == ow_vsplat_float32(0.0f))),
+                            ow_vsplat_float32(0.0f), gradient_2)), active_4);
                       }
                     }
                   }
@@ -2310,16 +2314,15 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_1_visit)(const 
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
                     if (ow_vany(active_4)) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
-                          (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
-                          (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
-                      const ow_v_float32 value_33_grad = total_4_grad *
-                          ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(value_33, ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_2 = ow_vload_where_float32(x,
+                            (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
+                            (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                         ow_vadd_where_float64_x32(x_grad_wide, (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2)
-                            * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, ow_vfloat64_x32_of_float32(value_33_grad),
-                            active_4);
+                            * size_3 + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3,
+                            ow_vfloat64_x32_of_float32(total_4_grad *
+                            ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
+                            ow_vpow_float32(x_2, ow_vsplat_float32((float)norm_type - 1.0f)))), active_4);
                       }
                     }
                   }
@@ -2330,15 +2333,15 @@ int OW_FOR_ISA(ow_opwright_ops_lp_pool3d_grad_kernel_float32_v10_1_visit)(const 
                         ow_vbelow_float32(i_3 * s_3 - lo_3 + cell_3_tap * d_3, s_3, size_3);
                     const ow_vmask_float32 active_4 = active_3 & holds_3;
                     if (ow_vany(active_4)) {
-                      const ow_v_float32 value_33 = ow_vload_where_float32(x,
-                          (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
-                          (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
-                      const ow_v_float32 value_33_grad = total_4_grad *
-                          ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) : ow_vsplat_float32((float)norm_type) *
-                          ow_vpow_float32(value_33, ow_vsplat_float32((float)norm_type - 1.0f)));
                       {
+                        const ow_v_float32 x_3 = ow_vload_where_float32(x,
+                            (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3 +
+                            (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, active_4);
                         ow_vadd_where_float32(x_grad, (((invariant_4 * C + invariant_5) * size + cell) * size_2 + cell_2) * size_3
-                            + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3, value_33_grad, active_4);
+                            + (i_3 * s_3 - lo_3 + cell_3_tap * d_3), s_3,
+                            total_4_grad * ((float)norm_type == 0.0f ? ow_vsplat_float32(0.0f) :
+                            ow_vsplat_float32((float)norm_type) *
+                            ow_vpow_float32(x_3, ow_vsplat_float32((float)norm_type - 1.0f))), active_4);
                       }
                     }
                   }

@@ -190,8 +190,8 @@ static int ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_float32_v1(c
   const int64_t mask_size OW_UNUSED = ow_frame->mask_size;
   ow_float32 *const grad_out_grad OW_UNUSED = ow_frame->grad_out_grad->data;
   const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
-  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)grad_out_dim1 * 26.0)) <= 4.0 + (double)N *
-      (5.0 + (double)C * (5.0 + (double)grad_out_dim1 * 4.0))) {
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)grad_out_dim1 * 26.0)) <= 5.0 + (double)N *
+      (6.0 + (double)C * (6.0 + (double)grad_out_dim1 * 4.0))) {
     {
       const ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_float32_v1_1 ow_closure =
           {ow_call_, grad_out_dim1, mask, N, C, grad_x_grad, x_dim1, mask_size, grad_out_grad};

@@ -194,8 +194,8 @@ static int ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v1(c
   const int64_t grad_x_grad_size OW_UNUSED = ow_frame->grad_x_grad_size;
   const int64_t at = x_dim1 * x_dim2;
   const int64_t at_2 = grad_out_dim1 * grad_out_dim2;
-  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at_2 * 26.0)) <= 4.0 + (double)N *
-      (5.0 + (double)C * (5.0 + (double)at_2 * 4.0))) {
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at_2 * 26.0)) <= 5.0 + (double)N *
+      (6.0 + (double)C * (6.0 + (double)at_2 * 4.0))) {
     {
       const ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_v1_1 ow_closure =
           {ow_call_, at_2, mask, N, C, grad_x_grad, at, mask_size, grad_out_grad};

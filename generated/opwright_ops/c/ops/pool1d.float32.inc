@@ -341,8 +341,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_kernel_float32_v6_1_divisors)(const void *
     table[i - at_first] = (float)(scale * (double)ow_window_count(ow_floordiv_int64(i * size, o),
         -ow_floordiv_int64(-((i + 1) * size), o) - ow_floordiv_int64(i * size, o), size, 1));
   }
-  if (4.0 + (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * 4.0) <= 4.0 +
-      (double)ow_floordiv_int64(plane_count + 7, 8) * (5.0 + (double)at_count * 5.0)) {
+  if (4.0 + (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * 4.0) <= 5.0 +
+      (double)ow_floordiv_int64(plane_count + 7, 8) * (6.0 + (double)at_count * 6.0)) {
     for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
       OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
         ow_vstore_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first)],
@@ -458,8 +458,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_kernel_float32_v8_1_divisors)(const void *
   for (int64_t i = at_first, ow_i_left = at_count; ow_i_left > 0; i++, ow_i_left--) {
     table[i - at_first] = (float)(scale * (double)ow_window_count(i * s - lo_2, k_2, size_2, d));
   }
-  if (4.0 + (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * 4.0) <= 4.0 +
-      (double)ow_floordiv_int64(plane_count + 7, 8) * (5.0 + (double)at_count * 5.0)) {
+  if (4.0 + (double)plane_count * (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * 4.0) <= 5.0 +
+      (double)ow_floordiv_int64(plane_count + 7, 8) * (6.0 + (double)at_count * 6.0)) {
     for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
       OW_PEELED_LOOP(float32, i, lanes, at_first, at_count, {
         ow_vstore_float32(&values[(plane - plane_first) * plane_pitch + (i - at_first)],

@@ -732,8 +732,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_double_grad_kernel_float32_v6_1_visit)(con
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) *
-      (5.0 + (double)at_3_count * 61.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * (5.0 + (double)at_3_count * 61.0)))) {
+      (5.0 + (double)at_3_count * 61.0))) <= 5.0 + (double)plane_count *
+      (6.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (6.0 + (double)at_2_count * (6.0 + (double)at_3_count * 70.0)))) {
     const int64_t invariant = ow_floordiv_int64(at_3_count - 1, 64) + 1;
     for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
       const int64_t invariant_2 = ow_floordiv_int64(plane, C);
@@ -1037,8 +1037,8 @@ int OW_FOR_ISA(ow_opwright_ops_pool3d_double_grad_kernel_float32_v8_1_visit)(con
   const int64_t at_pitch OW_UNUSED = ow_box_->pitch[1];
   const int64_t at_2_pitch OW_UNUSED = ow_box_->pitch[2];
   if (4.0 + (double)plane_count * (5.0 + (double)at_count * (5.0 + (double)ow_floordiv_int64(at_2_count + 7, 8) *
-      (5.0 + (double)at_3_count * 30.0))) <= 4.0 + (double)plane_count *
-      (5.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (5.0 + (double)at_2_count * (5.0 + (double)at_3_count * 30.0)))) {
+      (5.0 + (double)at_3_count * 30.0))) <= 5.0 + (double)plane_count *
+      (6.0 + (double)ow_floordiv_int64(at_count + 7, 8) * (6.0 + (double)at_2_count * (6.0 + (double)at_3_count * 34.0)))) {
     const int64_t invariant = ow_floordiv_int64(at_3_count - 1, 64) + 1;
     for (int64_t plane = plane_first, ow_plane_left = plane_count; ow_plane_left > 0; plane++, ow_plane_left--) {
       const int64_t invariant_2 = ow_floordiv_int64(plane, C);

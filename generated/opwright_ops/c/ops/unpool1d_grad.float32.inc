@@ -187,8 +187,8 @@ static int ow_opwright_ops_unpool1d_grad_kernel_float32_v1(const ow_opwright_ops
   const int64_t indices_size OW_UNUSED = ow_frame->indices_size;
   ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
-  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)indices_dim1 * 26.0)) <= 4.0 + (double)N *
-      (5.0 + (double)C * (5.0 + (double)indices_dim1 * 4.0))) {
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)indices_dim1 * 26.0)) <= 5.0 + (double)N *
+      (6.0 + (double)C * (6.0 + (double)indices_dim1 * 4.0))) {
     {
       const ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1 ow_closure =
           {ow_call_, indices_dim1, indices, N, C, out_grad, o, indices_size, x_grad};

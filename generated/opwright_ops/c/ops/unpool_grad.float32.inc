@@ -188,8 +188,8 @@ static int ow_opwright_ops_unpool_grad_kernel_float32_v1(const ow_opwright_ops_u
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
   const int64_t at = indices_dim1 * indices_dim2;
   const int64_t at_2 = o * o_2;
-  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at * 26.0)) <= 4.0 + (double)N *
-      (5.0 + (double)C * (5.0 + (double)at * 4.0))) {
+  if (4.0 + (double)N * (5.0 + (double)ow_floordiv_int64(C + 7, 8) * (5.0 + (double)at * 26.0)) <= 5.0 + (double)N *
+      (6.0 + (double)C * (6.0 + (double)at * 4.0))) {
     {
       const ow_opwright_ops_unpool_grad_kernel_float32_v1_1 ow_closure =
           {ow_call_, at, indices, N, C, out_grad, at_2, indices_size, x_grad};

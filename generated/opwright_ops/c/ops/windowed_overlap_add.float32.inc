@@ -539,32 +539,32 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
             ow_v_float32 total_lanes_5 = ow_vsplat_float32(0.0f);
             for (int64_t f_round = f_run * 16, ow_f_round_left = ow_min_int64(16, f_rounds - f_run * 16); ow_f_round_left > 0;
                 f_round++, ow_f_round_left--) {
-              const ow_v_float32 value_6_2 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_2 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_2,
+              total_lanes_2 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32),
                   ow_vload_every_float32(weights, t + pad - left -
                   (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
                   (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_2);
-              const ow_v_float32 value_6_3 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_3 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_3,
+              total_lanes_3 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
                   ow_vload_every_float32(weights, t + pad - left -
                   (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
                   (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_3);
-              const ow_v_float32 value_6_4 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_4 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_4,
+              total_lanes_4 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
                   ow_vload_every_float32(weights, t + pad - left -
                   (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
                   (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
                   total_lanes_4);
-              const ow_v_float32 value_6_5 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_5 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_5,
+              total_lanes_5 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
                   ow_vload_every_float32(weights, t + pad - left -
                   (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) + f_round *
                   (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
@@ -592,8 +592,8 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_kernel2_float32_v1_1_task)(c
             ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0) - f_rounds *
             (4 * OW_LANES_float32)), {
-          const ow_v_float32 value_6 = ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes);
-          total_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes), value_6,
+          total_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes),
+              ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes),
               ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes), total_lanes);
           total_lanes_terms_2 += 1;
           if (total_lanes_terms_2 == 128) {
@@ -751,8 +751,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++,
             ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          const float common = value * value;
+          const float weights_2 = weights[t + pad - left - f * hop_length];
+          const float common = weights_2 * weights_2;
           total_5 += common;
           total_6 += common;
           total_7 += common;
@@ -813,11 +813,11 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
               lanes);
           const ow_v_float32 value_7_5 = ow_vload_every_float32(x,
               ((b + b_last) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count, lanes);
-          const float weights_2 = weights[t + pad - left - f_2 * hop_length];
-          total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_2), total_3_2);
-          total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_3);
-          total_3_4 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_4);
-          total_3_5 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_5);
+          const float weights_3 = weights[t + pad - left - f_2 * hop_length];
+          total_3_2 = ow_vfma_float32(value_7_2, ow_vsplat_float32(weights_3), total_3_2);
+          total_3_3 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_3), total_3_3);
+          total_3_4 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_3), total_3_4);
+          total_3_5 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_3), total_3_5);
           total_3_2_terms += 1;
           if (total_3_2_terms == 128) {
             total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
@@ -884,8 +884,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_kernel
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_size + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--)
           {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        const float weights_4 = weights[t + pad - left - f * hop_length];
+        total += weights_4 * weights_4;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;

@@ -318,8 +318,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        total += weights[t + pad - left - f * hop_length] * weights[t + pad - left - f * hop_length];
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -371,13 +370,17 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1_1
         for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          float value_6_grad_2 = total_2_grad_2 * value;
-          value_6_grad_2 += total_2_grad_2 * value;
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+            weights_grad_wide[t + pad - left - f * hop_length] +=
+                (double)(total_2_grad_2 * weights[t + pad - left - f * hop_length]);
           } else {
-            weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * weights[t + pad - left - f * hop_length];
+          }
+          if (weights_grad_is_long) {
+            weights_grad_wide[t + pad - left - f * hop_length] +=
+                (double)(total_2_grad_2 * weights[t + pad - left - f * hop_length]);
+          } else {
+            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * weights[t + pad - left - f * hop_length];
           }
         }
       }
@@ -435,6 +438,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel2_float32_v1(c
   const int64_t count_2 = ow_min_int64(L, available);
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
+      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
@@ -533,8 +537,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        total += weights[t + pad - left - f * hop_length] * weights[t + pad - left - f * hop_length];
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -586,13 +589,17 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1_1
         for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          float value_6_grad_2 = total_2_grad_2 * value;
-          value_6_grad_2 += total_2_grad_2 * value;
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+            weights_grad_wide[t + pad - left - f * hop_length] +=
+                (double)(total_2_grad_2 * weights[t + pad - left - f * hop_length]);
           } else {
-            weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * weights[t + pad - left - f * hop_length];
+          }
+          if (weights_grad_is_long) {
+            weights_grad_wide[t + pad - left - f * hop_length] +=
+                (double)(total_2_grad_2 * weights[t + pad - left - f * hop_length]);
+          } else {
+            weights_grad[t + pad - left - f * hop_length] += total_2_grad_2 * weights[t + pad - left - f * hop_length];
           }
         }
       }
@@ -649,6 +656,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel3_float32_v1(c
   const int64_t count_2 = ow_min_int64(L, available);
   ow_zero(weights_grad, 0, K, sizeof *weights_grad);
   const bool weights_grad_is_long = 128.0 < (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
@@ -756,8 +764,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        total += weights[t + pad - left - f * hop_length] * weights[t + pad - left - f * hop_length];
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -779,8 +786,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
       for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
-        total_3 += value_2 * weights[t + pad - left - f_2 * hop_length];
+        const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+        total_3 += value * weights[t + pad - left - f_2 * hop_length];
         total_3_terms += 1;
         if (total_3_terms == 128) {
           total_3_wide = total_3_wide + (double)total_3;
@@ -804,10 +811,14 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
+        const float grad_weights_grad_4 = grad_weights_grad[t + pad - left - f * hop_length];
+        total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
+        } else {
+          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_4 * total_2_grad;
+        }
         const float grad_weights_grad_3 = grad_weights_grad[t + pad - left - f * hop_length];
-        total_2_grad_grad += grad_weights_grad_3 * value;
-        float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
           total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
@@ -815,12 +826,11 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
           total_2_grad_grad_spilled = true;
           total_2_grad_grad_terms = 0;
         }
-        total_2_grad_grad += grad_weights_grad_3 * value;
-        value_6_grad_2 += grad_weights_grad_3 * total_2_grad;
+        total_2_grad_grad += grad_weights_grad_3 * weights[t + pad - left - f * hop_length];
         if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_3 * total_2_grad);
         } else {
-          weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_3 * total_2_grad;
         }
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
@@ -839,10 +849,10 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
       for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+        const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         const float grad_x_grad_2 = grad_x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         const float grad_weights_grad_2 = grad_weights_grad[t + pad - left - f_2 * hop_length];
-        total_4_grad_grad += grad_weights_grad_2 * value_2;
+        total_4_grad_grad += grad_weights_grad_2 * value;
         const float value_7_grad_2 = grad_weights_grad_2 * total_4_grad;
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
@@ -891,12 +901,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
         for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-          const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+          const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
           const float value_7_grad_2 = total_4_grad_2 * weights[t + pad - left - f_2 * hop_length];
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad_2 * value_2);
+            weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad_2 * value);
           } else {
-            weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad_2 * value_2;
+            weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad_2 * value;
           }
           x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
         }
@@ -906,13 +916,15 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1
         for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          float value_6_grad_2 = total_grad * value;
-          value_6_grad_2 += total_grad * value;
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * weights[t + pad - left - f * hop_length]);
           } else {
-            weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+            weights_grad[t + pad - left - f * hop_length] += total_grad * weights[t + pad - left - f * hop_length];
+          }
+          if (weights_grad_is_long) {
+            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * weights[t + pad - left - f * hop_length]);
+          } else {
+            weights_grad[t + pad - left - f * hop_length] += total_grad * weights[t + pad - left - f * hop_length];
           }
         }
       }
@@ -975,6 +987,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
+      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
+      ow_min_float64((double)INFINITY, 1.0)) + (double)count_2 * ((-1) * hop_length == 0 ? (double)INFINITY :
       ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -984,7 +998,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1(c
     const ow_loop ow_loops[] = {{1, 1}, {count_2, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 2}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 2}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel4_float32_v1_1_task, &ow_closure, 2,
-        ow_loops, 0.5 + (double)count_2 * 154.0, 16, 2, ow_sums));
+        ow_loops, 0.5 + (double)count_2 * 166.0, 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {
@@ -1085,8 +1099,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        total += weights[t + pad - left - f * hop_length] * weights[t + pad - left - f * hop_length];
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -1108,8 +1121,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
       for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
-        total_3 += value_2 * weights[t + pad - left - f_2 * hop_length];
+        const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+        total_3 += value * weights[t + pad - left - f_2 * hop_length];
         total_3_terms += 1;
         if (total_3_terms == 128) {
           total_3_wide = total_3_wide + (double)total_3;
@@ -1133,10 +1146,14 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
       for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
+        const float grad_weights_grad_4 = grad_weights_grad[t + pad - left - f * hop_length];
+        total_2_grad_grad += grad_weights_grad_4 * weights[t + pad - left - f * hop_length];
+        if (weights_grad_is_long) {
+          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_4 * total_2_grad);
+        } else {
+          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_4 * total_2_grad;
+        }
         const float grad_weights_grad_3 = grad_weights_grad[t + pad - left - f * hop_length];
-        total_2_grad_grad += grad_weights_grad_3 * value;
-        float value_6_grad_2 = grad_weights_grad_3 * total_2_grad;
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
           total_2_grad_grad_wide = total_2_grad_grad_wide + (double)total_2_grad_grad;
@@ -1144,12 +1161,11 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
           total_2_grad_grad_spilled = true;
           total_2_grad_grad_terms = 0;
         }
-        total_2_grad_grad += grad_weights_grad_3 * value;
-        value_6_grad_2 += grad_weights_grad_3 * total_2_grad;
+        total_2_grad_grad += grad_weights_grad_3 * weights[t + pad - left - f * hop_length];
         if (weights_grad_is_long) {
-          weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+          weights_grad_wide[t + pad - left - f * hop_length] += (double)(grad_weights_grad_3 * total_2_grad);
         } else {
-          weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+          weights_grad[t + pad - left - f * hop_length] += grad_weights_grad_3 * total_2_grad;
         }
         total_2_grad_grad_terms += 1;
         if (total_2_grad_grad_terms == 128) {
@@ -1168,10 +1184,10 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
       for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
           ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-        const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+        const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         const float grad_x_grad_2 = grad_x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
         const float grad_weights_grad_2 = grad_weights_grad[t + pad - left - f_2 * hop_length];
-        total_4_grad_grad += grad_weights_grad_2 * value_2;
+        total_4_grad_grad += grad_weights_grad_2 * value;
         const float value_7_grad_2 = grad_weights_grad_2 * total_4_grad;
         total_4_grad_grad_terms += 1;
         if (total_4_grad_grad_terms == 128) {
@@ -1220,12 +1236,12 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
         for (int64_t f_2 = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_2_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_2_left > 0; f_2++, ow_f_2_left--) {
-          const float value_2 = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
+          const float value = x[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2];
           const float value_7_grad_2 = total_4_grad_2 * weights[t + pad - left - f_2 * hop_length];
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad_2 * value_2);
+            weights_grad_wide[t + pad - left - f_2 * hop_length] += (double)(total_4_grad_2 * value);
           } else {
-            weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad_2 * value_2;
+            weights_grad[t + pad - left - f_2 * hop_length] += total_4_grad_2 * value;
           }
           x_grad[(b * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2] += value_7_grad_2;
         }
@@ -1235,13 +1251,15 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1
         for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0),
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - K + 1), hop_length), 0); ow_f_left > 0; f++, ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          float value_6_grad_2 = total_grad * value;
-          value_6_grad_2 += total_grad * value;
           if (weights_grad_is_long) {
-            weights_grad_wide[t + pad - left - f * hop_length] += (double)value_6_grad_2;
+            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * weights[t + pad - left - f * hop_length]);
           } else {
-            weights_grad[t + pad - left - f * hop_length] += value_6_grad_2;
+            weights_grad[t + pad - left - f * hop_length] += total_grad * weights[t + pad - left - f * hop_length];
+          }
+          if (weights_grad_is_long) {
+            weights_grad_wide[t + pad - left - f * hop_length] += (double)(total_grad * weights[t + pad - left - f * hop_length]);
+          } else {
+            weights_grad[t + pad - left - f * hop_length] += total_grad * weights[t + pad - left - f * hop_length];
           }
         }
       }
@@ -1301,6 +1319,8 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
+      ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0)) + (double)B * (double)count_2 *
       ((-1) * hop_length == 0 ? (double)INFINITY : ow_min_float64((double)INFINITY, 1.0));
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   {
@@ -1310,7 +1330,7 @@ static int ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1(c
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, K, OW_FLOAT32, 1}, {weights_grad_wide, weights_grad_is_long ? K : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, ow_opwright_ops_windowed_overlap_add_double_grad_kernel5_float32_v1_1_task, &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count_2 * 154.0), 16, 2, ow_sums));
+        ow_loops, (double)B * (0.5 + (double)count_2 * 166.0), 16, 2, ow_sums));
   }
   if (weights_grad_is_long) {
     {

@@ -420,7 +420,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
             (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))) +
             (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0)), 1));
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
+            (ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+            ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))), 1));
         float total = 0.0f;
         if (0 < ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0))
@@ -447,22 +449,36 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
             ow_v_float32 total_lanes_5 = ow_vsplat_float32(0.0f);
             for (int64_t f_round = f_run * 16, ow_f_round_left = ow_min_int64(16, f_rounds - f_run * 16); ow_f_round_left > 0;
                 f_round++, ow_f_round_left--) {
-              const ow_v_float32 value_6_3 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_2 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_3, value_6_3, total_lanes_2);
-              const ow_v_float32 value_6_4 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_3 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_4, value_6_4, total_lanes_3);
-              const ow_v_float32 value_6_5 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_4 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_5, value_6_5, total_lanes_4);
-              const ow_v_float32 value_6_6 = ow_vload_every_float32(weights,
-                  t + pad - left - (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) +
-                  f_round * (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32);
-              total_lanes_5 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32), value_6_6, value_6_6, total_lanes_5);
+              total_lanes_2 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32)) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_2);
+              total_lanes_3 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32), total_lanes_3);
+              total_lanes_4 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 2 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  total_lanes_4);
+              total_lanes_5 = ow_vfma_where_float32(ow_vfirst_float32(OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  ow_vload_every_float32(weights, t + pad - left -
+                  (ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) + f_round *
+                  (4 * OW_LANES_float32) + 3 * OW_LANES_float32) * hop_length, (-1) * hop_length, OW_LANES_float32),
+                  total_lanes_5);
             }
             total_lanes += total_lanes_2 + total_lanes_3 + (total_lanes_4 + total_lanes_5);
             total_lanes_terms += 1;
@@ -486,8 +502,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
             ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0) - f_rounds *
             (4 * OW_LANES_float32)), {
-          const ow_v_float32 value_6 = ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes);
-          total_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes), value_6, value_6, total_lanes);
+          total_lanes = ow_vfma_where_float32(ow_vfirst_float32(lanes),
+              ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes),
+              ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length, lanes), total_lanes);
           total_lanes_terms_2 += 1;
           if (total_lanes_terms_2 == 128) {
             total_lanes_wide_2 = ow_vadd_float64_x32(total_lanes_wide_2, ow_vfloat64_x32_of_float32(total_lanes));
@@ -565,21 +582,28 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_ta
           }
         }
         if (weights_grad_wanted) {
-          OW_PEELED_LOOP(float32, f, lanes_2, ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1),
-              hop_length), 0), ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
-              ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0), {
-            const ow_v_float32 value_6 = ow_vload_every_float32(weights, t + pad - left - f * hop_length, (-1) * hop_length,
-                lanes_2);
-            ow_v_float32 value_6_grad = ow_vsplat_float32(total_2_grad) * value_6;
-            value_6_grad = ow_vfma_float32(ow_vsplat_float32(total_2_grad), value_6, value_6_grad);
-            if (weights_grad_is_long) {
-              ow_vadd_where_float64_x32(weights_grad_wide, t + pad - left - f * hop_length, (-1) * hop_length,
-                  ow_vfloat64_x32_of_float32(value_6_grad), ow_vfirst_float32(lanes_2));
-            } else {
-              ow_vadd_where_float32(weights_grad, t + pad - left - f * hop_length, (-1) * hop_length, value_6_grad,
-                  ow_vfirst_float32(lanes_2));
+          if (weights_grad_is_long) {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float term = total_2_grad * weights[t + pad - left - f * hop_length];
+              {
+                weights_grad_wide[t + pad - left - f * hop_length] +=
+                    (double)(term + total_2_grad * weights[t + pad - left - f * hop_length]);
+              }
             }
-          });
+          } else {
+            for (int64_t f = ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0),
+                ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
+                ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
+                ow_f_left--) {
+              const float term = total_2_grad * weights[t + pad - left - f * hop_length];
+              {
+                weights_grad[t + pad - left - f * hop_length] += term + total_2_grad * weights[t + pad - left - f * hop_length];
+              }
+            }
+          }
         }
       }
     }
@@ -608,9 +632,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_2_ta
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
-        lanes_3);
+  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_2)),
+        lanes_2);
   });
   return OW_OK;
 }
@@ -704,7 +728,7 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1(const
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 2},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 2}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel2_float32_v1_1_task), &ow_closure,
-        2, ow_loops, 0.5 + (double)count_2 * 52.25, 16, 2, ow_sums));
+        2, ow_loops, 0.5 + (double)count_2 * 71.25, 16, 2, ow_sums));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
@@ -818,11 +842,12 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
             ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
             ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
             ow_f_left--) {
-          const float value = weights[t + pad - left - f * hop_length];
-          total_5 += value * value;
-          total_6 += value * value;
-          total_7 += value * value;
-          total_8 += value * value;
+          const float weights_2 = weights[t + pad - left - f * hop_length];
+          const float common = weights_2 * weights_2;
+          total_5 += common;
+          total_6 += common;
+          total_7 += common;
+          total_8 += common;
           total_5_terms += 1;
           if (total_5_terms == 128) {
             total_5_wide = total_5_wide + (double)total_5;
@@ -881,11 +906,11 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
             const ow_v_float32 value_7_6 = ow_vload_every_float32(x,
                 ((b + 3 * OW_LANES_float32) * n_fft + (left + (t + pad - left) - f_2 * hop_length)) * count + f_2, n_fft * count,
                 lanes);
-            const float weights_2 = weights[t + pad - left - f_2 * hop_length];
-            total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_2), total_3_2);
-            total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_2), total_3_3);
-            total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_2), total_3_4);
-            total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_2), total_3_5);
+            const float weights_3 = weights[t + pad - left - f_2 * hop_length];
+            total_3_2 = ow_vfma_float32(value_7_3, ow_vsplat_float32(weights_3), total_3_2);
+            total_3_3 = ow_vfma_float32(value_7_4, ow_vsplat_float32(weights_3), total_3_3);
+            total_3_4 = ow_vfma_float32(value_7_5, ow_vsplat_float32(weights_3), total_3_4);
+            total_3_5 = ow_vfma_float32(value_7_6, ow_vsplat_float32(weights_3), total_3_5);
             total_3_2_terms += 1;
             if (total_3_2_terms == 128) {
               total_3_2_wide = ow_vadd_float64_x32(total_3_2_wide, ow_vfloat64_x32_of_float32(total_3_2));
@@ -1028,27 +1053,26 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
                 ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
                 ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
                 ow_f_left--) {
-              const float value = weights[t + pad - left - f * hop_length];
-              ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(value);
-              value_6_grad_2 = ow_vfma_float32(total_2_grad_2, ow_vsplat_float32(value), value_6_grad_2);
-              value_6_grad_3 = ow_vfma_float32(total_2_grad_3, ow_vsplat_float32(value), value_6_grad_3);
-              value_6_grad_4 = ow_vfma_float32(total_2_grad_4, ow_vsplat_float32(value), value_6_grad_4);
-              value_6_grad_5 = ow_vfma_float32(total_2_grad_5, ow_vsplat_float32(value), value_6_grad_5);
+              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
               {
                 weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), value_6_grad_2,
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_2 + total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
                     ow_vsplat_float32(0.0f)));
                 weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), value_6_grad_3,
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_3 + total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
                     ow_vsplat_float32(0.0f)));
                 weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), value_6_grad_4,
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_4 + total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
                     ow_vsplat_float32(0.0f)));
                 weights_grad_wide[t + pad - left - f * hop_length] +=
-                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes), value_6_grad_5,
+                    (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
+                    term_5 + total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
                     ow_vsplat_float32(0.0f)));
               }
             }
@@ -1057,24 +1081,23 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
                 ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
                 ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
                 ow_f_left--) {
-              const float value = weights[t + pad - left - f * hop_length];
-              ow_v_float32 value_6_grad_2 = total_2_grad_2 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_3 = total_2_grad_3 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_4 = total_2_grad_4 * ow_vsplat_float32(value);
-              ow_v_float32 value_6_grad_5 = total_2_grad_5 * ow_vsplat_float32(value);
-              value_6_grad_2 = ow_vfma_float32(total_2_grad_2, ow_vsplat_float32(value), value_6_grad_2);
-              value_6_grad_3 = ow_vfma_float32(total_2_grad_3, ow_vsplat_float32(value), value_6_grad_3);
-              value_6_grad_4 = ow_vfma_float32(total_2_grad_4, ow_vsplat_float32(value), value_6_grad_4);
-              value_6_grad_5 = ow_vfma_float32(total_2_grad_5, ow_vsplat_float32(value), value_6_grad_5);
+              const ow_v_float32 term_2 = total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_3 = total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_4 = total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
+              const ow_v_float32 term_5 = total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
               {
                 weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    value_6_grad_2, ow_vsplat_float32(0.0f)));
+                    term_2 + total_2_grad_2 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
+                    ow_vsplat_float32(0.0f)));
                 weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    value_6_grad_3, ow_vsplat_float32(0.0f)));
+                    term_3 + total_2_grad_3 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
+                    ow_vsplat_float32(0.0f)));
                 weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    value_6_grad_4, ow_vsplat_float32(0.0f)));
+                    term_4 + total_2_grad_4 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
+                    ow_vsplat_float32(0.0f)));
                 weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes),
-                    value_6_grad_5, ow_vsplat_float32(0.0f)));
+                    term_5 + total_2_grad_5 * ow_vsplat_float32(weights[t + pad - left - f * hop_length]),
+                    ow_vsplat_float32(0.0f)));
               }
             }
           }
@@ -1130,8 +1153,8 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
           ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
           ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
           ow_f_left--) {
-        const float value = weights[t + pad - left - f * hop_length];
-        total += value * value;
+        const float weights_4 = weights[t + pad - left - f * hop_length];
+        total += weights_4 * weights_4;
         total_terms += 1;
         if (total_terms == 128) {
           total_wide = total_wide + (double)total;
@@ -1271,13 +1294,11 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
               ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
               ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
               ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(value);
-            value_6_grad = ow_vfma_float32(total_2_grad, ow_vsplat_float32(value), value_6_grad);
+            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
             {
               weights_grad_wide[t + pad - left - f * hop_length] +=
-                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2), value_6_grad,
-                  ow_vsplat_float32(0.0f)));
+                  (double)ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
+                  term + total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]), ow_vsplat_float32(0.0f)));
             }
           }
         } else {
@@ -1285,12 +1306,10 @@ static __attribute__((noinline)) int ow_opwright_ops_windowed_overlap_add_grad_k
               ow_f_left = ow_min_int64(ow_floordiv_int64(t + pad - left, hop_length) + 1, count) -
               ow_max_int64(-ow_floordiv_int64(-(t + pad - left - weights_grad_size + 1), hop_length), 0); ow_f_left > 0; f++,
               ow_f_left--) {
-            const float value = weights[t + pad - left - f * hop_length];
-            ow_v_float32 value_6_grad = total_2_grad * ow_vsplat_float32(value);
-            value_6_grad = ow_vfma_float32(total_2_grad, ow_vsplat_float32(value), value_6_grad);
+            const ow_v_float32 term = total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]);
             {
               weights_grad[t + pad - left - f * hop_length] += ow_vfold_add_float32(ow_vselect_float32(ow_vfirst_float32(lanes_2),
-                  value_6_grad, ow_vsplat_float32(0.0f)));
+                  term + total_2_grad * ow_vsplat_float32(weights[t + pad - left - f * hop_length]), ow_vsplat_float32(0.0f)));
             }
           }
         }
@@ -1407,7 +1426,7 @@ static int ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1(const
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_overlap_add_grad_kernel3_float32_v1_1_task), &ow_closure,
-        1, ow_loops, (double)B * (0.125 + (double)count_2 * 18.3125), 16, 2, ow_sums));
+        1, ow_loops, (double)B * (0.125 + (double)count_2 * 19.3125), 16, 2, ow_sums));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
