@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from opwright._build import Options, Project, build
 from opwright._build.files import digest
+from opwright_runtime._call.pack import imported_packs
 
 pytest_plugins = ["commands", "golden"]
 
@@ -53,8 +54,16 @@ def untouched(monkeypatch):
         made.append(np.full(shape, np.nan, dtype))
         return made[-1]
 
+    def forget_plans():
+        """Each holds the function that it was made with."""
+        for pack in imported_packs.values():
+            for operator in pack.operators.values():
+                operator.forget_calls()
+
     monkeypatch.setattr("opwright_runtime._call.native.empty", marked)
-    return lambda: [array.shape for array in made if np.isnan(array).all()]
+    forget_plans()
+    yield lambda: [array.shape for array in made if np.isnan(array).all()]
+    forget_plans()
 
 
 @pytest.fixture(scope="session")

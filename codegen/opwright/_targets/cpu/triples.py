@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._analysis.dependence import from_data, rows_added_to
 from ..._analysis.facts import Facts
+from ..._analysis.verify import is_valid
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import Block, Field, For, If
@@ -20,6 +21,7 @@ def unroll_triples(block: Block, context: Context) -> Block:
     """A nest that adds to rows gets a version for the calls where those have three, if it has more to do
     for each row than the addition: to look the row up, or to work out its weight by a function.
     """
+    notes: list[Note] = []
 
     def versions(nest: For, facts: Facts) -> Block:
         looked_up = from_data((nest,))
@@ -33,8 +35,12 @@ def unroll_triples(block: Block, context: Context) -> Block:
             return (nest,)  # one vector takes all three calls
         (length,) = lengths
         text = f"the loop over `{rows[0].var.name}` is written out, where it has three turns"
-        context.notes.append(Note("unrolled", text, rows[0].position))
+        notes.append(Note("unrolled", text, rows[0].position))
         unrolled = unroll_short_axes(walk.substitute((nest,), {length: _THREE}), context)
         return (If(a.apply("eq", length, _THREE), unrolled, (nest,)),)
 
-    return map_nests(block, context.facts, versions)
+    new = map_nests(block, context.facts, versions)
+    if not notes or not is_valid(new, context.given):  # the solver cannot square a length that it knows
+        return block
+    context.notes += notes
+    return new
