@@ -128,7 +128,9 @@ class _Proof:
     """
 
     def __init__(self, offsets: set[Var | Buffer], kernel: Block) -> None:
-        self.offsets, self.kernel = offsets, kernel
+        self.offsets = offsets
+        shapes = {(use.buffer, use.shape) for use in walk.find(kernel, Load)}
+        self.views = Counter(buffer for buffer, _ in shapes)
         self.varying = walk.declared(tuple(x for x in kernel if walk.blocks(x))).union(walk.assigned(kernel))
         self.changing = {*walk.assigned(kernel), *walk.written(kernel), *walk.allocated(kernel)}
         self.sizes: dict[Expr, Expr] = {}
@@ -139,8 +141,7 @@ class _Proof:
     def _subscripts(self, element: Load) -> tuple[Expr, ...] | None:
         """Those in terms of counters and inputs, if they mean the same wherever the array is used."""
         indices = walk.substitute(element.indices, self.sizes)
-        is_alike = all(use.shape == element.shape for use in walk.accesses(self.kernel, element.buffer))
-        return indices if is_alike and self._is_steady(indices) else None
+        return indices if self.views[element.buffer] == 1 and self._is_steady(indices) else None
 
     def _is_steady(self, node: object) -> bool:
         return self.changing.isdisjoint([*walk.variables(node), *walk.find(node, Buffer)])
@@ -199,7 +200,7 @@ class _Proof:
         changing: set[Var | Buffer] = {*walk.varying((loop,)), *walk.written((loop,))}
 
         def parts(state: _State) -> _State:
-            return {array: _UNKNOWN if state[array].mentions(changing) else state[array] for array in axes}
+            return _without({array: state[array] for array in axes}, changing)
 
         start = before | parts(before)
         while True:

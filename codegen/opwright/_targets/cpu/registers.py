@@ -6,6 +6,7 @@ Each has a total of its own, so that the additions need not wait for each other.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from ..._analysis.dependence import is_independent, shared_writes
 from ..._analysis.facts import Facts
@@ -152,11 +153,10 @@ def _can_jam(loop: For, inside: Block, facts: Facts) -> bool:
     # A spare copy stores nothing, so it might check what it reads back in vain.
     if walk.contains(body, Check) and any(load.buffer in own.written for load in walk.loads(body)):
         return False
-    controls = [x.operands() for x in inside if not is_border(x)]
-    if loop.vector:
-        controls = [x.operands() for x in (*inside, *walk.find(inside[-1], If))]
+    steps = (*inside, *walk.find(inside[-1], If))
+    controls = [x.operands() for x in (steps if loop.vector else filterfalse(is_border, inside))]
     # A test of a remainder or a quotient is no border: it may hold in few of a tile's iterations.
-    tests = walk.find([x.condition for x in (*inside, *walk.find(inside[-1], If)) if isinstance(x, If)], Op)
+    tests = walk.find([x.condition for x in steps if isinstance(x, If)], Op)
     controls += (op.args for op in tests if op.name in ("mod", "floordiv"))
     return (
         len(list(walk.statements(body))) <= _MAX_STATEMENTS

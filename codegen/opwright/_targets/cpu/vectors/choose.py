@@ -197,9 +197,8 @@ def _waits_for_functions(rows: For) -> bool:
 
 def _limits(loops: list[For]) -> list[Expr]:
     """The conditions on which the lanes' own arrays are small enough."""
-    sizes = [
-        (x.size, _MAX_PRIVATE) for loop in loops for x in walk.find(loop, Allocate) if x not in tapes(loop)
-    ]
+    unlimited = [tape for loop in loops for tape in tapes(loop)]
+    sizes = [(stmt.size, _MAX_PRIVATE) for stmt in walk.find(loops, Allocate) if stmt not in unlimited]
     counts = [(stmt.count, _MAX_SORTED) for stmt in walk.find(loops, Sort)]
     return [a.apply("le", *pair) for pair in dict.fromkeys((*sizes, *counts))]
 
