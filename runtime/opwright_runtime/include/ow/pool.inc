@@ -15,6 +15,7 @@
 enum {
   MAX_THREADS = 1024,
   TASKS_PER_THREAD = 8,
+  MAX_SHARES = 64,
   LEAST_WORK_PER_THREAD = 15000, /* nanoseconds: about what waking a sleeping thread costs */
   SPIN = 100000,                 /* nanoseconds for which a thread looks for more before it sleeps */
 };
@@ -25,8 +26,7 @@ typedef struct {
   const ow_loop *loops;
   int rank;
   int64_t pieces[OW_MAX_LOOPS], total;
-  int64_t next; /* atomic */
-  int code;     /* atomic */
+  int code; /* atomic */
   fenv_t mode;
   void (*listen)(void); /* that of the caller's pack */
 } pool_job;
@@ -55,15 +55,32 @@ static ow_span piece_of(ow_loop loop, int64_t pieces, int64_t piece) {
   return (ow_span){first, piece == pieces - 1 ? loop.extent - first : (each + (piece < extra)) * loop.grain};
 }
 
-static void take_tasks(pool_job *job) {
-  int64_t index;
-  while ((index = __atomic_fetch_add(&job->next, 1, __ATOMIC_RELAXED)) < job->total &&
-         !__atomic_load_n(&job->code, __ATOMIC_RELAXED)) {
-    ow_span box[OW_MAX_LOOPS];
-    for (int axis = job->rank; axis--; index /= job->pieces[axis])
-      box[axis] = piece_of(job->loops[axis], job->pieces[axis], index % job->pieces[axis]);
-    const int code = job->task(job->context, box);
-    if (code) __atomic_store_n(&job->code, code, __ATOMIC_RELAXED);
+static void run_task(pool_job *job, int64_t index) {
+  if (__atomic_load_n(&job->code, __ATOMIC_RELAXED)) return;
+  ow_span box[OW_MAX_LOOPS];
+  for (int axis = job->rank; axis--; index /= job->pieces[axis])
+    box[axis] = piece_of(job->loops[axis], job->pieces[axis], index % job->pieces[axis]);
+  const int code = job->task(job->context, box);
+  if (code) __atomic_store_n(&job->code, code, __ATOMIC_RELAXED);
+}
+
+/* Each thread starts on a run of tasks of its own, and then helps with the others. From one call to the next it
+ * so has the same part of an array, which is still in its cache. */
+static struct { _Alignas(64) int64_t next; int64_t end; } shares[MAX_SHARES];
+static int share_count;
+
+static void deal_tasks(const pool_job *job, int threads) {
+  share_count = (int)ow_min_int64(threads, MAX_SHARES);
+  for (int at = 0; at < share_count; at++) {
+    const ow_span tasks = piece_of((ow_loop){job->total, 1}, share_count, at);
+    shares[at].next = tasks.first, shares[at].end = tasks.first + tasks.count;
+  }
+}
+
+static void take_tasks(pool_job *job, int seat) {
+  for (int turn = 0; turn < share_count; turn++) {
+    const int at = (seat + turn) % share_count;
+    for (int64_t index; (index = __atomic_fetch_add(&shares[at].next, 1, __ATOMIC_RELAXED)) < shares[at].end;) run_task(job, index);
   }
 }
 
@@ -78,7 +95,7 @@ static void spin_until(const int *counter, bool zero) {
   while ((__atomic_load_n(counter, __ATOMIC_RELAXED) == 0) != zero && nanoseconds() < end) sched_yield();
 }
 
-static void *work(void *unused OW_UNUSED) {
+static void *work(void *seat) {
   for (;;) {
     spin_until(&pool.wanted, false);
     pthread_mutex_lock(&pool.lock);
@@ -88,7 +105,7 @@ static void *work(void *unused OW_UNUSED) {
     __atomic_fetch_add(&pool.working, 1, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&pool.lock);
     fesetenv(&job->mode);
-    take_tasks(job);
+    take_tasks(job, (int)(intptr_t)seat);
     pthread_mutex_lock(&pool.lock);
     if (__atomic_sub_fetch(&pool.working, 1, __ATOMIC_RELAXED) == 0) pthread_cond_signal(&pool.left);
     pthread_mutex_unlock(&pool.lock);
@@ -110,7 +127,7 @@ static void start_workers(int count) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread;
-  for (; pool.hooked && pool.started < count && pthread_create(&thread, NULL, work, NULL) == 0; pool.started++)
+  for (; pool.hooked && pool.started < count && pthread_create(&thread, NULL, work, (void *)(intptr_t)(pool.started + 1)) == 0; pool.started++)
     pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -131,17 +148,18 @@ static void wait_for_workers(const pool_job *job) {
 
 static void run_job(pool_job *job, int helpers) {
   if (__atomic_exchange_n(&pool.busy, true, __ATOMIC_ACQUIRE)) {
-    take_tasks(job);
+    for (int64_t index = 0; index < job->total; index++) run_task(job, index);
     return;
   }
   if (pool.started < helpers) start_workers(helpers);
   fegetenv(&job->mode);
+  deal_tasks(job, helpers + 1);
   pthread_mutex_lock(&pool.lock);
   pool.job = job;
   __atomic_store_n(&pool.wanted, helpers, __ATOMIC_RELAXED);
   pthread_mutex_unlock(&pool.lock);
   for (int woken = 0; woken < helpers; woken++) pthread_cond_signal(&pool.posted);
-  take_tasks(job);
+  take_tasks(job, 0);
   pthread_mutex_lock(&pool.lock);
   __atomic_store_n(&pool.wanted, 0, __ATOMIC_RELAXED);
   pthread_mutex_unlock(&pool.lock);

@@ -80,8 +80,9 @@ typedef struct {
   int64_t box_bytes, lead; /* of the array: what a box uses up, and how far beyond that the next one reads */
 } ow_plan;
 
-/* What an implementation can do. `in_float64` takes over a scatter that would round too often. */
-typedef struct { int lanes, item_size; bool positions, reads_in_place, scatters; ow_slider *in_float64; } ow_abilities;
+/* What an implementation can do. One that `marks` NaNs needs a buffer for that, even where it reads in place.
+ * `in_float64` takes over a scatter that would round too often. */
+typedef struct { int lanes, item_size; bool positions, reads_in_place, scatters, marks; ow_slider *in_float64; } ow_abilities;
 
 /* Fetches the next box's part of the array into the cache, a `step` at a time, while this one is computed.
  * The step is set so that the last box's loops would just have got through it. */

@@ -209,5 +209,5 @@ ow_slider OW_FOR_ISA(OW_NAME);
 
 int OW_FOR_ISA(OW_NAME)(const ow_slide *slide) {
   const bool in_place = !OW_POSITIONS && !slide->map && slide->dtype == OW_DTYPE;
-  return ow_slide_run(slide, (ow_abilities){LANES, sizeof(item), OW_POSITIONS, in_place, false, NULL}, fold_boxes);
+  return ow_slide_run(slide, (ow_abilities){LANES, sizeof(item), OW_POSITIONS, in_place, false, MAY_LOSE_NAN, NULL}, fold_boxes);
 }

@@ -122,7 +122,7 @@ static void choose_boxes(ow_plan *plan, ow_abilities abilities) {
     cells -= ow_max_int64(ow_min_int64(before, after), 0);
   }
   const bool unbuffered = plan->in_place && plan->method == OW_CLIPPED && (inner == 1 || inner >= abilities.lanes);
-  if (unbuffered && (abilities.scatters || cells * inner > room)) cells = 0;
+  if (unbuffered && (!abilities.marks || cells * inner > room)) cells = 0;
   if (cells > LONGEST_ROW) plan->method = OW_CAREFUL;
   plan->pitch = plan->method == OW_CAREFUL ? 0 : ow_round_up(cells * inner, abilities.lanes);
   const int64_t busy = ow_max_int64(ow_max_int64(unbuffered ? 0 : plan->pitch, plan->columns * inner), 8);

@@ -215,5 +215,5 @@ static int scatter_in_float64(const ow_slide *slide) {
 
 int OW_FOR_ISA(OW_NAME)(const ow_slide *slide) {
   ow_slider *const in_float64 = OW_DTYPE == OW_FLOAT32 ? scatter_in_float64 : NULL;
-  return ow_slide_run(slide, (ow_abilities){LANES, sizeof(item), false, true, true, in_float64}, scatter_boxes);
+  return ow_slide_run(slide, (ow_abilities){LANES, sizeof(item), false, true, true, false, in_float64}, scatter_boxes);
 }
