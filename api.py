@@ -132,6 +132,14 @@ def unchanged(result):
     return result
 
 
+def is_trained(x):
+    """Whether x is an eager tensor on the CPU that wants a gradient.
+
+    That of a maximum is then faster from a mask than from x, and keeps less memory.
+    """
+    return not getattr(x, "stop_gradient", True) and hasattr(x, "backward") and str(x.place) == "Place(cpu)"
+
+
 # ---- Signals
 
 

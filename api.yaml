@@ -55,8 +55,9 @@
   invoke : |
     kernel, strides, pads, algorithm, gaps = sliding(${rank}, kernel_size, stride, padding, data_format, dilation)
     x, layout, back = as_stored(x, data_format)
-    if return_mask:
-        return back(ops.max_pool${rank}d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps))
+    if return_mask or is_trained(x):
+        both = ops.max_pool${rank}d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps)
+        return back(both if return_mask else both[0])
     return back(ops.pool${rank}d(x, kernel, strides, pads, ceil_mode, True, layout, "max", False, False, algorithm, 0.0, gaps))
   example : |
     >>> x = np.array([1, 5, 4, 2, 3], "float32").reshape(${shape})
@@ -138,8 +139,9 @@
   invoke : |
     wanted = output_sizes(${rank}, output_size)
     x, layout, back = as_stored(x, data_format)
-    if return_mask:
-        return back(ops.max_pool${rank}d_with_index(x, wanted, adaptive=True, data_format=layout))
+    if return_mask or is_trained(x):
+        both = ops.max_pool${rank}d_with_index(x, wanted, adaptive=True, data_format=layout)
+        return back(both if return_mask else both[0])
     return back(ops.pool${rank}d(x, wanted, data_format=layout, pooling_type="max", adaptive=True))
   example : |
     >>> x = np.array([1, 5, 4, 2, 3], "float32").reshape(${shape})

@@ -1,5 +1,6 @@
 """Pooling and unpooling at their edges. Each one-dimensional case runs in every rank and layout."""
 
+import weakref
 from itertools import pairwise
 
 import ml_dtypes
@@ -362,3 +363,19 @@ def test_the_gradient_of_the_gradient(pool, expected):
     (first,) = ow.grad([pool(x, 2, 1)], [x], [seed], create_graph=True)
     (second,) = ow.grad([first], [seed], [ow.to_tensor(np.array([[[10.0, 20, 30]]]))])
     assert second.numpy().ravel().tolist() == expected
+
+
+@pytest.mark.parametrize(("pool", "size"), [(F.max_pool2d, (3, 2, 1)), (F.adaptive_max_pool2d, (3,))])
+def test_a_maximum_that_is_trained_keeps_a_mask_and_not_its_input(pool, size):
+    values = np.random.default_rng(0).integers(0, 3, (2, 3, 7, 8)).astype("float32")
+    x = ow.to_tensor(values, stop_gradient=False)
+    hidden = x * 1
+    memory = weakref.ref(hidden._array)
+    out = pool(hidden, *size)
+    del hidden
+    assert memory() is None
+    expected, mask = pool(values, *size, return_mask=True)
+    assert_array_equal(out.numpy(), expected)
+    out.sum().backward()
+    wins = [np.bincount(plane, minlength=56) for plane in mask.reshape(6, -1)]
+    assert_array_equal(x.grad.numpy(), np.reshape(wins, values.shape))

@@ -17,6 +17,7 @@ from .._helpers import (
     as_stored,
     fraction,
     is_stored_channels_last,
+    is_trained,
     output_sizes,
     sizes,
     sliding,
@@ -106,8 +107,9 @@ def max_pool1d(
     try:
         kernel, strides, pads, algorithm, gaps = sliding(1, kernel_size, stride, padding, data_format, dilation)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool1d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps))
+        if return_mask or is_trained(x):
+            both = ops.max_pool1d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps)
+            return back(both if return_mask else both[0])
         return back(ops.pool1d(x, kernel, strides, pads, ceil_mode, True, layout, "max", False, False, algorithm, 0.0, gaps))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool1d")
@@ -173,8 +175,9 @@ def max_pool2d(
     try:
         kernel, strides, pads, algorithm, gaps = sliding(2, kernel_size, stride, padding, data_format, dilation)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool2d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps))
+        if return_mask or is_trained(x):
+            both = ops.max_pool2d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps)
+            return back(both if return_mask else both[0])
         return back(ops.pool2d(x, kernel, strides, pads, ceil_mode, True, layout, "max", False, False, algorithm, 0.0, gaps))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool2d")
@@ -240,8 +243,9 @@ def max_pool3d(
     try:
         kernel, strides, pads, algorithm, gaps = sliding(3, kernel_size, stride, padding, data_format, dilation)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool3d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps))
+        if return_mask or is_trained(x):
+            both = ops.max_pool3d_with_index(x, kernel, strides, pads, False, False, ceil_mode, layout, algorithm, gaps)
+            return back(both if return_mask else both[0])
         return back(ops.pool3d(x, kernel, strides, pads, ceil_mode, True, layout, "max", False, False, algorithm, 0.0, gaps))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "max_pool3d")
@@ -628,8 +632,9 @@ def adaptive_max_pool1d(
     try:
         wanted = output_sizes(1, output_size)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool1d_with_index(x, wanted, adaptive=True, data_format=layout))
+        if return_mask or is_trained(x):
+            both = ops.max_pool1d_with_index(x, wanted, adaptive=True, data_format=layout)
+            return back(both if return_mask else both[0])
         return back(ops.pool1d(x, wanted, data_format=layout, pooling_type="max", adaptive=True))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "adaptive_max_pool1d")
@@ -680,8 +685,9 @@ def adaptive_max_pool2d(
     try:
         wanted = output_sizes(2, output_size)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool2d_with_index(x, wanted, adaptive=True, data_format=layout))
+        if return_mask or is_trained(x):
+            both = ops.max_pool2d_with_index(x, wanted, adaptive=True, data_format=layout)
+            return back(both if return_mask else both[0])
         return back(ops.pool2d(x, wanted, data_format=layout, pooling_type="max", adaptive=True))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "adaptive_max_pool2d")
@@ -732,8 +738,9 @@ def adaptive_max_pool3d(
     try:
         wanted = output_sizes(3, output_size)
         x, layout, back = as_stored(x, data_format)
-        if return_mask:
-            return back(ops.max_pool3d_with_index(x, wanted, adaptive=True, data_format=layout))
+        if return_mask or is_trained(x):
+            both = ops.max_pool3d_with_index(x, wanted, adaptive=True, data_format=layout)
+            return back(both if return_mask else both[0])
         return back(ops.pool3d(x, wanted, data_format=layout, pooling_type="max", adaptive=True))
     except (TypeError, ValueError, IndexError) as _error:
         _runtime.blame(_error, "adaptive_max_pool3d")
