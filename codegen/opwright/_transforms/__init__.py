@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from .._analysis.facts import Facts
-from .._analysis.verify import InvalidIR, verify
+from .._analysis.verify import InvalidIR, is_valid, verify
 from .._ir import walk
 from .._ir.nodes import Block, Buffer, Expr, For, Function, If, Stmt
 from .._ir.program import Note
@@ -52,6 +52,12 @@ class Context:
             except InvalidIR as fault:
                 raise InvalidIR(f"after {name}, {fault}") from None
         return body
+
+    def accepts(self, new: Block, old: Block, notes: Iterable[Note] = ()) -> bool:
+        """Whether a pass that may lose a fact has made a change that verifies. Its notes then count."""
+        is_accepted = new != old and is_valid(new, self.given)
+        self.notes += notes if is_accepted else ()
+        return is_accepted
 
 
 Pass: TypeAlias = Callable[[Block, Context], Block]

@@ -1,21 +1,61 @@
-"""Spells borders one way, however a body has put them: as tests, inside loops whose ranges are fixed."""
+"""Spells borders one way, however a body has put them: as clamps, or as tests in loops of fixed range."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 from .._analysis.facts import Facts
 from .._analysis.lengths import origin
-from .._analysis.verify import is_valid
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Check, Expr, For, If, Load, Op, Range, Stmt, Store, Var
+from .._ir.nodes import Accumulate, Block, Check, Const, Expr, For, If, Load, Op, Range, Stmt, Store, Var
 from .._ir.polynomial import Polynomial, same
 from .._ir.types import Type
 from . import Context, map_nests
 
 _OPPOSITE = {"lt": "le", "le": "lt"}
+
+
+def find_clamps(block: Block, context: Context) -> Block:
+    """`if i < 0: i = 0` becomes `max(i, 0)`, and so for `min` and `abs`, of which more can be proven."""
+
+    def visit(block: Block, facts: Facts) -> Block:
+        result: list[Stmt] = []
+        for stmt, known in facts.through(block):
+            if any(map(_is_choice, walk.find(stmt, Op))):
+                clamped = partial(walk.rewrite, change=partial(_as_clamp, facts=known))
+                stmt = known.map_blocks(stmt, visit) if walk.blocks(stmt) else clamped(stmt)
+            result.append(stmt)
+        return tuple(result)
+
+    return visit(block, context.facts)
+
+
+def _is_choice(expr: Expr) -> bool:
+    return expr.type is Type.SIZE and a.is_op(expr, "select") and a.is_op(walk.children(expr)[0], "lt", "le")
+
+
+def _as_clamp(choice: Expr, facts: Facts) -> Expr | None:
+    if not _is_choice(choice):
+        return None
+    test, x, y = (walk.rewrite(part, partial(_as_clamp, facts=facts)) for part in walk.children(choice))
+    compared = walk.children(test)
+
+    def is_known(side: Expr) -> bool:
+        """Whether it cannot overflow even where it is not chosen."""
+        if a.is_op(side, "min", "max") and side not in compared:
+            return all(map(is_known, walk.children(side)))
+        return side in compared or isinstance(side, Const | Var)
+
+    if y in compared and x == a.apply("neg", y) and compared == (y, a.ZERO):
+        return a.apply("abs", y)
+    for name, (low, high) in (("min", (x, y)), ("max", (y, x))) if is_known(x) and is_known(y) else ():
+        sides = (test, a.apply("le", low, high)), (a.negate(test), a.apply("le", high, low))
+        if all(facts.assuming(side).proves(order) for side, order in sides):
+            return a.apply(name, y, x)
+    return a.select(test, x, y)
 
 
 def plain_borders(block: Block, context: Context) -> Block:
@@ -75,7 +115,7 @@ def box_taps(block: Block, context: Context) -> Block:
         return (nest,) if walk.contains(nest, Check) else walk.transform((nest,), one)
 
     new = map_nests(block, context.facts, boxed)
-    return new if new != block and is_valid(new, context.given) else block
+    return new if context.accepts(new, block) else block
 
 
 def _adds_products(loop: For) -> bool:

@@ -1,7 +1,8 @@
 """Works out ahead of a product of matrices the operands that it spells as formulas.
 
 `exp(s[j] - top) * v[j, d]` becomes `p[j] * v[j, d]`. That comes before differentiation, so the gradient too
-has plain products, and takes the formula's derivative once for each `j`.
+has plain products, and takes the formula's derivative once for each `j`. A plane of functions that the items
+of a batch share, such as a position code, is worked out in the same way.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from .._analysis.dependence import conflict, only_sums
 from .._analysis.facts import Facts, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Block, Buffer, Expr, For, Let, Load, Op, Stmt, Store
+from .._ir.nodes import Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store
 from .._ir.program import Note
 from .._ir.types import Type
 from .._operations import OPERATIONS
@@ -51,6 +52,11 @@ def _with_rows_outside(outer: For, facts: Facts) -> For:
     match outer.body:
         case (For() as rows,) if walk.is_invariant(rows.range, [outer.var]):
             sums = [loop.var for loop in walk.find(rows.body, For) if only_sums(loop)]
+            sums = (
+                sums
+                if walk.is_invariant([x.range for x in walk.find(rows, For)], walk.varying((outer,)))
+                else []
+            )
             calls = (x for x in walk.calls(rows) if walk.contains(x, Load) and walk.mentions(x, sums))
             is_repeated = any(walk.variables(x) & {outer.var, rows.var} == {rows.var} for x in calls)
             if is_repeated and not any(conflict(loop, (outer,), facts) for loop in (outer, rows)):
@@ -66,6 +72,12 @@ def _is_product(loops: tuple[For, ...]) -> bool:
     return only_sums(loops[-1]) and any(
         len(counters.intersection(place)) > 1 and not counters <= walk.variables(place) for place in places
     )
+
+
+def _is_shared_plane(factor: Op, axes: list[For], path: tuple[For, ...]) -> bool:
+    """Whether a batch's items all call one function of data across a plane. `tabulate` takes a mere row."""
+    calls = [call for call in walk.calls(factor) if walk.contains(call, Load)]
+    return len(axes) > 1 and walk.mentions(calls, [path[-1].var]) and not walk.mentions(factor, [path[0].var])
 
 
 def _with_element_spelled(loop: For, written: set[Buffer]) -> For:
@@ -96,9 +108,10 @@ class _Tables:
         if inner and _is_product((*self.around, *path, loop, *inner)):
             loop = _with_element_spelled(loop, self.written)
         path = (*path, loop)
-        if _is_product((*self.around, *path)):
+        is_product = _is_product((*self.around, *path))
+        if is_product or (walk.depth(loop) == 1 and len(path) > 2 and walk.calls(loop)):
             spelled = with_values_spelled(loop, self._is_short)
-            new = walk.rewrite(spelled, partial(self._entry, path=path))
+            new = walk.rewrite(spelled, partial(self._entry, path=path, is_product=is_product))
             return loop if new == spelled else new
         body = (self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
         return replace(loop, body=tuple(body))
@@ -109,7 +122,7 @@ class _Tables:
             return False
         return value.type is not Type.SIZE and len(walk.find(value, Op)) <= _MAX_SPELLED
 
-    def _entry(self, factor: Expr, path: tuple[For, ...]) -> Load | None:
+    def _entry(self, factor: Expr, path: tuple[For, ...], is_product: bool) -> Load | None:
         if not isinstance(factor, Op) or not factor.type.is_float:
             return None
         axes = [walk.header(loop) for loop in path if walk.mentions(factor, [loop.var])]
@@ -119,27 +132,33 @@ class _Tables:
             return None
         # A table is no larger than one of the product's arrays, and has its axes in that one's order.
         models = (x for x in walk.find((factor, path[-1]), Load) if counters.issubset(x.indices))
-        if not (model := next(models, None)) or not self._is_wanted(factor, axes):
+        gains = self._gains_in_product(factor, axes) if is_product else _is_shared_plane(factor, axes, path)
+        if not gains or not (model := next(models, None)) or not self._is_readable(factor, axes):
             return None
         if factor not in self.cells:
-            self.cells[factor] = self._table(factor, sorted(axes, key=lambda x: model.indices.index(x.var)))
+            axes.sort(key=lambda x: model.indices.index(x.var))
+            self.cells[factor] = self._table(factor, axes, a.TRUE if is_product else a.runs(path[0].range))
         return self.cells[factor]
 
-    def _is_wanted(self, factor: Op, axes: list[For]) -> bool:
+    def _gains_in_product(self, factor: Op, axes: list[For]) -> bool:
         """A gradient gains by any formula. A forward kernel gets a matrix's table from `tabulate`."""
-        known, loads = self.facts, walk.find(factor, Load)
-        for axis in axes:
-            known = known.inside(axis.var, axis.range)
+        loads = walk.find(factor, Load)
         is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
         has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
-        gains = has_gradient or (is_costly and len(axes) == 1 and bool(loads))
-        return gains and all(load.buffer not in self.written and known.allows(load) for load in loads)
+        return has_gradient or (is_costly and len(axes) == 1 and bool(loads))
 
-    def _table(self, factor: Expr, loops: list[For]) -> Load:
+    def _is_readable(self, factor: Op, axes: list[For]) -> bool:
+        known = self.facts
+        for axis in axes:
+            known = known.inside(axis.var, axis.range)
+        return all(load.buffer not in self.written and known.allows(load) for load in walk.find(factor, Load))
+
+    def _table(self, factor: Expr, loops: list[For], is_used: Expr) -> Load:
         names = self.context.names
         cell = cell_of("factor", factor.type, [*map(never_negative, loops)], names)
-        filling = walk.nested(loops, (Store(cell, factor),))
+        filling: Stmt = walk.nested(loops, (Store(cell, factor),))
+        filling = filling if is_used == a.TRUE else If(is_used, (filling,))
         self.statements += *arrays_of([cell]), walk.substitute(filling, names.copies(x.var for x in loops))
-        text = f"a factor is worked out for each `{loops[-1].var.name}` ahead of its products"
+        text = f"a factor is worked out for each `{loops[-1].var.name}` ahead of the loops that share it"
         self.context.notes.append(Note("reused", text, loops[-1].position))
         return cell

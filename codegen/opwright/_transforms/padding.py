@@ -13,7 +13,6 @@ from itertools import takewhile
 
 from .._analysis.dependence import only_sums
 from .._analysis.facts import Facts
-from .._analysis.verify import is_valid
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Check, Expr, Fault, For, If, Load, Op, Stmt, Store, Var
@@ -44,9 +43,8 @@ def pad_operands(block: Block, context: Context) -> Block:
         return new if is_small == a.TRUE else (If(is_small, new, (nest,)),)
 
     new = map_nests(block, context.facts, padded)
-    if not notes or not is_valid(new, context.given):
+    if not context.accepts(new, block, notes):
         return block
-    context.notes += notes
     return eliminate_checks(hoist_checks(new, context), context)
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 
 from .._analysis.facts import Facts, awaits_overflow_check
-from .._analysis.verify import is_valid
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Assume, Block, Expr, For, If, Load, Op, Range, Stmt, Store
@@ -41,7 +40,7 @@ def split_whole_runs(block: Block, context: Context) -> Block:
     new = visit(block, context.facts)
     # What had to be assumed of a quotient may now follow from the loops, and would keep them in their order.
     bare = walk.transform(new, lambda stmt: () if isinstance(stmt, Assume) else None)
-    valid = (each for each in dict.fromkeys((bare, new)) if new != block and is_valid(each, context.given))
+    valid = (each for each in dict.fromkeys((bare, new)) if new != block and context.accepts(each, block))
     return next((simplify(eliminate_checks(each, context), context) for each in valid), block)
 
 

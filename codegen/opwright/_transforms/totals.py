@@ -1,7 +1,8 @@
 """Gives each total of a loop that adds up several kinds of product a loop of its own.
 
 `gate += x * a; value += x * b` is two products of matrices. That comes before differentiation, so that each
-gets its register tiles, and its gradient its own contractions.
+gets its register tiles, and its gradient its own contractions. In a gradient a maximum gets its own loop too,
+which can then be taken as a search.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from functools import partial
 
 from .._analysis.dependence import is_sweep
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Expr, For, If, Let, Load, Op, Stmt
+from .._ir.nodes import Accumulate, Block, Definition, Expr, For, If, Let, Load, Op, Set, Stmt
 from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
@@ -29,10 +30,21 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
             spelled = with_values_spelled(stmt, partial(_is_operand, loop=stmt))
             result += _one_for_each_total(spelled, context.names)
+        elif context.is_gradient and isinstance(stmt, For) and _holds_searches(stmt):
+            result += _one_for_each_total(stmt, context.names)
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
     return tuple(result)
+
+
+def _holds_searches(loop: For) -> bool:
+    """Whether it only carries variables that know nothing of each other, and not all of them are sums."""
+    carried = walk.changed((loop,))
+    is_plain = all(isinstance(x, Definition | Set | Accumulate | If) for x in walk.statements(loop.body))
+    if not is_plain or len(carried) < 2 or only_totals(loop):
+        return False
+    return all(walk.changed(without_dead_code((loop,), {var})) == [var] for var in carried)
 
 
 def _is_operand(value: Expr, loop: For) -> bool:

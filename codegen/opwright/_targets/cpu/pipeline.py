@@ -14,6 +14,7 @@ from ..._transforms.factors import hoist_factors
 from ..._transforms.formulas import name_formulas
 from ..._transforms.forwarding import forward_stores
 from ..._transforms.hoisting import hoist_invariants, hoist_lookups, hoist_values, unswitch
+from ..._transforms.lookups import gather_operands, name_lookups
 from ..._transforms.padding import pad_operands
 from ..._transforms.partial_sums import hoist_sums
 from ..._transforms.quotients import split_at_quotients, split_whole_runs
@@ -58,6 +59,8 @@ from .zero_tests import drop_zero_tests
 # These run before a gradient is derived.
 EARLY_PASSES: tuple[Pass, ...] = (
     share_lengths,
+    name_lookups,
+    gather_operands,
     plain_borders,
     box_taps,
     split_whole_runs,

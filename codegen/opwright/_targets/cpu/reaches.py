@@ -55,7 +55,7 @@ def reads_in(
 
 def reaches(reads: list[Read], loops: list[Loop], varying: set[Var]) -> tuple[Reach, ...] | None:
     """What the reads of one input reach on each axis, if they sweep it."""
-    shape, varying = reads[0].element.shape, {*varying, LANE}
+    shape, varying = reads[0].element.shape, {*map(one_lane, varying), LANE}
     if not walk.is_invariant(shape, varying) or not all(_is_sweep(read, shape) for read in reads):
         return None
     axes = tuple(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..._analysis.dependence import from_data, rows_added_to
 from ..._analysis.facts import Facts
-from ..._analysis.verify import is_valid
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import Block, Field, For, If
@@ -40,7 +39,5 @@ def unroll_triples(block: Block, context: Context) -> Block:
         return (If(a.apply("eq", length, _THREE), unrolled, (nest,)),)
 
     new = map_nests(block, context.facts, versions)
-    if not notes or not is_valid(new, context.given):  # the solver cannot square a length that it knows
-        return block
-    context.notes += notes
-    return new
+    # The solver cannot square a length that it knows.
+    return new if context.accepts(new, block, notes) else block

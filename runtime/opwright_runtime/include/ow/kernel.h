@@ -159,7 +159,7 @@ void ow_release_data(const ow_block *block);
 #if defined(__SANITIZE_ADDRESS__)
 enum { OW_STACK_BYTES = 0, OW_ALIGNMENT = 1 };
 #else
-enum { OW_STACK_BYTES = 1024, OW_ALIGNMENT = 64 };
+enum { OW_STACK_BYTES = 4096, OW_ALIGNMENT = 64 };
 #endif
 
 /* Zeroed memory that starts a cache line: `room` if that is enough, and else a part of a new `block`. */

@@ -13,7 +13,6 @@ from itertools import groupby
 from ...._analysis.dependence import is_independent, is_plain, shared_writes, spans_an_array
 from ...._analysis.facts import Facts
 from ...._analysis.lengths import taps
-from ...._analysis.verify import is_valid
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Accumulate, Allocate, Block, For, If, Let, Load, Stmt, Var
@@ -30,10 +29,7 @@ def split_bodies(block: Block, context: Context) -> Block:
     """A check may guard an access in a later part. Then the verifier objects, and the kernel stays."""
     notes: list[Note] = []
     new = map_nests(block, context.facts, partial(_split_nest, context=context, notes=notes))
-    if not notes or not is_valid(new, context.given):
-        return block
-    context.notes += notes
-    return new
+    return new if notes and context.accepts(new, block, notes) else block
 
 
 def _split_nest(nest: For, facts: Facts, context: Context, notes: list[Note]) -> Block:
@@ -59,9 +55,12 @@ def _split_nest(nest: For, facts: Facts, context: Context, notes: list[Note]) ->
 
 
 def _in_strips(loop: For, facts: Facts, context: Context) -> tuple[Let, For] | None:
-    span = loop.range
-    if walk.depth(loop) < 3 or span != a.upto(span.count) or a.as_int(span.count) is not None:
+    span = a.upto(loop.range.count)
+    if walk.depth(loop) < 3 or replace(loop.range, start=a.ZERO) != span or a.as_int(span.count) is not None:
         return None
+    if loop.range != span:
+        shifted = walk.substitute(loop.body, {loop.var: a.add(loop.range.start, loop.var)})
+        loop = replace(loop, range=span, body=shifted)
     short, bands = taps(loop, facts), Bands(loop)
     loop = replace(loop, body=bands.from_guards(_with_sizes_spelled(loop.body), short))
     products = [stmt for stmt in loop.body if _is_product(stmt, loop, short)]

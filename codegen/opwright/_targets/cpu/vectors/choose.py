@@ -148,7 +148,9 @@ class _Nest:
             self.plans[id(loop)] = None
             has_scan = inner.scalar_loops and walk.depth(loop) == 2
             is_flowing = inner.loops and self.is_streaming and all(map(_walks_only_rows, inner.loops))
-            if is_flowing and not has_scan and not _walks_last_axis(loop):
+            # Lanes across whole planes would gain nothing by a parameter that they can read side by side.
+            is_across = not _walks_last_axis(loop) or (walk.depth(loop) > 2 and not _stores_along_rows(loop))
+            if is_flowing and not has_scan and is_across:
                 return None
             # A few neighbours that are added to one iteration after another make the next load wait.
             if loop.var in self.tap_variables and any(stmt.adds for stmt in walk.statements(loop.body)):
@@ -190,9 +192,11 @@ class _Nest:
 
 
 def _waits_for_functions(rows: For) -> bool:
-    """Whether a row has several sweeps, and one folds what a function gives. A short row is all waiting."""
+    """Whether a function takes a row's only fold, or feeds one of several. A short row is all waiting."""
     sweeps = [stmt for stmt in rows.body if isinstance(stmt, For) and walk.depth(stmt) == 1]
-    return len(sweeps) > 1 and bool(walk.calls([sweep for sweep in sweeps if walk.changed((sweep,))]))
+    folds = [sweep for sweep in sweeps if walk.changed((sweep,))]
+    once = [stmt for stmt in rows.body if not walk.blocks(stmt)]
+    return bool(folds and walk.calls(folds if len(sweeps) > 1 else once))
 
 
 def _limits(loops: list[For]) -> list[Expr]:

@@ -108,7 +108,7 @@ class _Tables:
 
     def __init__(self, context: Context) -> None:
         self.context, self.count = context, 0
-        self.entries: dict[tuple[Var, Expr], Load] = {}
+        self.entries: dict[tuple[Var, Expr, Expr], Load] = {}
         self.setups: dict[Var, list[Stmt]] = {}
         self.facts: dict[Var, Facts] = {}
         self.tiles: dict[Expr, Expr] = {}
@@ -188,9 +188,15 @@ class _Tables:
             return None
         if loads and awaits_overflow_check(outer, [loop.var for loop in axes]):
             return None
-        if (outer.var, value) not in self.entries and (filling := self._filling(value, known)):
-            self.entries[outer.var, value] = self._table(value, filling, outer, axes)
-        return self.entries.get((outer.var, value))
+        # A check that has left the nest speaks only for the calls in which all its loops run.
+        inner = (x.range for x in loops[place + 1 :] if walk.is_invariant(x.range, varying))
+        for guard in (a.TRUE, a.both(*map(a.runs, inner))):
+            key = outer.var, value, guard
+            if key not in self.entries and (filling := self._filling(value, known.assuming(guard))):
+                self.entries[key] = self._table(value, filling, outer, axes, guard)
+            if key in self.entries:
+                return self.entries[key]
+        return None
 
     def _is_bounded(self, loop: For) -> bool:
         return is_short(a.upto(self.tiles.get(loop.range.count, loop.range.count))) or _walks_an_array(loop)
@@ -220,7 +226,9 @@ class _Tables:
         lets = tuple(Let(var, lookup) for lookup, var in lookups.items())
         return lets, a.select(inside, value, a.zero(value.type))
 
-    def _table(self, value: Load | Op, content: tuple[Block, Expr], outer: For, axes: list[For]) -> Load:
+    def _table(
+        self, value: Load | Op, content: tuple[Block, Expr], outer: For, axes: list[For], guard: Expr
+    ) -> Load:
         calls = (op.name for op in walk.find(value, Op) if OPERATIONS[op.name].costly)
         name = value.buffer.name if isinstance(value, Load) else next(calls)
         table = Buffer.of(self.context.names.fresh(f"{name}_table"), value.type)
@@ -235,6 +243,7 @@ class _Tables:
         ]
         for loop in (*last, *(loop for loop in reversed(axes) if loop not in last)):
             filling = (For(loop.var, loop.range, filling, loop.position, vector=loop.vector),)
+        filling = filling if guard == a.TRUE else (If(guard, filling),)
         self.setups.setdefault(outer.var, []).extend((Allocate(table, a.product(shape)), *filling))
         what = f"`{name}` is packed" if isinstance(value, Load) else f"`{name}` is worked out"
         self.context.notes.append(
