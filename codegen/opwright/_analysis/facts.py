@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TypeVar
@@ -19,6 +19,7 @@ from .._ir.nodes import (
     Definition,
     Expr,
     Field,
+    For,
     If,
     Item,
     Load,
@@ -114,6 +115,11 @@ class Facts:
         """Whether the element exists."""
         return all(self.proves(condition, effort) for condition in in_bounds(load))
 
+    def guarded(self, value: Expr, condition: Expr) -> Expr:
+        """The value, or zero where the condition fails, if its elements exist only on that condition."""
+        is_safe = all(map(self.allows, walk.find(value, Load)))
+        return value if is_safe else a.select(condition, value, a.zero(value.type))
+
     def assuming(self, condition: Expr) -> Facts:
         """Memory may change, so what reads it is left out."""
         parts = (part for part in a.conjuncts(self.resolve(condition)) if not walk.contains(part, Load))
@@ -203,3 +209,8 @@ class Facts:
         for stmt in block:
             yield stmt, known
             known = known.after(stmt)
+
+
+def all_run(loops: Iterable[For], varying: Collection[Var]) -> Expr:
+    """That those of the loops run whose ranges are fixed. A check that has left them speaks only then."""
+    return a.both(*(a.runs(loop.range) for loop in loops if walk.is_invariant(loop.range, varying)))

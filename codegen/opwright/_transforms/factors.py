@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from .._analysis.dependence import conflict, only_sums
-from .._analysis.facts import Facts, awaits_overflow_check
+from .._analysis.facts import Facts, all_run, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store
@@ -133,11 +133,15 @@ class _Tables:
         # A table is no larger than one of the product's arrays, and has its axes in that one's order.
         models = (x for x in walk.find((factor, path[-1]), Load) if counters.issubset(x.indices))
         gains = self._gains_in_product(factor, axes) if is_product else _is_shared_plane(factor, axes, path)
-        if not gains or not (model := next(models, None)) or not self._is_readable(factor, axes):
+        if not gains or not (model := next(models, None)):
+            return None
+        runs = all_run(path, self.varying)
+        guard = a.TRUE if is_product and self._is_readable(factor, axes, a.TRUE) else runs
+        if not self._is_readable(factor, axes, guard):
             return None
         if factor not in self.cells:
             axes.sort(key=lambda x: model.indices.index(x.var))
-            self.cells[factor] = self._table(factor, axes, a.TRUE if is_product else a.runs(path[0].range))
+            self.cells[factor] = self._table(factor, axes, guard)
         return self.cells[factor]
 
     def _gains_in_product(self, factor: Op, axes: list[For]) -> bool:
@@ -147,17 +151,17 @@ class _Tables:
         has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
         return has_gradient or (is_costly and len(axes) == 1 and bool(loads))
 
-    def _is_readable(self, factor: Op, axes: list[For]) -> bool:
-        known = self.facts
+    def _is_readable(self, factor: Op, axes: list[For], guard: Expr) -> bool:
+        known = self.facts.assuming(guard)
         for axis in axes:
             known = known.inside(axis.var, axis.range)
         return all(load.buffer not in self.written and known.allows(load) for load in walk.find(factor, Load))
 
-    def _table(self, factor: Expr, loops: list[For], is_used: Expr) -> Load:
+    def _table(self, factor: Expr, loops: list[For], guard: Expr) -> Load:
         names = self.context.names
         cell = cell_of("factor", factor.type, [*map(never_negative, loops)], names)
         filling: Stmt = walk.nested(loops, (Store(cell, factor),))
-        filling = filling if is_used == a.TRUE else If(is_used, (filling,))
+        filling = filling if guard == a.TRUE else If(guard, (filling,))
         self.statements += *arrays_of([cell]), walk.substitute(filling, names.copies(x.var for x in loops))
         text = f"a factor is worked out for each `{loops[-1].var.name}` ahead of the loops that share it"
         self.context.notes.append(Note("reused", text, loops[-1].position))

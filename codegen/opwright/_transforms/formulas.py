@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._analysis.facts import Facts, awaits_overflow_check
+from .._analysis.facts import Facts, all_run, awaits_overflow_check
 from .._ir import walk
 from .._ir.nodes import Block, Expr, For, Let, Load, Op, Stmt, Var
 from .._ir.types import Type
@@ -46,8 +46,11 @@ def _with_formulas_ahead(loop: For, facts: Facts, names: walk.Names) -> Block:
         ):
             fixed[let.var] = let.value
 
+    runs = all_run(walk.perfect_nest(loop), varying)
+
     def exists(element: Load) -> bool:
-        return element.buffer not in written and not awaits_overflow_check(loop) and facts.allows(element)
+        is_steady = element.buffer not in written and not awaits_overflow_check(loop)
+        return is_steady and facts.assuming(runs).allows(element)
 
     def named(expr: Expr) -> Expr | None:
         expr = walk.substitute(expr, fixed) if isinstance(expr, Op) else expr
@@ -62,7 +65,7 @@ def _with_formulas_ahead(loop: For, facts: Facts, names: walk.Names) -> Block:
         return lets[expr]
 
     body = walk.rewrite(loop.body, named)
-    return *(Let(var, value) for value, var in lets.items()), replace(loop, body=body)
+    return *(Let(var, facts.guarded(value, runs)) for value, var in lets.items()), replace(loop, body=body)
 
 
 def _is_costly(expr: Expr) -> bool:

@@ -1,12 +1,12 @@
-"""Takes out of a product the indices that it looks up and their checks, so that it can be tiled."""
+"""Takes out of a nest the indices that it looks up and their checks, so that it can be tiled."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._analysis.dependence import is_sweep, only_sums
-from .._analysis.facts import Facts, awaits_overflow_check
+from .._analysis.dependence import only_sums
+from .._analysis.facts import Facts, all_run, awaits_overflow_check
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Block, Buffer, Check, Expr, For, If, Let, Load, Stmt, Store, Var
@@ -40,13 +40,14 @@ def name_lookups(block: Block, context: Context) -> Block:
 
 def _without_checks(nest: For, facts: Facts, context: Context) -> Block | None:
     """The nest after its indices and all its checks, if it is long enough to repay them."""
-    if is_sweep(nest) or sum(a.as_int(loop.range.count) is None for loop in walk.find(nest, For)) < 2:
+    if sum(a.as_int(loop.range.count) is None for loop in walk.find(nest, For)) < 2:
         return None
     varying, written = walk.varying((nest,)), walk.written((nest,)) | walk.allocated((nest,))
+    runs = all_run(walk.perfect_nest(nest), varying)
 
     def is_fixed(element: Load) -> bool:
         is_steady = element.buffer not in written and walk.is_invariant(element.indices, varying)
-        return is_steady and not awaits_overflow_check(nest) and facts.allows(element)
+        return is_steady and not awaits_overflow_check(nest) and facts.assuming(runs).allows(element)
 
     def is_plain_size(value: Expr) -> bool:
         return value.type is Type.SIZE and walk.is_invariant(value, walk.assigned((nest,)))
@@ -54,7 +55,7 @@ def _without_checks(nest: For, facts: Facts, context: Context) -> Block | None:
     lookups = dict.fromkeys(x for x in walk.find(nest, Load) if x.type is Type.SIZE and is_fixed(x))
     names = {element: context.names.var(element.buffer.name) for element in lookups}
     *checks, free = hoist_checks((with_values_spelled(walk.substitute(nest, names), is_plain_size),), context)
-    lets = (Let(name, element) for element, name in names.items())
+    lets = (Let(name, facts.guarded(element, runs)) for element, name in names.items())
     return None if walk.contains(free, Check) else (*lets, *checks, free)
 
 
@@ -113,6 +114,6 @@ def _with_copy(element: Load, path: list[For], names: walk.Names) -> Block | Non
     axes.sort(key=lambda axis: walk.mentions(column, [axis.var]))
     cell = cell_of(element.buffer.name, element.type, [*map(never_negative, axes)], names)
     filling = walk.nested(axes, (*steps, Store(cell, element)))
-    runs = a.both(*(a.runs(loop.range) for loop in path))
+    runs = all_run(path, ())
     made = If(runs, (walk.substitute(filling, names.copies(walk.declared((filling,)))),))
     return *arrays_of([cell]), made, _unchecked(walk.substitute(nest, {element: cell}), indices)

@@ -113,10 +113,14 @@ class Model:
         self.lengths = walk.variables([loop.range.count for loop in walk.find(nest, For)])
         self.looked_up = from_data((nest,))
         self.known = walk.variables(nest) - self.varying
+        self.bounds = {loop.var: bound_on(loop.range.count, self.known) for loop in walk.find(nest, For)}
 
     def count(self, loop: For | VectorLoop) -> Expr:
-        """The loop's length or a bound on it, in terms of what is known before the nest."""
-        return bound_on(loop.range.count, self.known) or _UNKNOWN
+        """The loop's length or a bound on it, in terms of what is known before the nest.
+
+        One that runs for as long as any lane's does has the bound that it had without lanes.
+        """
+        return bound_on(loop.range.count, self.known) or self.bounds.get(loop.var) or _UNKNOWN
 
     def block(self, block: Block, loops: Block) -> Cost:
         return reduce(Cost.__add__, (self.statement(stmt, loops) for stmt in block), cycles(0))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...._analysis.dependence import is_short
-from ...._analysis.facts import Facts, awaits_overflow_check
+from ...._analysis.facts import Facts, all_run, awaits_overflow_check
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Allocate, Block, Buffer, Expr, For, If, Let, Load, Op, Range, Stmt, Store, Var
@@ -188,9 +188,7 @@ class _Tables:
             return None
         if loads and awaits_overflow_check(outer, [loop.var for loop in axes]):
             return None
-        # A check that has left the nest speaks only for the calls in which all its loops run.
-        inner = (x.range for x in loops[place + 1 :] if walk.is_invariant(x.range, varying))
-        for guard in (a.TRUE, a.both(*map(a.runs, inner))):
+        for guard in (a.TRUE, all_run(loops[place + 1 :], varying)):
             key = outer.var, value, guard
             if key not in self.entries and (filling := self._filling(value, known.assuming(guard))):
                 self.entries[key] = self._table(value, filling, outer, axes, guard)
