@@ -165,7 +165,7 @@ def _run_forward(e: Interpreter, pack: Pack, entry: Operator, given: Mapping[str
         if isinstance(result, TensorList):
             b.meta[result.name, "size"] = Field.of(lists.layout_of(b, result), "size")
         elif not tensors.is_late(b, result):
-            b.meta[result.name, "size"] = b.let("size", tensors.size_of(b, result))
+            b.meta[result.name, "size"] = b.let(f"{result.name}_size", tensors.size_of(b, result))
         if isinstance(seed, Tensors):
             _require_like(b, seed, result)
             _require_dtype(b, seed, tensors.dtype_of(b, result))
