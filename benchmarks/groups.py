@@ -9,7 +9,7 @@ from functools import partial
 
 import opwright_ops as ow
 
-from . import builtin, footprint, user_packs, zoo
+from . import builtin, footprint, operators, unseen, user_packs, zoo
 from .measure import Case, Result, measure, on_one_thread, take_turns
 from .report import Section, duration, insert_column, timing_table
 from .workloads import BY_NAME, OTHER_SIZES, STANDARD, TINY
@@ -88,6 +88,10 @@ def _cases(make: Callable[..., Case], names: Iterable[str]) -> dict[str, Callabl
     return {name: partial(make, BY_NAME[name]) for name in names}
 
 
+def _unseen(make: Callable[[operators.Call], Case], name: str) -> Case:
+    return make(unseen.CALLS[name]())
+
+
 def _imports(names: Sequence[str], rounds: int) -> Section:
     seconds = {name: footprint.import_seconds(footprint.IMPORTS[name], rounds) for name in names}
     table = [["workload", "after NumPy"], *([name, duration(seconds[name])] for name in names)]
@@ -157,6 +161,14 @@ GROUPS = {
     ),
     "zoo": _zoo("The zoo, one thread", zoo.forward, zoo.NAMES),
     "zoo-backward": _zoo("The zoo's gradients, one thread", zoo.backward, zoo.DIFFERENTIABLE),
+    "unseen": _timed(
+        "Ten operators outside the zoo, one thread",
+        {name: partial(_unseen, operators.forward, name) for name in unseen.CALLS},
+    ),
+    "unseen-backward": _timed(
+        "Their gradients, one thread",
+        {name: partial(_unseen, operators.backward, name) for name in unseen.DIFFERENTIABLE},
+    ),
     "zoo-threads": Group(zoo.NAMES, _zoo_threads),
     "zoo-scaling": _scaling(
         "The zoo's gradients at ten times the size, all threads",
