@@ -151,9 +151,16 @@ def block_match() -> Call:
 
 
 def sphere_trace() -> Call:
-    rays = normal((128 * 128, 3)) * np.float32([0.3, 0.3, 0]) + np.float32([0, 0, 1])
+    rays = normal((128 * 128, 3)) * np.array([0.3, 0.3, 0], np.float32) + np.array([0, 0, 1], np.float32)
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    args = rays, normal((32, 3), 1) * 1.5 + np.float32([0, 0, 7]), _uniform(0.3, 0.7, 32), 24, 0.01, 12.0
+    args = (
+        rays,
+        normal((32, 3), 1) * 1.5 + np.array([0, 0, 7], np.float32),
+        _uniform(0.3, 0.7, 32),
+        24,
+        0.01,
+        12.0,
+    )
     # A ray that grazes a sphere ends where a rounding decides. The conformance tests check the results.
     return _call("sphere_trace", "128×128 rays, 32 spheres", args, differentiate=(1, 2), checked=False)
 

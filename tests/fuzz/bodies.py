@@ -13,6 +13,7 @@ from opwright._tools.conformance.suite import run_suite
 from .bands import band_operator
 from .derivatives import disagreements
 from .exits import exit_operator
+from .factors import factor_operator
 from .groups import group_operator
 from .layouts import layout_operator
 from .lookups import lookup_operator
@@ -35,7 +36,7 @@ FAMILIES = (nest_operator, rows_operator, window_operator)
 FIRST_TRAP, FIRST_EXIT, FIRST_RECURRENCE, FIRST_SCHEDULE = 10_000, 20_000, 30_000, 40_000
 FIRST_LAYOUT, FIRST_TILE, FIRST_STAGE, FIRST_BAND = 50_000, 60_000, 70_000, 80_000
 FIRST_RAGGED, FIRST_GROUP, FIRST_OFFSET, FIRST_PRODUCT = 90_000, 100_000, 110_000, 120_000
-FIRST_LOOKUP = 130_000
+FIRST_LOOKUP, FIRST_FACTOR = 130_000, 140_000
 _TRAPS = (trap_operator, trap_operator, trap_operator, tied_window_operator)
 
 
@@ -62,6 +63,7 @@ def random_operator(seed):
     families += (offset_operator,) * 30 if seed >= FIRST_OFFSET else ()
     families += (product_operator,) * 30 if seed >= FIRST_PRODUCT else ()
     families += (lookup_operator,) * 30 if seed >= FIRST_LOOKUP else ()
+    families += (factor_operator,) * 30 if seed >= FIRST_FACTOR else ()
     family = families[seed % len(families)]
     if family is byte_operator:
         dtypes = rng.choice([["uint8"], ["uint8"], ["int8"], ["int16"], ["uint8", "int8"]])

@@ -27,6 +27,9 @@ def taps(nest: Stmt, facts: Facts) -> set[Var]:
             continue
         if length == a.ONE and not any(walk.variables(slope(index, loop.var)) for loop in movers):
             continue
+        # The `k` of `i * K + k` only completes the place that `i` gives.
+        steps = [slope(index, loop.var) for loop in movers]
+        movers = [x for x in movers if len(movers) < 3 or x.range.count not in steps]
         offsets = (_offset(*pair, index, length, facts) for pair in combinations(movers, 2))
         found.update(loop.var for loop in offsets if loop)
     return found
@@ -71,13 +74,14 @@ def most_terms(block: Block, total: Var) -> float:
 
     def terms(stmt: Stmt) -> float:
         inside = max((most_terms(body, total) for body in walk.blocks(stmt)), default=0)
-        counts = [math.inf] if isinstance(stmt, While) else [_most(span.count) for _, span in stmt.ranges()]
+        counts = [math.inf] if isinstance(stmt, While) else [most_turns(x.count) for _, x in stmt.ranges()]
         return (total in stmt.assigns()) + (inside and inside * math.prod(counts))
 
     return sum(map(terms, block))
 
 
-def _most(count: Expr) -> float:
+def most_turns(count: Expr) -> float:
+    """A bound on a loop's count that its own text gives, which may be infinite."""
     if isinstance(count, Op) and count.name == "min":
-        return min(map(_most, count.args))
+        return min(map(most_turns, count.args))
     return max(a.as_int(count) or math.inf, 1)

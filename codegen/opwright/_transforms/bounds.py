@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 
 from .._analysis.dependence import is_sweep
 from .._analysis.facts import Facts, awaits_overflow_check, is_member
@@ -16,6 +17,7 @@ from .._ir.types import Type
 from . import Context, map_nests
 
 _ARITHMETIC = ("add", "sub", "mul", "neg", "abs", "min", "max", "floordiv", "mod")
+_SMALL_POWERS = (2, 3, 4)
 
 
 def eliminate_checks(block: Block, context: Context) -> Block:
@@ -70,6 +72,8 @@ def _check_overflow_first(nest: Stmt) -> Block:
             return expr
         if not isinstance(expr, Op):
             return known.get(expr) if isinstance(expr, Var) else None
+        if expr.name == "pow" and (times := a.as_int(expr.args[1]) or 0) in _SMALL_POWERS:
+            return interval(reduce(a.mul, [expr.args[0]] * times), known)
         if expr.name in ("window_count", "cast"):
             most = (
                 expr.args[2]

@@ -7,19 +7,22 @@ of a batch share, such as a position code, is worked out in the same way.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 from .._analysis.dependence import conflict, only_sums
 from .._analysis.facts import Facts, all_run, awaits_overflow_check
+from .._analysis.lengths import taps
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store
+from .._ir.nodes import Block, Buffer, Expr, For, If, Let, Load, Op, Stmt, Store, Var
 from .._ir.program import Note
 from .._ir.types import Type
 from .._operations import OPERATIONS
 from . import Context
 from .cells import arrays_of, cell_of, never_negative
+from .grouping import with_factors_grouped
 from .simplify import with_values_spelled
 
 # The most operations of a named value that is written out, to see whether it is a part of a factor.
@@ -37,7 +40,7 @@ def hoist_factors(block: Block, context: Context) -> Block:
                 continue
             if isinstance(stmt, For) and not any(map(awaits_overflow_check, (*around[-1:], stmt))):
                 tables = _Tables(stmt, around, known, context)
-                stmt = tables.used_in(stmt, ())
+                stmt = tables.used_in(stmt, (), {})
                 stmt = _with_rows_outside(stmt, known) if context.is_gradient else stmt
                 result += tables.statements
             inside = (*around, stmt) if isinstance(stmt, For) else around
@@ -70,7 +73,7 @@ def _is_product(loops: tuple[For, ...]) -> bool:
     counters, others = {x.var for x in long}, walk.varying(loops[:1]) - {x.var for x in loops}
     places = (x.indices for x in walk.find(loops[-1].body, Load) if walk.is_invariant(x.indices, others))
     return only_sums(loops[-1]) and any(
-        len(counters.intersection(place)) > 1 and not counters <= walk.variables(place) for place in places
+        len(used) > 1 and used < counters for used in (walk.variables(place) & counters for place in places)
     )
 
 
@@ -96,12 +99,15 @@ class _Tables:
     def __init__(self, loop: For, around: tuple[For, ...], facts: Facts, context: Context) -> None:
         self.varying, self.written = walk.varying((loop,)), walk.written((loop,)) | walk.allocated((loop,))
         self.around, self.facts, self.context = around, facts, context
-        self.assigned = walk.assigned((loop,))
+        self.assigned, self.taps = walk.assigned((loop,)), taps(loop, facts)
         self.cells: dict[Expr, Load] = {}
         self.statements: list[Stmt] = []
 
-    def used_in(self, loop: For, path: tuple[For, ...]) -> For:
-        """The loop, with an element for each factor of its products that not all the `path` changes."""
+    def used_in(self, loop: For, path: tuple[For, ...], values: Mapping[Var, Expr]) -> For:
+        """The loop, with an element for each factor of its products that not all the `path` changes.
+
+        `values` are those that the `path` has named, and that may be a part of a factor.
+        """
         if loop.range != a.upto(loop.range.count) or not walk.is_invariant(loop.range, self.varying):
             return loop
         inner = [x for x in loop.body[-1:] if isinstance(x, For)]
@@ -111,9 +117,15 @@ class _Tables:
         is_product = _is_product((*self.around, *path))
         if is_product or (walk.depth(loop) == 1 and len(path) > 2 and walk.calls(loop)):
             spelled = with_values_spelled(loop, self._is_short)
-            new = walk.rewrite(spelled, partial(self._entry, path=path, is_product=is_product))
+            spelled = walk.substitute(spelled, values)
+            new = with_factors_grouped(spelled, (*self.around, *path)) if is_product else spelled
+            new = walk.rewrite(new, partial(self._entry, path=path, is_product=is_product))
             return loop if new == spelled else new
-        body = (self.used_in(x, path) if isinstance(x, For) else x for x in loop.body)
+        body, values = [], dict(values)
+        for stmt in loop.body:
+            body.append(self.used_in(stmt, path, values) if isinstance(stmt, For) else stmt)
+            if isinstance(stmt, Let) and self._is_short(value := walk.substitute(stmt.value, values)):
+                values[stmt.var] = value
         return replace(loop, body=tuple(body))
 
     def _is_short(self, value: Expr) -> bool:
@@ -130,8 +142,9 @@ class _Tables:
         is_repeated = any(a.as_int(loop.range.count) is None for loop in path if loop.var not in counters)
         if not (axes and is_repeated) or walk.variables(factor) & self.varying != counters:
             return None
-        # A table is no larger than one of the product's arrays, and has its axes in that one's order.
-        models = (x for x in walk.find((factor, path[-1]), Load) if counters.issubset(x.indices))
+        # But for a filter's taps, a table is no larger than one of the product's arrays, and is in its order.
+        loads = walk.find((factor, path[-1]), Load)
+        models = (x for own in (counters, counters - self.taps) for x in loads if own.issubset(x.indices))
         gains = self._gains_in_product(factor, axes) if is_product else _is_shared_plane(factor, axes, path)
         if not gains or not (model := next(models, None)):
             return None
@@ -140,7 +153,7 @@ class _Tables:
         if not self._is_readable(factor, axes, guard):
             return None
         if factor not in self.cells:
-            axes.sort(key=lambda x: model.indices.index(x.var))
+            axes.sort(key=lambda x: (*model.indices, x.var).index(x.var))
             self.cells[factor] = self._table(factor, axes, guard)
         return self.cells[factor]
 
@@ -149,7 +162,8 @@ class _Tables:
         loads = walk.find(factor, Load)
         is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
         has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
-        return has_gradient or (is_costly and len(axes) == 1 and bool(loads))
+        has_taps = any(axis.var in self.taps for axis in axes)
+        return has_gradient or (is_costly and bool(loads) and (len(axes) == 1 or has_taps))
 
     def _is_readable(self, factor: Op, axes: list[For], guard: Expr) -> bool:
         known = self.facts.assuming(guard)

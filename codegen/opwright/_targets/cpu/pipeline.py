@@ -67,6 +67,7 @@ EARLY_PASSES: tuple[Pass, ...] = (
     version_checks,
     pad_operands,
     hoist_sums,
+    simplify,
     split_totals,
     hoist_factors,
     name_formulas,

@@ -6,11 +6,11 @@ Each has a total of its own, so that the additions need not wait for each other.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
 from ..._analysis.dependence import is_independent, shared_writes
 from ..._analysis.facts import Facts
-from ..._analysis.lengths import taps
+from ..._analysis.lengths import most_turns, taps
 from ..._ir import algebra as a
 from ..._ir import walk
 from ..._ir.nodes import (
@@ -41,9 +41,11 @@ from .vectors.varying import Varying
 
 # The copies of each loop, by which of them is the vector loop. They fit AVX2's sixteen registers.
 _TILES = {(False,): (8,), (True,): (4,), (False, False): (4, 3), (False, True): (6, 2)}
+# Those where the first loop is over a filter's taps, which are few.
+_TILES_OF_TAPS = {(False,): (4,), (False, True): (4, 2)}
 # The rows that share the work of finding their lanes' places.
 _ROWS = 4
-_MAX_STATEMENTS = 32
+_FEW_ROWS, _MAX_STATEMENTS = 64, 32
 
 
 def choose_register_tiles(block: Block, context: Context) -> Block:
@@ -67,7 +69,8 @@ def _marked(nest: For, facts: Facts, context: Context) -> Block:
         is_brief = len(summed) == 1 and summed[0] in short
         loops = [] if any(id(stmt) in copies for stmt in path) else _sharing(path, short, facts)
         if not is_brief or len(loops) > 1:
-            choose(loops, _TILES.get(tuple(x.vector for x in loops), ()))
+            tiles = _TILES_OF_TAPS if any(x.var in short for x in loops) else _TILES
+            choose(loops, tiles.get(tuple(x.vector for x in loops), ()))
     for rows in [] if copies else [loop for loop in walk.find(nest, For) if _shares_places(loop, facts)]:
         choose([rows], (_ROWS,))
 
@@ -75,11 +78,21 @@ def _marked(nest: For, facts: Facts, context: Context) -> Block:
         new = walk.map_blocks(stmt, lambda body: tuple(map(mark, body)))
         if id(stmt) not in copies or not isinstance(new, For):
             return new
-        return Unrolled(
-            new.var, new.range, new.body, new.position, vector=new.vector, copies=copies[id(stmt)]
+        count = copies[id(stmt)]
+        return _by_columns(
+            Unrolled(new.var, new.range, new.body, new.position, vector=new.vector, copies=count)
         )
 
     return (mark(nest),) if copies else (nest,)
+
+
+def _by_columns(rows: Unrolled) -> For:
+    """The tiles of a strip of few rows go down it first, since they read the same columns of a matrix."""
+    match rows.body:
+        case (Unrolled(vector=True) as columns,) if most_turns(rows.range.count) <= _FEW_ROWS:
+            if walk.is_invariant(columns.range, [rows.var]):
+                return walk.nested([columns, rows], columns.body)
+    return rows
 
 
 def _shares_places(loop: For, facts: Facts) -> bool:
@@ -119,12 +132,12 @@ def _calls(stmt: Stmt) -> list[Op]:
 def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
     """For each operand of the sum, vectors first, a loop that does not move it."""
     lane = next(stmt.var for stmt in path if isinstance(stmt, For) and stmt.vector)
-    loops = [
-        loop
-        for place, loop in reversed(list(enumerate(path[:-1])))
-        if isinstance(loop, For) and loop.var not in short and _can_jam(loop, path[place + 1 :], facts)
-    ]
-    loops.sort(key=lambda loop: not loop.vector)
+
+    def jammable(are_short: bool) -> Iterator[For]:
+        around = ((x, path[place + 1 :]) for place, x in enumerate(path[:-1]) if isinstance(x, For))
+        return (x for x, inside in around if (x.var in short) == are_short and _can_jam(x, inside, facts))
+
+    loops = sorted(reversed(list(jammable(False))), key=lambda loop: not loop.vector)
     operands: list[Expr] = [*walk.find(path[-1], Load), *_calls(path[-1])]
     loads = [load for load in operands if walk.mentions(load, walk.declared(path[-1:]))]
     subscripts = (index for load in walk.find(loads, Load) for index in load.indices)
@@ -136,6 +149,9 @@ def _sharing(path: Block, short: set[Var], facts: Facts) -> list[For]:
         long = [x for x in loops if not chosen or walk.mentions(load, [lane]) or x.vector or x.var in sliding]
         if not is_shared and len(chosen) < 2:
             chosen += [loop for loop in long if not Own(loop).differs(load)][:1]
+    if all(loop.vector for loop in chosen):  # as in the gradient of a filter's weights
+        few = (x for x in jammable(True) if not x.vector and not all(map(Own(x).differs, loads)))
+        chosen += islice(few, 1)
     if not chosen and walk.contains(path[-1], If):  # whose own terms `interleave_folds` cannot deal out
         chosen = [loop for loop in loops if loop.vector]
     return sorted(chosen, key=lambda loop: loop.vector)

@@ -7,9 +7,11 @@ The copy is made in the calls where the nest comes to the array often enough to 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import takewhile
 
 from ..._analysis.dependence import (
     covers,
@@ -29,8 +31,9 @@ from ..._ir.types import Type
 from ..._transforms import Context, map_nests
 from .vectors.varying import Varying
 
-# The shortest last axis that is worth a copy, and how often the nest must come to each element.
-_SHORTEST, _VISITS = a.size(8), 3
+# The shortest last axis that is worth a copy, and how often the nest must come to each element. An array of
+# points needs more visits, since one lookup serves all of a point.
+_SHORTEST, _VISITS = 8, 3
 # How often a loop runs whose length is not known ahead of the nest.
 _GUESS = a.size(2)
 
@@ -45,6 +48,17 @@ def turn_arrays(block: Block, context: Context) -> Block:
         return (each.by_channels() or each.by_heads() or nest,)
 
     return map_nests(block, context.facts, versions)
+
+
+def _point(element: Load) -> list[int]:
+    """The lengths of the last axes that are too short for a vector, such as a point's three coordinates."""
+    lengths = (a.as_int(length) or _SHORTEST for length in reversed(element.shape))
+    return list(takewhile(lambda length: length < _SHORTEST, lengths))
+
+
+def _along_row(element: Load) -> tuple[Expr, ...]:
+    """Its last subscript, ahead of those axes."""
+    return element.indices[: len(element.indices) - len(_point(element))][-1:]
 
 
 @dataclass(frozen=True)
@@ -82,16 +96,16 @@ class _Nest:
 
             for uses, axis in self._axes(is_channel):
                 rest = (x for x in range(axis and self._has_planes(uses), len(uses[0].shape)) if x != axis)
-                yield _Copy(uses, (*rest, axis), visits)
+                yield _Copy(uses, (*rest, axis), visits * math.prod(_point(uses[0])))
 
-        sampled = list(copies(lambda use, _: walk.mentions(use.indices[-1], self.looked_up), _VISITS))
+        sampled = list(copies(lambda use, _: walk.mentions(_along_row(use), self.looked_up), _VISITS))
         channels = {use.indices[copy.axes[-1]] for copy in sampled for use in copy.uses}
         if not channels:
             return None
         order = sorted(self.loops, key=lambda loop: len(channels) == 1 and loop.var in channels)
         nest = self._reordered(order) or self.nest
         inner = self.looked_up | walk.declared(tuple(x for x in walk.find(nest, For) if x.var in channels))
-        swept = copies(lambda use, x: x.var in channels and not walk.mentions(use.indices[-1], inner), 1)
+        swept = copies(lambda use, x: x.var in channels and not walk.mentions(_along_row(use), inner), 1)
         return self._versions(nest, [*sampled, *swept], "with its channels last")
 
     def by_heads(self) -> Stmt | None:
@@ -176,7 +190,7 @@ class _Nest:
             reduce(a.mul, (a.cast(factor, Type.DOUBLE) for factor in factors))
             for factors in ((a.size(len(set(copy.uses))), *known), (a.size(copy.visits), *first.shape))
         )
-        return a.apply("le", _SHORTEST, first.shape[copy.axes[-1]]), a.apply("le", needed, made)
+        return a.apply("le", a.size(_SHORTEST), first.shape[copy.axes[-1]]), a.apply("le", needed, made)
 
     def _with_copy(self, copy: _Copy, block: Block) -> Block:
         first, names = copy.uses[0], self.context.names

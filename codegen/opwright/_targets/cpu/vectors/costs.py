@@ -35,7 +35,7 @@ from ...._ir.polynomial import offset
 from ...._ir.types import Type
 from ...._operations import OPERATIONS
 from ..nodes import EachLane, Prefetch, VectorLoop
-from .tables import is_costly, reusing_loop
+from .tables import is_costly, joins_arrays, reusing_loop
 from .transposes import Row
 from .weaving import MOST_WAYS
 
@@ -176,7 +176,11 @@ class Model:
             return self._access(expr, loops)
         if not isinstance(expr, Op) or self._is_hoisted(expr, loops):
             return 0
-        if expr.type.lane_bits and is_costly(expr) and self._is_tabulated(expr, loops):
+        if (
+            expr.type.lane_bits
+            and (is_costly(expr) or joins_arrays(expr))
+            and self._is_tabulated(expr, loops)
+        ):
             return expr.type.registers
         operands = sum(self.expression(arg, loops) for arg in expr.args)
         if expr.name == "per_lane":

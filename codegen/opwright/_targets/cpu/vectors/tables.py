@@ -14,6 +14,7 @@ from ...._analysis.facts import Facts, all_run, awaits_overflow_check
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import Allocate, Block, Buffer, Expr, For, If, Let, Load, Op, Range, Stmt, Store, Var
+from ...._ir.parser import formula
 from ...._ir.polynomial import same, slope
 from ...._ir.program import Note
 from ...._ir.types import Type
@@ -22,6 +23,9 @@ from ...._transforms import Context
 from ...._transforms.dead_code import without_dead_code
 from ..nodes import InOrder, Unrolled, VectorLoop
 from .varying import Varying
+
+# A table's rows are not a multiple of 512 bytes apart, at which a column would have few of a cache's sets.
+_PITCH = "count + (16 if count % 128 == 0 else 0)"
 
 
 def reusing_loop(expr: Expr, loops: Block) -> int | None:
@@ -35,7 +39,7 @@ def reusing_loop(expr: Expr, loops: Block) -> int | None:
         if not is_serial or walk.mentions(expr, varying - {inner.var for inner in axes}):
             continue
         # A table is no larger than the array that it is made of, or has two axes at most.
-        is_copy = isinstance(expr, Load) and _has_an_axis_for_each(expr, axes)
+        is_copy = any(_has_an_axis_for_each(load, axes) for load in walk.find(expr, Load))
         is_small = is_copy or len(axes) <= (1 if isinstance(expr, Load) else 2)
         is_bounded = all(_is_box(x.range, varying) or x.var in subscripts for x in axes)
         if axes and is_small and is_bounded and all(_extent(x, expr, varying) for x in axes):
@@ -56,6 +60,11 @@ def is_costly(expr: Expr) -> bool:
     is_call = any(OPERATIONS[op.name].costly and op.name != "div" for op in ops)
     is_long = len(ops) > 2 and any(op.name == "div" for op in ops)
     return expr.type.is_float and (is_call or is_long)
+
+
+def joins_arrays(expr: Expr) -> bool:
+    """Whether it is a formula of several arrays, which is better packed whole than an array at a time."""
+    return expr.type.is_float and len({load.buffer for load in walk.find(expr, Load)}) > 1
 
 
 def _is_box(span: Range, varying: set[Var]) -> bool:
@@ -157,16 +166,19 @@ class _Tables:
         value: Load | Op
         if isinstance(expr, Load):
             value = walk.substitute(expr, values)
-            is_slow = walk.mentions((value.indices[:-1], walk.find(value.indices, Load)), [lane.var])
-            is_slow |= self._is_panel(value, lane, loops) or _is_column(value, lane, loops)
+            is_slow = self._is_worth_packing(value, lane, loops)
         elif isinstance(expr, Op) and is_costly(expr):
             value = walk.substitute(expr, values)
             is_slow = walk.mentions(value, [lane.var]) or not walk.contains(value, Load)
+        elif isinstance(expr, Op) and joins_arrays(expr):
+            value = walk.substitute(expr, values)
+            is_slow = any(self._is_worth_packing(x, lane, loops) for x in walk.find(value, Load))
         else:
             return expr if a.is_op(expr, "fits") else None
         if not is_slow or (place := reusing_loop(value, loops)) is None:
             return None
-        is_gathered = isinstance(value, Load) and walk.mentions(value.indices[:-1], [lane.var])
+        loads = walk.find(value, Load)
+        is_gathered = not is_costly(value) and walk.mentions([x.indices[:-1] for x in loads], [lane.var])
         if not is_gathered and any(isinstance(loop, Unrolled) and not loop.vector for loop in loops[:place]):
             return None  # each of a tile's iterations would need its own
         outer = loops[place]
@@ -175,7 +187,7 @@ class _Tables:
         axes = [replace(loop, range=_extent(loop, value, varying) or loop.range) for loop in used]
         if lane in loops[:place] and Varying(lane).varies([loop.range for loop in axes]):
             return None  # the lanes' tables would differ in size
-        is_copy = any(_has_an_axis_for_each(x, axes) for x in walk.find(value, Load))
+        is_copy = any(_has_an_axis_for_each(x, axes) for x in loads)
         is_cut = len(axes) == 1 or any(loop.range.count in self.tiles for loop in axes)
         if not (isinstance(value, Load) or is_copy or (is_cut and all(map(self._is_bounded, axes)))):
             return None
@@ -183,7 +195,6 @@ class _Tables:
         known = self.facts[outer.var].assuming(a.runs(outer.range))
         for loop in axes:
             known = known.inside(loop.var, loop.range)
-        loads = walk.find(value, Load)
         if any(load.buffer in written for load in loads):
             return None
         if loads and awaits_overflow_check(outer, [loop.var for loop in axes]):
@@ -195,6 +206,10 @@ class _Tables:
             if key in self.entries:
                 return self.entries[key]
         return None
+
+    def _is_worth_packing(self, element: Load, lane: For, loops: tuple[For, ...]) -> bool:
+        is_gathered = walk.mentions((element.indices[:-1], walk.find(element.indices, Load)), [lane.var])
+        return is_gathered or self._is_panel(element, lane, loops) or _is_column(element, lane, loops)
 
     def _is_bounded(self, loop: For) -> bool:
         return is_short(a.upto(self.tiles.get(loop.range.count, loop.range.count))) or _walks_an_array(loop)
@@ -228,22 +243,26 @@ class _Tables:
         self, value: Load | Op, content: tuple[Block, Expr], outer: For, axes: list[For], guard: Expr
     ) -> Load:
         calls = (op.name for op in walk.find(value, Op) if OPERATIONS[op.name].costly)
-        name = value.buffer.name if isinstance(value, Load) else next(calls)
+        loads = walk.find(value, Load)
+        packed = None if is_costly(value) else max(loads, key=lambda load: len(walk.variables(load.indices)))
+        packed = value if isinstance(value, Load) else packed
+        name = packed.buffer.name if packed else next(calls)
         table = Buffer.of(self.context.names.fresh(f"{name}_table"), value.type)
         if isinstance(value, Load) and value.type is Type.INT64:  # whose elements may be narrow
             table = replace(value.buffer, name=table.name)
         shape = tuple(loop.range.count for loop in axes)
+        if len(axes) > 1 and axes[-1].vector and shape[-1] not in self.tiles:
+            shape = (*shape[:-1], formula(_PITCH, count=shape[-1]))
         entry = Load(table, shape, tuple(a.sub(loop.var, loop.range.start) for loop in axes))
         filling = *content[0], Store(entry, content[1])
         # Where the lanes each read a row, it is read whole, which is a transpose.
-        last = [
-            loop for loop in axes if not loop.vector and getattr(value, "indices", ())[-1:] == (loop.var,)
-        ]
+        last = [loop for loop in axes if not loop.vector and packed and packed.indices[-1] == loop.var]
         for loop in (*last, *(loop for loop in reversed(axes) if loop not in last)):
             filling = (For(loop.var, loop.range, filling, loop.position, vector=loop.vector),)
         filling = filling if guard == a.TRUE else (If(guard, filling),)
         self.setups.setdefault(outer.var, []).extend((Allocate(table, a.product(shape)), *filling))
-        what = f"`{name}` is packed" if isinstance(value, Load) else f"`{name}` is worked out"
+        what = f"`{name}` is packed" if packed else f"`{name}` is worked out"
+        what += ", with its formula," if packed and packed is not value else ""
         self.context.notes.append(
             Note("reused", f"{what} ahead of the loop over `{outer.var.name}`", outer.position)
         )
