@@ -119,7 +119,7 @@ class _Tables:
             spelled = with_values_spelled(loop, self._is_short)
             spelled = walk.substitute(spelled, values)
             new = with_factors_grouped(spelled, (*self.around, *path)) if is_product else spelled
-            new = walk.rewrite(new, partial(self._entry, path=path, is_product=is_product))
+            new = walk.rewrite(new, partial(self._entry, path=(*path[:-1], new), is_product=is_product))
             return loop if new == spelled else new
         body, values = [], dict(values)
         for stmt in loop.body:
@@ -145,7 +145,7 @@ class _Tables:
         # But for a filter's taps, a table is no larger than one of the product's arrays, and is in its order.
         loads = walk.find((factor, path[-1]), Load)
         models = (x for own in (counters, counters - self.taps) for x in loads if own.issubset(x.indices))
-        gains = self._gains_in_product(factor, axes) if is_product else _is_shared_plane(factor, axes, path)
+        gains = self._gains(factor, axes, path[-1]) if is_product else _is_shared_plane(factor, axes, path)
         if not gains or not (model := next(models, None)):
             return None
         runs = all_run(path, self.varying)
@@ -157,11 +157,15 @@ class _Tables:
             self.cells[factor] = self._table(factor, axes, guard)
         return self.cells[factor]
 
-    def _gains_in_product(self, factor: Op, axes: list[For]) -> bool:
-        """A gradient gains by any formula. A forward kernel gets a matrix's table from `tabulate`."""
+    def _gains(self, factor: Op, axes: list[For], loop: For) -> bool:
+        """A forward kernel gets a matrix's table from `tabulate`.
+
+        A gradient gains by a cheap formula too, unless the terms read its arrays anyway: it is one more sum.
+        """
         loads = walk.find(factor, Load)
         is_costly = any(op.type.is_float and OPERATIONS[op.name].costly for op in walk.find(factor, Op))
-        has_gradient = self.context.is_gradient and any(load.type.is_float for load in loads)
+        rest = () if is_costly else walk.find(walk.substitute(loop, {factor: a.zero(factor.type)}), Load)
+        has_gradient = self.context.is_gradient and any(x.type.is_float and x not in rest for x in loads)
         has_taps = any(axis.var in self.taps for axis in axes)
         return has_gradient or (is_costly and bool(loads) and (len(axes) == 1 or has_taps))
 

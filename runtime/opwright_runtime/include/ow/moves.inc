@@ -143,7 +143,8 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
     _Pragma("GCC unroll 8") for (int64_t part = 1; part < most; part++) { \
       const int64_t done = part * OW_LANES_##lane; \
       if (done >= count) break; \
-      const ow_v_##lane more = ow_vpermuted_##lane(ow_vload_##name(first + done, count - done), at); \
+      const int64_t from = ow_min_int64(done, count - OW_LANES_##lane); /* a last part overlaps, to be whole */ \
+      const ow_v_##lane more = ow_vpermuted_##lane(ow_vload_##name(first + from, OW_LANES_##lane), at - (ow_int##bits)from); \
       lanes = ow_vselect_##lane((ow_vmask_##lane)(at >= (ow_int##bits)done), more, lanes); \
     } \
     return lanes; \
