@@ -9,7 +9,7 @@ from functools import partial
 
 import opwright_ops as ow
 
-from . import builtin, footprint, operators, unseen, user_packs, zoo
+from . import assorted, builtin, footprint, operators, user_packs, zoo
 from .measure import Case, Result, measure, on_one_thread, take_turns
 from .report import Section, duration, insert_column, timing_table
 from .workloads import BY_NAME, OTHER_SIZES, STANDARD, TINY
@@ -88,8 +88,8 @@ def _cases(make: Callable[..., Case], names: Iterable[str]) -> dict[str, Callabl
     return {name: partial(make, BY_NAME[name]) for name in names}
 
 
-def _unseen(make: Callable[[operators.Call], Case], name: str) -> Case:
-    return make(unseen.CALLS[name]())
+def _assorted(make: Callable[[operators.Call], Case], name: str) -> Case:
+    return make(assorted.CALLS[name]())
 
 
 def _imports(names: Sequence[str], rounds: int) -> Section:
@@ -161,13 +161,13 @@ GROUPS = {
     ),
     "zoo": _zoo("The zoo, one thread", zoo.forward, zoo.NAMES),
     "zoo-backward": _zoo("The zoo's gradients, one thread", zoo.backward, zoo.DIFFERENTIABLE),
-    "unseen": _timed(
+    "assorted": _timed(
         "Ten operators outside the zoo, one thread",
-        {name: partial(_unseen, operators.forward, name) for name in unseen.CALLS},
+        {name: partial(_assorted, operators.forward, name) for name in assorted.CALLS},
     ),
-    "unseen-backward": _timed(
+    "assorted-backward": _timed(
         "Their gradients, one thread",
-        {name: partial(_unseen, operators.backward, name) for name in unseen.DIFFERENTIABLE},
+        {name: partial(_assorted, operators.backward, name) for name in assorted.DIFFERENTIABLE},
     ),
     "zoo-threads": Group(zoo.NAMES, _zoo_threads),
     "zoo-scaling": _scaling(

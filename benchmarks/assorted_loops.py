@@ -1,4 +1,4 @@
-"""The operators of packs/unseen for Numba, in the order that its user would give the loops.
+"""The operators of packs/assorted for Numba, in the order that its user would give the loops.
 
 Each `_grad` is worked out on paper, and takes the seed last. Constants are float32, as in loops.py.
 """

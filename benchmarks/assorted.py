@@ -1,4 +1,4 @@
-"""The calls of packs/unseen, ten operators of the zoo's kinds, and their peers in torch."""
+"""The calls of packs/assorted, ten operators of the zoo's kinds, and their peers in torch."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from . import peers, unseen_loops
+from . import assorted_loops, peers
 from .operators import Call, Peer
 from .user_packs import ROOT
 from .workloads import Array, normal
 
-PACK = ROOT / "benchmarks" / "packs" / "unseen"
+PACK = ROOT / "benchmarks" / "packs" / "assorted"
 
 
 @functools.cache
@@ -24,15 +24,15 @@ def _numba(name: str) -> Peer:
 
     # The shared zoo's flags: all of fast-math but the two that assume away NaN and infinity.
     fast = {"reassoc", "contract", "arcp", "nsz", "afn"}
-    jitted: Peer = numba.njit(getattr(unseen_loops, name), fastmath=fast, error_model="numpy")
+    jitted: Peer = numba.njit(getattr(assorted_loops, name), fastmath=fast, error_model="numpy")
     return jitted
 
 
 def _call(name: str, description: str, args: tuple[Any, ...], **rest: Any) -> Call:
     """With whichever of the loops and their gradient there are for Numba."""
-    if hasattr(unseen_loops, name):
+    if hasattr(assorted_loops, name):
         rest["others"] = {"Numba": _numba(name)}
-    if hasattr(unseen_loops, f"{name}_grad"):
+    if hasattr(assorted_loops, f"{name}_grad"):
         rest.setdefault("adjoint", lambda *args: partial(_numba(f"{name}_grad"), *args))
     return Call(PACK, name, description, args, **rest)
 
