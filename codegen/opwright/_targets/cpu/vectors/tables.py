@@ -25,7 +25,7 @@ from ..nodes import InOrder, Unrolled, VectorLoop
 from .varying import Varying
 
 # A table's rows are not a multiple of 512 bytes apart, at which a column would have few of a cache's sets.
-_PITCH = "count + (16 if count % 128 == 0 else 0)"
+_PITCH = "count + 16 * size(count % 128 == 0)"
 
 
 def reusing_loop(expr: Expr, loops: Block) -> int | None:
