@@ -17,7 +17,7 @@ PACK = """
   kernel :
     dtypes : [float32]
     body : |
-      copy = zeros(N + 1000)  # too large for the stack
+      copy = zeros(N + 10000)  # too large for the stack
       for i in range(N):
           copy[N - 1 - i] = x[i]
       for i in range(N):
