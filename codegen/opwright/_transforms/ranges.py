@@ -44,8 +44,12 @@ def share_lengths(block: Block, context: Context) -> Block:
     def named(stmt: Stmt, facts: Facts) -> Stmt:
         if not isinstance(stmt, Let) or not isinstance(stmt.value, Op) or stmt.var.type is not Type.SIZE:
             return stmt
-        found = (name for name, value in names.items() if same(value, facts.resolve(stmt.value)))
-        return replace(stmt, value=next(found, stmt.value))
+        size: Expr = stmt.value
+        match size:
+            case Op("max", (count, a.ZERO)) if facts.proves(a.apply("le", a.ZERO, count)):
+                size = count
+        found = (name for name, value in names.items() if same(value, facts.resolve(size)))
+        return replace(stmt, value=next(found, size))
 
     new = tuple(starmap(named, context.facts.through(block)))
     return block if new == block else simplified(new)

@@ -110,7 +110,9 @@ class Model:
 
     def __init__(self, nest: For) -> None:
         self.varying, self.written = walk.varying((nest,)), walk.written((nest,))
-        self.lengths = walk.variables([loop.range.count for loop in walk.find(nest, For)])
+        tests = (test for branch in walk.find(nest, If) for test in a.conjuncts(branch.condition))
+        borders = [test.args[1] for test in tests if isinstance(test, Op) and test.name == "lt"]
+        self.lengths = walk.variables([*(loop.range.count for loop in walk.find(nest, For)), *borders])
         self.looked_up = from_data((nest,))
         self.known = walk.variables(nest) - self.varying
         self.bounds = {loop.var: bound_on(loop.range.count, self.known) for loop in walk.find(nest, For)}

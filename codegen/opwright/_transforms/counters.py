@@ -1,0 +1,79 @@
+"""A size that only counts turns, as `k += 1` and a list comprehension do, becomes a formula of the loops.
+
+Its subscripts can then be proven, and its loops are independent.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import reduce
+
+from .._analysis.facts import Facts
+from .._ir import algebra as a
+from .._ir import walk
+from .._ir.nodes import Accumulate, Block, Check, Const, Declare, Expr, Fault, For, Let, Op, Set, Stmt, Var
+from .._ir.types import Type
+from . import Context
+
+
+def close_counters(block: Block, context: Context, facts: Facts | None = None) -> Block:
+    done: list[Stmt] = []
+    facts = facts or context.facts
+    while block:
+        stmt, block = block[0], block[1:]
+        if isinstance(stmt, Declare) and stmt.var.type is Type.SIZE and stmt.var in walk.assigned(block):
+            counter = _Counter(stmt.var, set(walk.assigned(block)), facts)
+            if counter.gain(block) is not None:  # its name is left for its first value
+                first = stmt.value if isinstance(stmt.value, Const) else stmt.var
+                stmt, block = Let(stmt.var, stmt.value), counter.closed(block, first)
+        if walk.contains(walk.blocks(stmt), Declare):
+            stmt = facts.map_blocks(stmt, lambda body, inside: close_counters(body, context, inside))
+        done.append(stmt)
+        facts = facts.after(stmt)
+    return tuple(done)
+
+
+class _Counter:
+    """`changing` are the variables that do not keep one value while it is in reach."""
+
+    def __init__(self, var: Var, changing: set[Var], facts: Facts) -> None:
+        self.var, self.changing, self.facts = var, changing, facts
+
+    def gain(self, block: Block) -> Expr | None:
+        """What the block adds to it, if that is the same in all the turns of each loop."""
+        gains = [self._gain(stmt) for stmt in block if self.var in walk.assigned((stmt,))]
+        known = [gain for gain in gains if gain is not None]
+        return reduce(a.add, known, a.ZERO) if known == gains else None
+
+    def _gain(self, stmt: Stmt) -> Expr | None:
+        match stmt:
+            case Accumulate(_, "add", step) if walk.is_invariant(step, self.changing):
+                return step
+            case Set(_, Op("sub", (self.var, step))) if walk.is_invariant(step, self.changing):
+                return a.apply("neg", step)
+            case For(_, span, body) if (each := self.gain(body)) is not None:
+                if walk.is_invariant((each, span), self.changing | walk.declared((stmt,))):
+                    count = a.count_of(span)
+                    is_natural = self.facts.proves(a.apply("le", a.ZERO, count))
+                    return a.mul(count if is_natural else a.apply("max", count, a.ZERO), each)
+        return None
+
+    def closed(self, block: Block, value: Expr) -> Block:
+        """The block without it, given its first value there."""
+        result: list[Stmt] = []
+        for stmt in block:
+            if isinstance(stmt, For) and self.var in walk.assigned(stmt.body):
+                at_start = a.add(value, a.mul(_turn(stmt), self.gain(stmt.body) or a.ZERO))
+                result.append(replace(stmt, body=self.closed(stmt.body, at_start)))
+            elif self.var not in stmt.assigns():
+                if walk.mentions(stmt, [self.var]):
+                    result.append(Check(a.apply("fits", value), Fault.OVERFLOW))
+                result.append(walk.substitute(stmt, {self.var: value}))
+            value = a.add(value, self.gain((stmt,)) or a.ZERO)
+        return tuple(result)
+
+
+def _turn(loop: For) -> Expr:
+    """How many came before the present one."""
+    moved, step = a.sub(loop.var, a.first_of(loop.range)), loop.range.step
+    return a.apply("neg", moved) if a.is_value(step, -1) else a.apply("floordiv", moved, step)
