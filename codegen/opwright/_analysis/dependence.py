@@ -259,10 +259,12 @@ def only_fold(var: Var, body: Block) -> Fold | None:
 
 
 def from_data(block: Block) -> set[Var]:
-    """The variables whose first values depend on memory."""
+    """The variables whose first values depend on memory, or on a rounded float, as hard to follow."""
     found: set[Var] = set()
     for stmt in walk.find(block, Definition):
-        if walk.contains(stmt.value, Load) or walk.mentions(stmt.value, found):
+        casts = (op for op in walk.find(stmt.value, Op) if op.name == "cast" and op.type is Type.SIZE)
+        is_rounded = any(op.args[0].type.is_float for op in casts)
+        if is_rounded or walk.contains(stmt.value, Load) or walk.mentions(stmt.value, found):
             found.add(stmt.var)
     return found
 

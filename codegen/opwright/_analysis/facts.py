@@ -105,6 +105,11 @@ class Facts:
         """The expression in the terms that the conditions use."""
         return walk.substitute(one_lane(expr), self.values)
 
+    def spelled(self, size: Expr) -> Expr:
+        """With its variables' definitions, unless those rest on values that have no name here."""
+        resolved = self.resolve(size)
+        return size if walk.mentions(resolved, self.unknowns) else resolved
+
     def proves(self, condition: Expr, effort: Effort = USUAL) -> bool:
         return not walk.contains(one_lane(condition), Load) and all(
             part in self.conditions or is_impossible(a.negate(part), self.conditions, effort)

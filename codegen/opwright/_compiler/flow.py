@@ -19,7 +19,7 @@ from .._targets import Unsupported
 from .._transforms import Context, Pass, run_passes
 from .._transforms.borders import find_clamps
 from .._transforms.bounds import eliminate_checks, hoist_checks
-from .._transforms.counters import close_counters
+from .._transforms.counters import close_counters, count_turns
 from .._transforms.dead_code import without_dead_code
 from .._transforms.in_place import read_in_place
 from .._transforms.ranges import bound_exits, find_windows
@@ -30,6 +30,7 @@ Observer = Callable[[LoweredCase, Family, Lowered, str, Function], None]
 
 # What runs on a body as it was written, before its gradient is derived and a target's passes take over.
 FIRST_PASSES: tuple[Pass, ...] = (
+    count_turns,
     close_counters,
     find_clamps,
     find_windows,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -53,6 +54,19 @@ class Polynomial:
             for right, d in other.terms.items()
         )
 
+    def __divmod__(self, divisor: Polynomial) -> tuple[Polynomial, Polynomial]:
+        """Long division. No term of the remainder is a multiple of the divisor's highest."""
+        quotient, rest = _sum([]), self
+        highest = max(divisor.terms, key=_rank, default=None)
+        while highest is not None:
+            atoms, factor = Counter(highest), divisor.terms[highest]
+            multiples = (x for x, c in rest.terms.items() if c % factor == 0 and atoms <= Counter(x))
+            if (term := max(multiples, key=_rank, default=None)) is None:
+                break
+            part = _sum([(tuple((Counter(term) - atoms).elements()), rest.terms[term] // factor)])
+            quotient, rest = quotient + part, rest - part * divisor
+        return quotient, rest
+
     def scaled(self, factor: int) -> Polynomial:
         return _sum((monomial, c * factor) for monomial, c in self.terms.items())
 
@@ -87,6 +101,16 @@ def _sum(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
     for monomial, c in terms:
         total[monomial] = total.get(monomial, 0) + c
     return Polynomial({monomial: c for monomial, c in total.items() if c})
+
+
+def _rank(monomial: Monomial) -> tuple[int, list[str]]:
+    return len(monomial), [_order(atom) for atom in monomial]
+
+
+def cofactor(size: Expr, divisor: Expr) -> Expr | None:
+    """Their quotient, if the division leaves nothing whatever the variables are."""
+    quotient, rest = divmod(Polynomial.of(size), Polynomial.of(divisor))
+    return None if rest.terms or not Polynomial.of(divisor).terms else quotient.expr()
 
 
 def same(left: Expr, right: Expr) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Const, Expr, Fault, For, Hole, If, Load, Op, Range, Stmt, Var
+from .._ir.nodes import Const, Expr, Fault, Field, For, Hole, If, Load, Op, Range, Stmt, Var
 from .._ir.polynomial import Polynomial
 from .._ir.program import MAX_RANK
 from .._ir.types import Type
@@ -58,7 +58,7 @@ def length(b: Builder, value: Value) -> Expr:
         return a.size(len(value))
     if isinstance(value, Range):
         count = a.count_of(value)
-        return count if value.limit else a.apply("max", count, a.ZERO)
+        return count if value.limit or isinstance(count, Field) else a.apply("max", count, a.ZERO)
     if isinstance(value, Zipped | Repeated):
         return value.count
     if isinstance(value, Reversed):

@@ -11,9 +11,58 @@ from functools import reduce
 from .._analysis.facts import Facts
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Check, Const, Declare, Expr, Fault, For, Let, Op, Set, Stmt, Var
+from .._ir.nodes import (
+    Accumulate,
+    Block,
+    Check,
+    Const,
+    Declare,
+    Expr,
+    Fault,
+    For,
+    If,
+    Let,
+    Load,
+    Op,
+    Set,
+    Stmt,
+    Var,
+    While,
+)
+from .._ir.polynomial import Polynomial, slope
 from .._ir.types import Type
 from . import Context
+
+
+def count_turns(block: Block, context: Context) -> Block:
+    """A `while` whose counter goes by fixed steps to a fixed bound becomes a `for`."""
+    return walk.transform(block, lambda x: _counted(x, context.names) if isinstance(x, While) else None)
+
+
+def _counted(loop: While, names: walk.Names) -> Block | None:
+    match loop.body:
+        case (*checks, Let(test, Op("lt" | "le" as order, (low, high))), If(condition, body, (stop,))):
+            is_only_exit = stop == Set(loop.running, a.FALSE) and not walk.mentions(
+                body, [loop.running, test]
+            )
+            if condition != test or not is_only_exit or low.type is not Type.SIZE:
+                return None
+        case _:
+            return None
+    varying, gap = walk.varying((loop,)), a.sub(high, low)
+    counters = walk.variables(gap) & varying
+    is_steady = all(isinstance(x, Check) and walk.is_invariant(x, varying) for x in checks)
+    if len(counters) != 1 or not is_steady or walk.contains(gap, Load):
+        return None
+    (counter,) = counters
+    gain, pace = _Counter(counter, varying, Facts()).gain(body), slope(gap, counter)
+    if gain is None or pace is None or (step := -(a.as_int(a.mul(gain, pace)) or 0)) <= 0:
+        return None
+    left = gap if order == "le" else a.sub(gap, a.ONE)
+    count = a.add(a.apply("floordiv", left, a.size(step)), a.ONE)
+    turns = Let(names.var("turns"), Polynomial.of(count).expr())
+    counted = For(names.var(f"{counter.name}_turn"), a.upto(turns.var), body, loop.position)
+    return *checks, Check(a.apply("fits", count), Fault.OVERFLOW), turns, counted
 
 
 def close_counters(block: Block, context: Context, facts: Facts | None = None) -> Block:

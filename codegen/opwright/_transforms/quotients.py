@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +10,7 @@ from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Assume, Block, Expr, For, If, Load, Op, Range, Stmt, Store
 from .._ir.parser import formula
-from .._ir.polynomial import Polynomial, slope
+from .._ir.polynomial import cofactor, slope
 from .._ir.types import Type
 from . import Context, map_nests
 from .bounds import eliminate_checks
@@ -74,7 +73,7 @@ def _in_whole_runs(loop: For, facts: Facts, names: walk.Names) -> For | None:
                 values[other] = a.add(run, a.apply("floordiv", *phase))
                 values[Op("mod", other.args, Type.SIZE)] = a.apply("mod", *phase)
             elif other in quotients:
-                times = _cofactor(_spelled(divisor, facts), _spelled(length, facts))
+                times = cofactor(facts.spelled(divisor), facts.spelled(length))
                 if times and facts.proves(a.apply("le", a.ZERO, times)):
                     values[other] = a.apply("floordiv", run, times)
         body = walk.substitute(loop.body, values)
@@ -99,31 +98,14 @@ def _is_phase(quotient: Op, loop: For) -> bool:
 
 def _runs(count: Expr, length: Expr, facts: Facts) -> Expr | None:
     """How many of that length make up the count, if none is left over."""
-    if runs := _cofactor(_spelled(count, facts), _spelled(length, facts)):
+    if runs := cofactor(facts.spelled(count), facts.spelled(length)):
         return runs
-    match _spelled(length, facts):
-        case Op("floordiv", (whole, groups)) if whole == _spelled(count, facts):
+    match facts.spelled(length):
+        case Op("floordiv", (whole, groups)) if whole == facts.spelled(count):
             runs, divisor = groups, groups
         case _:
             runs, divisor = a.apply("floordiv", count, length), length
     return runs if facts.proves(a.apply("eq", a.apply("mod", count, divisor), a.ZERO)) else None
-
-
-def _spelled(size: Expr, facts: Facts) -> Expr:
-    """With its variables' definitions, unless those rest on values that have no name here."""
-    resolved = facts.resolve(size)
-    return size if walk.mentions(resolved, facts.unknowns) else resolved
-
-
-def _cofactor(count: Expr, divisor: Expr) -> Expr | None:
-    """Their quotient, if the divisor is a factor of each of the count's terms."""
-    match list(Polynomial.of(divisor).terms.items()):
-        case [(atoms, factor)]:
-            terms, own = Polynomial.of(count).terms, Counter(atoms)
-            if all(c % factor == 0 and own <= Counter(term) for term, c in terms.items()):
-                left = {tuple((Counter(x) - own).elements()): c // factor for x, c in terms.items()}
-                return Polynomial(left).expr()
-    return None
 
 
 def _quotients(loop: For, root: object) -> list[Op]:

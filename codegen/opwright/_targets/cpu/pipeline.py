@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from ..._transforms import Pass
+from ..._transforms.axes import find_axes
 from ..._transforms.borders import box_taps, plain_borders
 from ..._transforms.bounds import version_checks
 from ..._transforms.coalesce import coalesce
 from ..._transforms.common import merge_stores, share_values, speculate_loads
 from ..._transforms.contractions import reorder_contractions
+from ..._transforms.delays import undo_delays
 from ..._transforms.distribution import distribute
 from ..._transforms.extremes import fold_extremes
 from ..._transforms.factors import hoist_factors
@@ -59,6 +61,8 @@ from .zero_tests import drop_zero_tests
 # These run before a gradient is derived.
 EARLY_PASSES: tuple[Pass, ...] = (
     share_lengths,
+    find_axes,
+    undo_delays,
     name_lookups,
     gather_operands,
     plain_borders,
