@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="1456937398722633",
+    fingerprint="262f555ab2be76e0",
     interface=3,
 )

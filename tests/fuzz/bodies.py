@@ -15,6 +15,7 @@ from .derivatives import disagreements
 from .exits import exit_operator
 from .factors import factor_operator
 from .groups import group_operator
+from .habits import habit_operator
 from .layouts import layout_operator
 from .lookups import lookup_operator
 from .loops import nest_operator, rows_operator
@@ -36,7 +37,7 @@ FAMILIES = (nest_operator, rows_operator, window_operator)
 FIRST_TRAP, FIRST_EXIT, FIRST_RECURRENCE, FIRST_SCHEDULE = 10_000, 20_000, 30_000, 40_000
 FIRST_LAYOUT, FIRST_TILE, FIRST_STAGE, FIRST_BAND = 50_000, 60_000, 70_000, 80_000
 FIRST_RAGGED, FIRST_GROUP, FIRST_OFFSET, FIRST_PRODUCT = 90_000, 100_000, 110_000, 120_000
-FIRST_LOOKUP, FIRST_FACTOR = 130_000, 140_000
+FIRST_LOOKUP, FIRST_FACTOR, FIRST_HABIT = 130_000, 140_000, 150_000
 _TRAPS = (trap_operator, trap_operator, trap_operator, tied_window_operator)
 
 
@@ -64,6 +65,7 @@ def random_operator(seed):
     families += (product_operator,) * 30 if seed >= FIRST_PRODUCT else ()
     families += (lookup_operator,) * 30 if seed >= FIRST_LOOKUP else ()
     families += (factor_operator,) * 30 if seed >= FIRST_FACTOR else ()
+    families += (habit_operator,) * 60 if seed >= FIRST_HABIT else ()
     family = families[seed % len(families)]
     if family is byte_operator:
         dtypes = rng.choice([["uint8"], ["uint8"], ["int8"], ["int16"], ["uint8", "int8"]])

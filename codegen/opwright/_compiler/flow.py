@@ -36,6 +36,7 @@ FIRST_PASSES: tuple[Pass, ...] = (
     find_windows,
     eliminate_checks,
     hoist_checks,
+    simplify,
     eliminate_checks,
     simplify,
     read_in_place,

@@ -10,7 +10,7 @@ from .._analysis.facts import Facts
 from .._analysis.lengths import origin
 from .._ir import algebra as a
 from .._ir import walk
-from .._ir.nodes import Accumulate, Block, Check, Const, Expr, For, If, Load, Op, Range, Stmt, Store, Var
+from .._ir.nodes import Accumulate, Block, Check, Const, Expr, For, If, Let, Load, Op, Range, Stmt, Store, Var
 from .._ir.polynomial import Polynomial, same
 from .._ir.types import Type
 from . import Context, map_nests
@@ -71,7 +71,15 @@ def plain_borders(block: Block, context: Context) -> Block:
         parts = _parts(test)
         return (If(a.both(*parts), *sides),) if (parts, sides[0]) != (a.conjuncts(test), stmt.then) else None
 
-    return walk.transform(block, plain)
+    return walk.transform(_with_tests_spelled(block, walk.assigned(block)), plain)
+
+
+def _with_tests_spelled(block: Block, changing: list[Var]) -> Block:
+    for place, stmt in enumerate(block):
+        if isinstance(stmt, Let) and _compares_sizes(stmt.value) and walk.is_invariant(stmt.value, changing):
+            rest = walk.substitute(block[place + 1 :], {stmt.var: stmt.value})
+            return _with_tests_spelled((*block[:place], *rest), changing)
+    return tuple(walk.map_blocks(stmt, partial(_with_tests_spelled, changing=changing)) for stmt in block)
 
 
 def _compares_sizes(test: Expr) -> bool:
@@ -83,8 +91,10 @@ def _compares_sizes(test: Expr) -> bool:
 def _parts(test: Expr) -> list[Expr]:
     """Its conjuncts, in each of which the earlier ones are taken to hold."""
     parts: list[Expr] = []
-    for part in a.conjuncts(test):
-        parts += a.conjuncts(walk.substitute(part, dict.fromkeys(parts, a.TRUE)))
+    waiting = a.conjuncts(test)
+    while waiting:
+        first, *rest = a.conjuncts(walk.substitute(waiting.pop(0), dict.fromkeys(parts, a.TRUE))) or [a.TRUE]
+        parts, waiting = [*parts, first], [*rest, *waiting]
     return list(map(_affirmed, parts))
 
 

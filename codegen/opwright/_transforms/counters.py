@@ -42,9 +42,8 @@ def count_turns(block: Block, context: Context) -> Block:
 def _counted(loop: While, names: walk.Names) -> Block | None:
     match loop.body:
         case (*checks, Let(test, Op("lt" | "le" as order, (low, high))), If(condition, body, (stop,))):
-            is_only_exit = stop == Set(loop.running, a.FALSE) and not walk.mentions(
-                body, [loop.running, test]
-            )
+            is_exit = stop == a.assignment(loop.running, a.FALSE)
+            is_only_exit = is_exit and not walk.mentions(body, [*walk.variables(loop.running), test])
             if condition != test or not is_only_exit or low.type is not Type.SIZE:
                 return None
         case _:
@@ -92,7 +91,7 @@ class _Counter:
         """What the block adds to it, if that is the same in all the turns of each loop."""
         gains = [self._gain(stmt) for stmt in block if self.var in walk.assigned((stmt,))]
         known = [gain for gain in gains if gain is not None]
-        return reduce(a.add, known, a.ZERO) if known == gains else None
+        return reduce(a.add, (a.ZERO, *known)) if known == gains else None
 
     def _gain(self, stmt: Stmt) -> Expr | None:
         match stmt:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._ir import algebra as a
 from .._ir import walk
 from .._ir.nodes import Accumulate, Block, Const, Declare, Expr, For, If, Let, Set, Stmt, Var
+from .._ir.types import Type
 from . import Context
 from .dead_code import without_dead_code
 
@@ -71,7 +72,17 @@ def _choices(stmt: Stmt) -> Block:
             return stmt.then if value else stmt.otherwise
         case If(condition, (Set(var, x),), (Set(other, y),)) if var == other:
             return (Set(var, a.select(condition, x, y)),)
+        case If(_, then, otherwise) if (sides := (_spelled(then), _spelled(otherwise))) != (then, otherwise):
+            return _choices(walk.with_blocks(stmt, sides))
     return (stmt,)
+
+
+def _spelled(side: Block) -> Block:
+    """A link of a long `and` or `or`, without its name for the links that follow."""
+    match side:
+        case (Let(Var(type=Type.BOOL) as name, value), Set(var, copy)) if copy == name:
+            return (Set(var, value),)
+    return side
 
 
 def _sink(declaration: Declare, rest: list[Stmt]) -> bool:

@@ -4,7 +4,7 @@
  *   ow_vload_where, ow_vstore_where   the same for the lanes of a mask
  *   ow_vgather, ow_vscatter           the lanes of a mask, each at a place of its own
  *   ow_vgather_close                  the same for places that are no wider than the lanes
- *   ow_vlook_up                       the same in a table of `extent` elements. One that fits two vectors is read whole.
+ *   ow_vlook_up                       the same in a table of `extent` elements. One that fits four vectors is read whole.
  *   ow_vadd_where, ow_vscatter_add    stores that add, and whose lanes may meet
  *
  *   ow_vstore_woven                   several vectors' first n lanes, taking turns
@@ -158,8 +158,8 @@ OW_INLINE void ow_vadd_to_float64_x32(ow_float64 *to, ow_v_float64_x32 a, int64_
     return ow_vgather_each_##name(array, OW_WIDENED_##bits(at), mask); \
   } \
   OW_INLINE ow_v_##lane ow_vlook_up_##name(const ow_##type *array, int64_t extent, ow_vmask_##lane at, ow_vmask_##lane mask) { \
-    if (!OW_NEAR || extent > 2 * OW_LANES_##lane || !ow_vany(mask)) return ow_vgather_close_##name(array, at, mask); \
-    return (ow_v_##lane)((ow_vmask_##lane)ow_vpicked_##name(array, extent, 2, at) & mask); \
+    if (!OW_NEAR || extent > 4 * OW_LANES_##lane || !ow_vany(mask)) return ow_vgather_close_##name(array, at, mask); \
+    return (ow_v_##lane)((ow_vmask_##lane)ow_vpicked_##name(array, extent, 4, at) & mask); \
   } \
   OW_INLINE ow_v_##lane ow_vgather_##name(const ow_##type *array, ow_v_##places at, ow_vmask_##lane mask) { \
     return OW_FAR_##bits(name)(array, at, mask); \

@@ -51,14 +51,34 @@ OW_INLINE void ow_fetch_around(const void *place, int64_t bytes) {
     unrolled OW_EACH_LANE(lane) if (ow_l < n) ow_vstore_##type(rows + ow_l * stride + at, square[ow_l], width); \
   }
 
+/* Rows of two, three or four that lie end to end need only a few shuffles. */
+#define OW_IF_NARROW(lane, move, ...) \
+  if (OW_NEAR && stride == count && n == OW_LANES_##lane) switch (count) { \
+    case 2: move(2, __VA_ARGS__) return; \
+    case 3: move(3, __VA_ARGS__) return; \
+    case 4: move(4, __VA_ARGS__) return; \
+  }
+
+#define OW_READ_NARROW(ways, type, lane) \
+  OW_UNROLLED for (int way = 0; way < ways; way++) \
+    ow_vstore_##lane(columns + way * pitch, ow_vload_near_##type(rows + way, ways, OW_LANES_##lane), OW_LANES_##lane);
+
+#define OW_PUT_NARROW(ways, type, lane) { \
+    ow_v_##lane parts[ways]; \
+    OW_UNROLLED for (int way = 0; way < ways; way++) parts[way] = ow_vload_##lane(columns + way * pitch, OW_LANES_##lane); \
+    ow_vstore_woven_##type(rows, ways, parts, OW_LANES_##lane, adds); \
+  }
+
 #define OW_DEFINE_ROWS(type, lane) \
   OW_APART void ow_vread_rows_##type(const ow_##type *rows, ow_##lane *columns, int64_t stride, int64_t pitch, int64_t n, int64_t count) { \
+    OW_IF_NARROW(lane, OW_READ_NARROW, type, lane) \
     int64_t at = 0; \
     OW_EACH_SQUARE(lane, OW_READ_SQUARE, type, lane) \
     for (; at < count; at++) ow_vstore_##lane(columns + at * pitch, ow_vload_apart_##type(rows, at, stride, ow_vfirst_##lane(n)), n); \
   } \
   OW_APART void ow_vput_rows_##type(ow_##type *rows, const ow_##lane *columns, int64_t stride, int64_t pitch, int64_t n, int64_t count, \
                                     bool adds) { \
+    OW_IF_NARROW(lane, OW_PUT_NARROW, type, lane) \
     int64_t at = 0; \
     OW_EACH_SQUARE(lane, OW_PUT_SQUARE, type, lane) \
     for (; at < count; at++) ow_vstore_apart_##type(rows, at, stride, ow_vload_##lane(columns + at * pitch, n), ow_vfirst_##lane(n), adds); \

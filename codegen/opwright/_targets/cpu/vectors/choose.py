@@ -6,6 +6,7 @@ and the call takes the one that the model finds cheapest for its sizes.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -16,16 +17,32 @@ from ...._analysis.facts import Facts
 from ...._analysis.lengths import taps
 from ...._ir import algebra as a
 from ...._ir import walk
-from ...._ir.nodes import Allocate, Block, Expr, For, If, Load, Sort, Stmt, Store, Var, While
+from ...._ir.nodes import (
+    Accumulate,
+    Allocate,
+    Block,
+    Expr,
+    Fill,
+    For,
+    If,
+    Load,
+    Op,
+    Sort,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
 from ...._ir.program import Note
 from ...._transforms import Context
 from ..nodes import InOrder, Tasks
 from ..zero_tests import without_zero_tests
 from .candidates import candidate
-from .costs import Cost, Model, cycles
+from .costs import Cost, Model, Trips, cycles
 from .expand import vectorised
 from .private import tapes
 from .reductions import Partials
+from .short_rows import LONGEST, ShortRow, short_rows, with_copies
 from .varying import Varying
 
 # What a length is taken to be where nothing says that it is short, and where something does.
@@ -55,10 +72,11 @@ def choose_vector_loops(block: Block, context: Context, facts: Facts | None = No
 
 @dataclass(frozen=True)
 class _Plan:
-    """A statement with its vector loops marked."""
+    """A statement with its vector loops marked. Its lanes have copies of the `rows`."""
 
     stmt: Stmt
     cost: Cost = field(compare=False)
+    rows: tuple[ShortRow, ...] = ()
 
     @property
     def loops(self) -> list[For]:
@@ -94,6 +112,9 @@ class _Nest:
             plan = self._best(short) if is_open and len(plans) < min(room, _MAX_VERSIONS) else scalar
             if all(each.cost.at(guess) >= _LEAST_GAIN * plan.cost.at(guess) for each in plans):
                 plans.append(replace(plan, cost=plan.cost.times(_MARGIN)))
+        loops = walk.perfect_nest(self.nest)
+        for place in reversed(range(len(loops))):
+            plans = self._with_copies(plans, loops[place], loops[:place]) if len(plans) <= room else plans
         plans += [scalar] * all(self._fits(plan) != a.TRUE for plan in plans)
         self._explain(plans)
         plans.sort(key=lambda plan: self._fits(plan) == a.TRUE)
@@ -103,8 +124,27 @@ class _Nest:
             result = If(a.both(self._fits(plan), *wins), (plan.stmt,), (result,))
         return result
 
+    def _with_copies(self, plans: list[_Plan], loop: For, outer: list[For]) -> list[_Plan]:
+        """A version whose lanes copy their rows joins the others, if it is the best where those are short."""
+        facts = reduce(lambda known, each: known.inside(each.var, each.range), outer, self.facts)
+        rows = short_rows(loop, facts) if _may_gain_by_copies(loop) else []
+        if not rows or not walk.is_invariant([row.shape for row in rows], self.model.varying):
+            return plans
+        marked = candidate(with_copies(loop, rows, self.context.names), facts, self.context.names)
+        if isinstance(marked, str) or walk.contains(marked, InOrder):
+            return plans
+        cost = self._price(marked, tuple(outer)).times(1, *(Trips(self.model.count(x)) for x in outer))
+        plan = _Plan(walk.nested(outer, (marked,)) if outer else marked, cost, tuple(rows))
+        guess = partial(self._guess, frozenset(length for row in rows for length in row.shape))
+        if any(each.cost.at(guess) <= cost.at(guess) for each in plans):
+            return plans
+        # Another with the same lanes is needed only for the rows that are too long for this.
+        spare = plans if self._fits(plan) == a.TRUE else plans[1:]
+        return [*(x for x in plans if x not in spare or [y.var for y in x.loops] != [loop.var]), plan]
+
     def _fits(self, plan: _Plan) -> Expr:
-        return a.both(*(test for test in _limits(plan.loops) if walk.is_invariant(test, self.model.varying)))
+        tests = *_limits(plan.loops), *(a.apply("le", row.size, LONGEST) for row in plan.rows)
+        return a.both(*dict.fromkeys(x for x in tests if walk.is_invariant(x, self.model.varying)))
 
     def _cases(self, plans: list[_Plan]) -> Iterator[tuple[frozenset[Expr], bool]]:
         """Sets of lengths that may be short, and whether each is worth other vector loops, or only none.
@@ -121,6 +161,8 @@ class _Nest:
     def _guess(self, short: frozenset[Expr], count: Expr) -> float:
         if (known := a.as_int(count)) is not None:
             return max(known, 0)
+        if isinstance(count, Op) and count.name == "mul" and short.intersection(count.args):
+            return math.prod(self._guess(short, factor) for factor in count.args)
         return _SHORT if count in short or count in self.taps else _LONG
 
     def _best(self, short: frozenset[Expr]) -> _Plan:
@@ -181,6 +223,9 @@ class _Nest:
             is_always = all(loop.var in [each.var for each in plan.loops] for plan in plans)
             when = "" if is_always else ", at the sizes where that is fastest"
             notes.append(Note("vectorised", f"the loop over `{loop.var.name}`{kind}{when}", loop.position))
+        for plan in (plan for plan in plans if plan.rows):
+            arrays = ", ".join(f"`{row.start.buffer.name}`" for row in plan.rows)
+            notes.append(Note("transposed", f"{arrays}, where the rows are short", self.nest.position))
         covered = {inner.position for plan in plans for inner in walk.find(plan.loops, For)}
         for loop in walk.find(self.nest, For):
             does_work = walk.contains(loop.body, Store) or walk.changed(loop.body)
@@ -189,6 +234,13 @@ class _Nest:
                 notes.append(
                     Note("not vectorised", f"the loop over `{loop.var.name}`: {reason}", loop.position)
                 )
+
+
+def _may_gain_by_copies(loop: For) -> bool:
+    """Rows that are only swept go as fast one at a time, and a matrix that they share is better tiled."""
+    has_work = walk.contains(loop, Accumulate) or walk.calls(loop)
+    only_sweeps = walk.contains(loop.body, For, Fill) and not has_work
+    return type(loop) is For and not only_sweeps and not _shares_a_matrix(loop)
 
 
 def _waits_for_functions(rows: For) -> bool:

@@ -36,7 +36,7 @@ from ...._ir.types import Type
 from ...._operations import OPERATIONS
 from ..nodes import EachLane, Prefetch, VectorLoop
 from .tables import is_costly, joins_arrays, reusing_loop
-from .transposes import Row
+from .transposes import Row, is_transpose
 from .weaving import MOST_WAYS
 
 # The lanes of AVX2, which lies between the other instruction sets.
@@ -53,8 +53,8 @@ _SCALAR = 0.5
 _APART = 1.25
 # How much worse that is where each lane has another row, and so another line of the cache.
 _ROWS = 1.5
-# For a vector of a row that is transposed, and for one of a packed copy.
-_TRANSPOSED, _TABLE = 5.0, 1.25
+# For a vector of a row that is transposed for one loop, for one of a whole short row, and of a packed copy.
+_TRANSPOSED, _COPIED, _TABLE = 5.0, 3.0, 1.25
 # How often a loop of unknown length runs, and in how many of a search's vectors the lanes take turns.
 _UNKNOWN, _FOUND = a.size(32), 1 / 16
 # The share of vectors that meet no border.
@@ -133,6 +133,8 @@ class Model:
         """`inside` gives the cost of the statement's blocks."""
         inside = inside or self.block
         match stmt:
+            case For() if is_transpose(stmt):
+                return cycles(_LOOP) + cycles(_COPIED).times(1, Trips(self.count(stmt)))
             case For() | VectorLoop():
                 trips = Trips(self.count(stmt), LANES[stmt.lane_bits] if isinstance(stmt, VectorLoop) else 1)
                 return cycles(_LOOP) + (cycles(1) + inside(stmt.body, (*loops, stmt))).times(1, trips)

@@ -95,6 +95,9 @@ class _Scan:
     def _elements(self) -> list[Load]:
         """There are none where an iteration is so long that its own elements hardly count."""
         loop, span = self.loop, self.loop.range
+        match loop.body:
+            case (Store(near, Load() as far, False),) if self.lanes.private & {near.buffer, far.buffer}:
+                return []  # nor in a loop that is such a copy already
         is_plain = a.as_int(span.step) in (1, -1) and not span.limit and a.as_int(span.count) is None
         is_fixed = walk.is_invariant(span, walk.varying((loop,))) and not awaits_overflow_check(
             loop, [loop.var]
@@ -209,15 +212,20 @@ def transpose_copies(block: Block, context: Context) -> Block:
     """Marks the loops that only copy vectors between rows of an array and the lanes of a scratch array."""
 
     def marked(loop: Stmt) -> Block | None:
-        match loop:
-            case For(var, Range(step=a.ONE, limit=None), (Store(target, Load() as source, adds),)) if (
-                type(loop) is For
-            ):
-                if _is_turned(target, source, var) or (_is_turned(source, target, var) and not adds):
-                    return (Transposed(var, loop.range, loop.body, loop.position),)
+        if isinstance(loop, For) and is_transpose(loop):
+            return (Transposed(loop.var, loop.range, loop.body, loop.position),)
         return None
 
     return walk.transform(block, marked)
+
+
+def is_transpose(loop: For) -> bool:
+    match loop:
+        case For(var, Range(step=a.ONE, limit=None), (Store(target, Load() as source, adds),)) if (
+            type(loop) is For
+        ):
+            return _is_turned(target, source, var) or (_is_turned(source, target, var) and not adds)
+    return False
 
 
 def _is_turned(rows: Load, columns: Load, var: Var) -> bool:
