@@ -132,6 +132,8 @@ def _simplify(name: str, args: tuple[Expr, ...], type_: Type) -> Expr | None:
             a == b and not type_.is_float
         ):
             return a
+        case "select", (condition, Const(True), b) if type_ is Type.BOOL:
+            return either(condition, b)
         case "select", (condition, a, b) if type_ is Type.BOOL:
             return either(both(condition, a), both(negate(condition), b))
         case "eq" | "le", (a, b) if a == b and type_ is Type.BOOL and (whole or a.type is Type.TEXT):

@@ -68,7 +68,7 @@ def plain_borders(block: Block, context: Context) -> Block:
             test, sides = stmt.condition, (stmt.then, stmt.otherwise)
         else:
             test, sides = a.negate(stmt.condition), (stmt.otherwise, ())
-        parts = _parts(test)
+        parts = list(map(_affirmed, a.conjuncts(test)))
         return (If(a.both(*parts), *sides),) if (parts, sides[0]) != (a.conjuncts(test), stmt.then) else None
 
     return walk.transform(_with_tests_spelled(block, walk.assigned(block)), plain)
@@ -83,24 +83,15 @@ def _with_tests_spelled(block: Block, changing: list[Var]) -> Block:
 
 
 def _compares_sizes(test: Expr) -> bool:
+    """Whether some link of the chain does."""
     if a.is_op(test, "and", "or", "not"):
-        return all(map(_compares_sizes, walk.children(test)))
+        return any(map(_compares_sizes, walk.children(test)))
     return a.is_op(test, "lt", "le", "eq", "within") and walk.children(test)[0].type is Type.SIZE
-
-
-def _parts(test: Expr) -> list[Expr]:
-    """Its conjuncts, in each of which the earlier ones are taken to hold."""
-    parts: list[Expr] = []
-    waiting = a.conjuncts(test)
-    while waiting:
-        first, *rest = a.conjuncts(walk.substitute(waiting.pop(0), dict.fromkeys(parts, a.TRUE))) or [a.TRUE]
-        parts, waiting = [*parts, first], [*rest, *waiting]
-    return list(map(_affirmed, parts))
 
 
 def _affirmed(test: Expr) -> Expr:
     match test:
-        case Op("not", (Op("lt" | "le" as name, (low, high)),)):
+        case Op("not", (Op("lt" | "le" as name, (low, high)),)) if low.type is Type.SIZE:
             return a.apply(_OPPOSITE[name], high, low)
     return test
 
