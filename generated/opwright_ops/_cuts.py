@@ -488,8 +488,7 @@ def pool2d(dtype, x, out, kernel_size, strides, paddings, ceil_mode, exclusive, 
         axes_21 = k_2 if global_pooling else k_4 if adaptive else S_2
         axes_22 = 0 if global_pooling else 0 if adaptive else lo_6
         axes_24 = 1 if global_pooling else value_11 if adaptive else o_4 - 1 if ceil_mode and value_4 + lo_6 <= (o_4 - 1) * S_2 else o_4
-        condition_16 = axes_13 * axes_18 != value_3
-        value_25 = adaptive and (condition_16 or not condition_16 and axes_19 * axes_24 != value_4)
+        value_25 = adaptive and (axes_13 * axes_18 != value_3 or axes_19 * axes_24 != value_4)
         condition_20 = divisor_override != 0.0
         size = axes_16 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_21 = not exclusive
@@ -938,9 +937,7 @@ def pool3d(dtype, x, out, kernel_size, strides, paddings, ceil_mode, exclusive, 
         axes_33 = k_3 if global_pooling else k_6 if adaptive else S_3
         axes_34 = 0 if global_pooling else 0 if adaptive else lo_9
         axes_36 = 1 if global_pooling else value_14 if adaptive else o_7 - 1 if ceil_mode and value_5 + lo_9 <= (o_7 - 1) * S_3 else o_7
-        condition_21 = axes_19 * axes_24 != value_3
-        value_32 = condition_21 or not condition_21 and axes_25 * axes_30 != value_4
-        value_34 = adaptive and (value_32 or not value_32 and axes_31 * axes_36 != value_5)
+        value_34 = adaptive and (axes_19 * axes_24 != value_3 or axes_25 * axes_30 != value_4 or axes_31 * axes_36 != value_5)
         condition_25 = divisor_override != 0.0
         size = axes_22 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_26 = not exclusive
@@ -1311,8 +1308,7 @@ def max_pool2d_with_index(dtype, x, out, mask, kernel_size, strides, paddings, g
         axes_21 = k_2 if global_pooling else k_4 if adaptive else S_2
         axes_22 = 0 if global_pooling else 0 if adaptive else lo_6
         axes_24 = 1 if global_pooling else value_11 if adaptive else o_4 - 1 if ceil_mode and value_4 + lo_6 <= (o_4 - 1) * S_2 else o_4
-        condition_16 = axes_13 * axes_18 != value_3
-        value_25 = adaptive and (condition_16 or not condition_16 and axes_19 * axes_24 != value_4)
+        value_25 = adaptive and (axes_13 * axes_18 != value_3 or axes_19 * axes_24 != value_4)
         FLOAT32 = dtype in ('float16', 'bfloat16', 'float32')
         FLOAT64 = dtype in ('float64',)
         INT64 = dtype in ('bool', 'uint8', 'int8', 'int16', 'int32', 'int64')
@@ -1670,9 +1666,7 @@ def max_pool3d_with_index(dtype, x, out, mask, kernel_size, strides, paddings, g
         axes_33 = k_3 if global_pooling else k_6 if adaptive else S_3
         axes_34 = 0 if global_pooling else 0 if adaptive else lo_9
         axes_36 = 1 if global_pooling else value_14 if adaptive else o_7 - 1 if ceil_mode and value_5 + lo_9 <= (o_7 - 1) * S_3 else o_7
-        condition_21 = axes_19 * axes_24 != value_3
-        value_32 = condition_21 or not condition_21 and axes_25 * axes_30 != value_4
-        value_34 = adaptive and (value_32 or not value_32 and axes_31 * axes_36 != value_5)
+        value_34 = adaptive and (axes_19 * axes_24 != value_3 or axes_25 * axes_30 != value_4 or axes_31 * axes_36 != value_5)
         FLOAT32 = dtype in ('float16', 'bfloat16', 'float32')
         FLOAT64 = dtype in ('float64',)
         INT64 = dtype in ('bool', 'uint8', 'int8', 'int16', 'int32', 'int64')
@@ -3449,8 +3443,7 @@ def pool2d_grad(dtype, x, out, out_grad, x_grad, kernel_size, strides, paddings,
         axes_21 = k_2 if global_pooling else k_4 if adaptive else S_2
         axes_22 = 0 if global_pooling else 0 if adaptive else lo_6
         axes_24 = 1 if global_pooling else value_11 if adaptive else o_4 - 1 if ceil_mode and value_4 + lo_6 <= (o_4 - 1) * S_2 else o_4
-        condition_16 = axes_13 * axes_18 != value_3
-        value_25 = adaptive and (condition_16 or not condition_16 and axes_19 * axes_24 != value_4)
+        value_25 = adaptive and (axes_13 * axes_18 != value_3 or axes_19 * axes_24 != value_4)
         condition_20 = divisor_override != 0.0
         size = axes_16 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_21 = not exclusive
@@ -3820,8 +3813,7 @@ def pool2d_double_grad(dtype, x, grad_x_grad, grad_out_grad, kernel_size, stride
         axes_21 = k_2 if global_pooling else k_4 if adaptive else S_2
         axes_22 = 0 if global_pooling else 0 if adaptive else lo_6
         axes_24 = 1 if global_pooling else value_11 if adaptive else o_4 - 1 if ceil_mode and value_4 + lo_6 <= (o_4 - 1) * S_2 else o_4
-        condition_16 = axes_13 * axes_18 != value_3
-        value_25 = adaptive and (condition_16 or not condition_16 and axes_19 * axes_24 != value_4)
+        value_25 = adaptive and (axes_13 * axes_18 != value_3 or axes_19 * axes_24 != value_4)
         condition_20 = divisor_override != 0.0
         size = axes_16 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_21 = not exclusive
@@ -4212,9 +4204,7 @@ def pool3d_grad(dtype, x, out, out_grad, x_grad, kernel_size, strides, paddings,
         axes_33 = k_3 if global_pooling else k_6 if adaptive else S_3
         axes_34 = 0 if global_pooling else 0 if adaptive else lo_9
         axes_36 = 1 if global_pooling else value_14 if adaptive else o_7 - 1 if ceil_mode and value_5 + lo_9 <= (o_7 - 1) * S_3 else o_7
-        condition_21 = axes_19 * axes_24 != value_3
-        value_32 = condition_21 or not condition_21 and axes_25 * axes_30 != value_4
-        value_34 = adaptive and (value_32 or not value_32 and axes_31 * axes_36 != value_5)
+        value_34 = adaptive and (axes_19 * axes_24 != value_3 or axes_25 * axes_30 != value_4 or axes_31 * axes_36 != value_5)
         condition_25 = divisor_override != 0.0
         size = axes_22 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_26 = not exclusive
@@ -4747,9 +4737,7 @@ def pool3d_double_grad(dtype, x, grad_x_grad, grad_out_grad, kernel_size, stride
         axes_33 = k_3 if global_pooling else k_6 if adaptive else S_3
         axes_34 = 0 if global_pooling else 0 if adaptive else lo_9
         axes_36 = 1 if global_pooling else value_14 if adaptive else o_7 - 1 if ceil_mode and value_5 + lo_9 <= (o_7 - 1) * S_3 else o_7
-        condition_21 = axes_19 * axes_24 != value_3
-        value_32 = condition_21 or not condition_21 and axes_25 * axes_30 != value_4
-        value_34 = adaptive and (value_32 or not value_32 and axes_31 * axes_36 != value_5)
+        value_34 = adaptive and (axes_19 * axes_24 != value_3 or axes_25 * axes_30 != value_4 or axes_31 * axes_36 != value_5)
         condition_25 = divisor_override != 0.0
         size = axes_22 + value_3 + (0 if global_pooling else 0 if adaptive else hi_3)
         condition_26 = not exclusive

@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="262f555ab2be76e0",
+    fingerprint="d1a6d9d28583552f",
     interface=3,
 )

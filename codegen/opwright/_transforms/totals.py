@@ -29,13 +29,19 @@ def split_totals(block: Block, context: Context, around: tuple[Expr, ...] = ()) 
     for stmt in block:
         if isinstance(stmt, For) and around and only_totals(stmt) and not is_sweep(stmt, around):
             spelled = with_values_spelled(stmt, partial(_is_operand, loop=stmt))
-            result += _one_for_each_total(spelled, context.names)
+            gains = context.is_gradient or _shares_operands(spelled, around)
+            result += _one_for_each_total(spelled, context.names) if gains else (spelled,)
         elif context.is_gradient and isinstance(stmt, For) and _holds_searches(stmt):
             result += _one_for_each_total(stmt, context.names)
         else:
             inside = (*around, *(var for var, _ in stmt.ranges()))
             result.append(walk.map_blocks(stmt, partial(split_totals, context=context, around=inside)))
     return tuple(result)
+
+
+def _shares_operands(loop: For, around: tuple[Expr, ...]) -> bool:
+    """The moments of a window share none with their neighbours, and so had better share their loads."""
+    return not all(walk.variables(x.indices) >= walk.variables(around) for x in walk.find(loop, Load))
 
 
 def _holds_searches(loop: For) -> bool:

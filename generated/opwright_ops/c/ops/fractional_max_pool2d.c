@@ -138,7 +138,7 @@ int ow_opwright_ops_fractional_max_pool2d_launch(const ow_descriptor *x OW_UNUSE
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NHWC"));
+    const bool value = condition || ow_same_text(data_format, "NHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
     const int64_t C = last ? x_dim3 : x_dim1;

@@ -110,7 +110,7 @@ int ow_opwright_ops_fractional_max_pool2d_grad_launch(const ow_descriptor *x OW_
     const int64_t mask_size = ow_size_mask;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(data_format, "NCHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NHWC"));
+    const bool value = condition || ow_same_text(data_format, "NHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
     const int64_t C = last ? x_dim3 : x_dim1;

@@ -167,7 +167,7 @@ int ow_opwright_ops_fractional_max_pool3d_launch(const ow_descriptor *x OW_UNUSE
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCDHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
+    const bool value = condition || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;

@@ -195,7 +195,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_2 = 1 <= frame_length;
@@ -222,7 +222,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim1;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -253,7 +253,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim2;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -290,7 +290,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim3;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -330,7 +330,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim4;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -373,7 +373,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim5;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -421,7 +421,7 @@ int ow_opwright_ops_frame_launch(const ow_descriptor *x OW_UNUSED, int64_t frame
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim6;
     const int64_t value_3 = first ? x_dim1 : x_dim0;

@@ -199,7 +199,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const int64_t out_grad_size = ow_size_out_grad;
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     OW_CHECK(1 <= hop_length, OW_VALUE_ERROR, "hop_length must be at least 1, got %lld", (long long)hop_length);
     const bool condition_2 = 1 <= frame_length;
@@ -237,7 +237,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim1;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -280,7 +280,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim2;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -331,7 +331,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim3;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -389,7 +389,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim4;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -452,7 +452,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim5;
     const int64_t value_3 = first ? x_dim1 : x_dim0;
@@ -522,7 +522,7 @@ int ow_opwright_ops_frame_grad_launch(const ow_descriptor *x OW_UNUSED, const ow
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t L = first ? x_dim0 : x_dim6;
     const int64_t value_3 = first ? x_dim1 : x_dim0;

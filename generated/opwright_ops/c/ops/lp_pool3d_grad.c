@@ -165,7 +165,7 @@ int ow_opwright_ops_lp_pool3d_grad_launch(const ow_descriptor *x OW_UNUSED, cons
         ow_spell_float(norm_type, false).text);
     OW_CHECK(!adaptive, OW_VALUE_ERROR, "adaptive must be false");
     const bool condition_2 = ow_same_text(data_format, "NCDHW");
-    const bool value_2 = condition_2 || (!condition_2 && ow_same_text(data_format, "NDHWC"));
+    const bool value_2 = condition_2 || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value_2, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;
@@ -179,8 +179,8 @@ int ow_opwright_ops_lp_pool3d_grad_launch(const ow_descriptor *x OW_UNUSED, cons
     OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, " "%lld, %lld)",
         (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
     const bool condition_3 = ow_same_text(padding_algorithm, "EXPLICIT");
-    const bool value_7 = condition_3 || (!condition_3 && ow_same_text(padding_algorithm, "SAME"));
-    const bool value_8 = value_7 || (!value_7 && ow_same_text(padding_algorithm, "VALID"));
+    const bool value_7 = condition_3 || ow_same_text(padding_algorithm, "SAME");
+    const bool value_8 = value_7 || ow_same_text(padding_algorithm, "VALID");
     OW_CHECK(value_8, OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(OW_LENGTH(dilation) == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_item_sizes(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s",
@@ -193,13 +193,13 @@ int ow_opwright_ops_lp_pool3d_grad_launch(const ow_descriptor *x OW_UNUSED, cons
     const int64_t d_2 = ow_item_sizes(dilation, 1);
     const int64_t d_3 = ow_item_sizes(dilation, 2);
     const bool condition_4 = d == 1;
-    const bool value_9 = condition_4 || (!condition_4 && !global_pooling);
+    const bool value_9 = condition_4 || !global_pooling;
     OW_CHECK(value_9, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_5 = d_2 == 1;
-    const bool value_10 = condition_5 || (!condition_5 && !global_pooling);
+    const bool value_10 = condition_5 || !global_pooling;
     OW_CHECK(value_10, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_6 = d_3 == 1;
-    const bool value_11 = condition_6 || (!condition_6 && !global_pooling);
+    const bool value_11 = condition_6 || !global_pooling;
     OW_CHECK(value_11, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(size, 1);
     const int64_t k_2 = ow_max_int64(size_2, 1);
@@ -213,7 +213,7 @@ int ow_opwright_ops_lp_pool3d_grad_launch(const ow_descriptor *x OW_UNUSED, cons
     const int64_t S_3 = ow_item_sizes(strides, 2);
     const int64_t wanted = OW_LENGTH(paddings);
     const bool condition_7 = wanted == 3;
-    const bool value_13 = condition_7 || (!condition_7 && wanted == 6);
+    const bool value_13 = condition_7 || wanted == 6;
     const int64_t each = ow_floordiv_int64(OW_LENGTH(paddings), 3);
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + OW_LENGTH(paddings) : index;

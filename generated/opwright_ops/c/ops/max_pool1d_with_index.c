@@ -137,7 +137,7 @@ int ow_opwright_ops_max_pool1d_with_index_launch(const ow_descriptor *x OW_UNUSE
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCL");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NLC"));
+    const bool value = condition || ow_same_text(data_format, "NLC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
     const int64_t C = last ? x_dim2 : x_dim1;
@@ -145,16 +145,16 @@ int ow_opwright_ops_max_pool1d_with_index_launch(const ow_descriptor *x OW_UNUSE
     OW_CHECK(1 <= size, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld)", (long long)N,
         (long long)x_dim1, (long long)x_dim2);
     const bool condition_2 = ow_same_text(padding_algorithm, "EXPLICIT");
-    const bool value_4 = condition_2 || (!condition_2 && ow_same_text(padding_algorithm, "SAME"));
-    const bool value_5 = value_4 || (!value_4 && ow_same_text(padding_algorithm, "VALID"));
+    const bool value_4 = condition_2 || ow_same_text(padding_algorithm, "SAME");
+    const bool value_5 = value_4 || ow_same_text(padding_algorithm, "VALID");
     OW_CHECK(value_5, OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(OW_LENGTH(dilation) == 1, OW_VALUE_ERROR, "dilation must have length 1, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_item_sizes(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s",
         ow_spell_ints(dilation).text);
     const int64_t d = ow_item_sizes(dilation, 0);
     const bool condition_3 = d == 1;
-    const bool value_6 = global_pooling || (!global_pooling && adaptive);
-    const bool value_7 = condition_3 || (!condition_3 && !value_6);
+    const bool value_6 = global_pooling || adaptive;
+    const bool value_7 = condition_3 || !value_6;
     OW_CHECK(value_7, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(size, 1);
     const int64_t wanted = ow_item_sizes(kernel_size, 0);
@@ -166,7 +166,7 @@ int ow_opwright_ops_max_pool1d_with_index_launch(const ow_descriptor *x OW_UNUSE
     const int64_t S = ow_item_sizes(strides, 0);
     const int64_t wanted_2 = OW_LENGTH(paddings);
     const bool condition_5 = wanted_2 == 1;
-    const bool value_10 = condition_5 || (!condition_5 && wanted_2 == 2);
+    const bool value_10 = condition_5 || wanted_2 == 2;
     const int64_t index = wanted_2 - 1;
     const int64_t place = index < 0 ? index + OW_LENGTH(paddings) : index;
     const int64_t pairs = ow_item_sizes(paddings, 0);

@@ -245,7 +245,7 @@ int ow_opwright_ops_max_pool3d_with_index_launch(const ow_descriptor *x OW_UNUSE
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCDHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
+    const bool value = condition || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;
@@ -259,8 +259,8 @@ int ow_opwright_ops_max_pool3d_with_index_launch(const ow_descriptor *x OW_UNUSE
     OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, " "%lld, %lld)",
         (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
     const bool condition_2 = ow_same_text(padding_algorithm, "EXPLICIT");
-    const bool value_6 = condition_2 || (!condition_2 && ow_same_text(padding_algorithm, "SAME"));
-    const bool value_7 = value_6 || (!value_6 && ow_same_text(padding_algorithm, "VALID"));
+    const bool value_6 = condition_2 || ow_same_text(padding_algorithm, "SAME");
+    const bool value_7 = value_6 || ow_same_text(padding_algorithm, "VALID");
     OW_CHECK(value_7, OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(OW_LENGTH(dilation) == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_item_sizes(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s",
@@ -273,14 +273,14 @@ int ow_opwright_ops_max_pool3d_with_index_launch(const ow_descriptor *x OW_UNUSE
     const int64_t d_2 = ow_item_sizes(dilation, 1);
     const int64_t d_3 = ow_item_sizes(dilation, 2);
     const bool condition_3 = d == 1;
-    const bool value_8 = global_pooling || (!global_pooling && adaptive);
-    const bool value_9 = condition_3 || (!condition_3 && !value_8);
+    const bool value_8 = global_pooling || adaptive;
+    const bool value_9 = condition_3 || !value_8;
     OW_CHECK(value_9, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_4 = d_2 == 1;
-    const bool value_10 = condition_4 || (!condition_4 && !value_8);
+    const bool value_10 = condition_4 || !value_8;
     OW_CHECK(value_10, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_5 = d_3 == 1;
-    const bool value_11 = condition_5 || (!condition_5 && !value_8);
+    const bool value_11 = condition_5 || !value_8;
     OW_CHECK(value_11, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(size, 1);
     const int64_t k_2 = ow_max_int64(size_2, 1);
@@ -306,7 +306,7 @@ int ow_opwright_ops_max_pool3d_with_index_launch(const ow_descriptor *x OW_UNUSE
     const int64_t S_3 = ow_item_sizes(strides, 2);
     const int64_t wanted_4 = OW_LENGTH(paddings);
     const bool condition_9 = wanted_4 == 3;
-    const bool value_16 = condition_9 || (!condition_9 && wanted_4 == 6);
+    const bool value_16 = condition_9 || wanted_4 == 6;
     const int64_t each = ow_floordiv_int64(OW_LENGTH(paddings), 3);
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + OW_LENGTH(paddings) : index;
@@ -636,8 +636,8 @@ int ow_opwright_ops_max_pool3d_with_index_launch(const ow_descriptor *x OW_UNUSE
       }
     }
     const bool condition_21 = !(axes_19 * axes_24 == size);
-    const bool value_32 = condition_21 || (!condition_21 && !(axes_25 * axes_30 == size_2));
-    const bool value_33 = value_32 || (!value_32 && !(axes_31 * axes_36 == size_3));
+    const bool value_32 = condition_21 || !(axes_25 * axes_30 == size_2);
+    const bool value_33 = value_32 || !(axes_31 * axes_36 == size_3);
     const bool ragged = adaptive && value_33;
     if (adaptive) {
       OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, axes_24));

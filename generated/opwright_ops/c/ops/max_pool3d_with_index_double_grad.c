@@ -127,7 +127,7 @@ int ow_opwright_ops_max_pool3d_with_index_double_grad_launch(const ow_descriptor
     const int64_t mask_size = ow_size_mask;
     const int64_t grad_x_grad_size = ow_size_grad_x_grad;
     const bool condition = ow_same_text(data_format, "NCDHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
+    const bool value = condition || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;

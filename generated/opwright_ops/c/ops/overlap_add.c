@@ -203,7 +203,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim1;
     const int64_t K = first ? x_dim1 : x_dim0;
@@ -226,7 +226,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim2;
     const int64_t value_3 = first ? x_dim2 : x_dim0;
@@ -254,7 +254,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim3;
     const int64_t K = first ? x_dim1 : x_dim2;
@@ -288,7 +288,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim4;
     const int64_t K = first ? x_dim1 : x_dim3;
@@ -326,7 +326,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim5;
     const int64_t K = first ? x_dim1 : x_dim4;
@@ -367,7 +367,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim6;
     const int64_t K = first ? x_dim1 : x_dim5;
@@ -412,7 +412,7 @@ int ow_opwright_ops_overlap_add_launch(const ow_descriptor *x OW_UNUSED, int64_t
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim7;
     const int64_t K = first ? x_dim1 : x_dim6;

@@ -199,7 +199,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim1;
     const int64_t K = first ? x_dim1 : x_dim0;
@@ -231,7 +231,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim2;
     const int64_t value_3 = first ? x_dim2 : x_dim0;
@@ -270,7 +270,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim3;
     const int64_t K = first ? x_dim1 : x_dim2;
@@ -316,7 +316,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim4;
     const int64_t K = first ? x_dim1 : x_dim3;
@@ -368,7 +368,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim5;
     const int64_t K = first ? x_dim1 : x_dim4;
@@ -427,7 +427,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim6;
     const int64_t K = first ? x_dim1 : x_dim5;
@@ -492,7 +492,7 @@ int ow_opwright_ops_overlap_add_grad_launch(const ow_descriptor *x OW_UNUSED, co
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool first = axis == 0;
-    const bool value = first || (!first && axis == -1);
+    const bool value = first || axis == -1;
     OW_CHECK(value, OW_VALUE_ERROR, "axis must be 0 or -1, got %lld", (long long)axis);
     const int64_t count = first ? x_dim0 : x_dim7;
     const int64_t K = first ? x_dim1 : x_dim6;

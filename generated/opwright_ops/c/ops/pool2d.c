@@ -245,7 +245,7 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NHWC"));
+    const bool value = condition || ow_same_text(data_format, "NHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
     const int64_t C = last ? x_dim3 : x_dim1;
@@ -256,8 +256,8 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     OW_CHECK(1 <= size_2, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, " "%lld)",
         (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3);
     const bool condition_2 = ow_same_text(padding_algorithm, "EXPLICIT");
-    const bool value_5 = condition_2 || (!condition_2 && ow_same_text(padding_algorithm, "SAME"));
-    const bool value_6 = value_5 || (!value_5 && ow_same_text(padding_algorithm, "VALID"));
+    const bool value_5 = condition_2 || ow_same_text(padding_algorithm, "SAME");
+    const bool value_6 = value_5 || ow_same_text(padding_algorithm, "VALID");
     OW_CHECK(value_6, OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(OW_LENGTH(dilation) == 2, OW_VALUE_ERROR, "dilation must have length 2, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_item_sizes(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s",
@@ -267,11 +267,11 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t d = ow_item_sizes(dilation, 0);
     const int64_t d_2 = ow_item_sizes(dilation, 1);
     const bool condition_3 = d == 1;
-    const bool value_7 = global_pooling || (!global_pooling && adaptive);
-    const bool value_8 = condition_3 || (!condition_3 && !value_7);
+    const bool value_7 = global_pooling || adaptive;
+    const bool value_8 = condition_3 || !value_7;
     OW_CHECK(value_8, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_4 = d_2 == 1;
-    const bool value_9 = condition_4 || (!condition_4 && !value_7);
+    const bool value_9 = condition_4 || !value_7;
     OW_CHECK(value_9, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(size, 1);
     const int64_t k_2 = ow_max_int64(size_2, 1);
@@ -290,7 +290,7 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t S_2 = ow_item_sizes(strides, 1);
     const int64_t wanted_3 = OW_LENGTH(paddings);
     const bool condition_7 = wanted_3 == 2;
-    const bool value_13 = condition_7 || (!condition_7 && wanted_3 == 4);
+    const bool value_13 = condition_7 || wanted_3 == 4;
     const int64_t each = ow_floordiv_int64(OW_LENGTH(paddings), 2);
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + OW_LENGTH(paddings) : index;
@@ -518,7 +518,7 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
       }
     }
     const bool condition_16 = !(axes_13 * o_7 == size);
-    const bool value_24 = condition_16 || (!condition_16 && !(axes_19 * o_8 == size_2));
+    const bool value_24 = condition_16 || !(axes_19 * o_8 == size_2);
     const bool ragged = adaptive && value_24;
     if (adaptive) {
       OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_13, o_7));
@@ -527,16 +527,16 @@ int ow_opwright_ops_pool2d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
       }
     }
     const bool condition_17 = ow_same_text(pooling_type, "max");
-    const bool value_26 = condition_17 || (!condition_17 && ow_same_text(pooling_type, "avg"));
+    const bool value_26 = condition_17 || ow_same_text(pooling_type, "avg");
     OW_CHECK(value_26, OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
     const bool condition_18 = ow_same_text(dtype, "float16");
-    const bool value_27 = condition_18 || (!condition_18 && ow_same_text(dtype, "bfloat16"));
-    const bool value_28 = value_27 || (!value_27 && ow_same_text(dtype, "float32"));
-    const bool value_29 = value_28 || (!value_28 && ow_same_text(dtype, "float64"));
-    const bool value_30 = condition_17 || (!condition_17 && value_29);
+    const bool value_27 = condition_18 || ow_same_text(dtype, "bfloat16");
+    const bool value_28 = value_27 || ow_same_text(dtype, "float32");
+    const bool value_29 = value_28 || ow_same_text(dtype, "float64");
+    const bool value_30 = condition_17 || value_29;
     OW_CHECK(value_30, OW_VALUE_ERROR, "x must have a floating dtype to be averaged, got %s", dtype);
     const bool condition_19 = divisor_override == 0.0;
-    const bool value_31 = condition_19 || (!condition_19 && !adaptive);
+    const bool value_31 = condition_19 || !adaptive;
     OW_CHECK(value_31, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s",
         ow_spell_float(divisor_override, false).text);
     const double scale = condition_19 ? 1.0 : divisor_override;

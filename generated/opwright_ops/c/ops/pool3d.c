@@ -305,7 +305,7 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t N = x->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(data_format, "NCDHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
+    const bool value = condition || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;
@@ -319,8 +319,8 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     OW_CHECK(1 <= size_3, OW_VALUE_ERROR, "x must not have an empty spatial axis, got shape (%lld, %lld, %lld, " "%lld, %lld)",
         (long long)N, (long long)x_dim1, (long long)x_dim2, (long long)x_dim3, (long long)x_dim4);
     const bool condition_2 = ow_same_text(padding_algorithm, "EXPLICIT");
-    const bool value_6 = condition_2 || (!condition_2 && ow_same_text(padding_algorithm, "SAME"));
-    const bool value_7 = value_6 || (!value_6 && ow_same_text(padding_algorithm, "VALID"));
+    const bool value_6 = condition_2 || ow_same_text(padding_algorithm, "SAME");
+    const bool value_7 = value_6 || ow_same_text(padding_algorithm, "VALID");
     OW_CHECK(value_7, OW_VALUE_ERROR, "padding_algorithm must be EXPLICIT, SAME or VALID, got %s", padding_algorithm);
     OW_CHECK(OW_LENGTH(dilation) == 3, OW_VALUE_ERROR, "dilation must have length 3, got %s", ow_spell_ints(dilation).text);
     OW_CHECK(1 <= ow_item_sizes(dilation, 0), OW_VALUE_ERROR, "dilation must be at least 1, got %s",
@@ -333,14 +333,14 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t d_2 = ow_item_sizes(dilation, 1);
     const int64_t d_3 = ow_item_sizes(dilation, 2);
     const bool condition_3 = d == 1;
-    const bool value_8 = global_pooling || (!global_pooling && adaptive);
-    const bool value_9 = condition_3 || (!condition_3 && !value_8);
+    const bool value_8 = global_pooling || adaptive;
+    const bool value_9 = condition_3 || !value_8;
     OW_CHECK(value_9, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_4 = d_2 == 1;
-    const bool value_10 = condition_4 || (!condition_4 && !value_8);
+    const bool value_10 = condition_4 || !value_8;
     OW_CHECK(value_10, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const bool condition_5 = d_3 == 1;
-    const bool value_11 = condition_5 || (!condition_5 && !value_8);
+    const bool value_11 = condition_5 || !value_8;
     OW_CHECK(value_11, OW_VALUE_ERROR, "global and adaptive pooling take no dilation, got %s", ow_spell_ints(dilation).text);
     const int64_t k = ow_max_int64(size, 1);
     const int64_t k_2 = ow_max_int64(size_2, 1);
@@ -366,7 +366,7 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
     const int64_t S_3 = ow_item_sizes(strides, 2);
     const int64_t wanted_4 = OW_LENGTH(paddings);
     const bool condition_9 = wanted_4 == 3;
-    const bool value_16 = condition_9 || (!condition_9 && wanted_4 == 6);
+    const bool value_16 = condition_9 || wanted_4 == 6;
     const int64_t each = ow_floordiv_int64(OW_LENGTH(paddings), 3);
     const int64_t index = each - 1;
     const int64_t place = index < 0 ? index + OW_LENGTH(paddings) : index;
@@ -702,8 +702,8 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
       }
     }
     const bool condition_21 = !(axes_19 * o_10 == size);
-    const bool value_32 = condition_21 || (!condition_21 && !(axes_25 * o_11 == size_2));
-    const bool value_33 = value_32 || (!value_32 && !(axes_31 * o_12 == size_3));
+    const bool value_32 = condition_21 || !(axes_25 * o_11 == size_2);
+    const bool value_33 = value_32 || !(axes_31 * o_12 == size_3);
     const bool ragged = adaptive && value_33;
     if (adaptive) {
       OW_CHECK_FITS(ow_exact_mul(&ow_over, axes_19, o_10));
@@ -715,16 +715,16 @@ int ow_opwright_ops_pool3d_launch(const ow_descriptor *x OW_UNUSED, ow_ints kern
       }
     }
     const bool condition_22 = ow_same_text(pooling_type, "max");
-    const bool value_35 = condition_22 || (!condition_22 && ow_same_text(pooling_type, "avg"));
+    const bool value_35 = condition_22 || ow_same_text(pooling_type, "avg");
     OW_CHECK(value_35, OW_VALUE_ERROR, "pooling_type must be max or avg, got %s", pooling_type);
     const bool condition_23 = ow_same_text(dtype, "float16");
-    const bool value_36 = condition_23 || (!condition_23 && ow_same_text(dtype, "bfloat16"));
-    const bool value_37 = value_36 || (!value_36 && ow_same_text(dtype, "float32"));
-    const bool value_38 = value_37 || (!value_37 && ow_same_text(dtype, "float64"));
-    const bool value_39 = condition_22 || (!condition_22 && value_38);
+    const bool value_36 = condition_23 || ow_same_text(dtype, "bfloat16");
+    const bool value_37 = value_36 || ow_same_text(dtype, "float32");
+    const bool value_38 = value_37 || ow_same_text(dtype, "float64");
+    const bool value_39 = condition_22 || value_38;
     OW_CHECK(value_39, OW_VALUE_ERROR, "x must have a floating dtype to be averaged, got %s", dtype);
     const bool condition_24 = divisor_override == 0.0;
-    const bool value_40 = condition_24 || (!condition_24 && !adaptive);
+    const bool value_40 = condition_24 || !adaptive;
     OW_CHECK(value_40, OW_VALUE_ERROR, "adaptive pooling takes no divisor_override, got %s",
         ow_spell_float(divisor_override, false).text);
     const double scale = condition_24 ? 1.0 : divisor_override;

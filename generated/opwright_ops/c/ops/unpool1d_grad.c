@@ -94,7 +94,7 @@ int ow_opwright_ops_unpool1d_grad_launch(const ow_descriptor *x OW_UNUSED, const
     const int64_t indices_size = ow_size_indices;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(data_format, "NCL");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NLC"));
+    const bool value = condition || ow_same_text(data_format, "NLC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCL or NLC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NLC");
     const int64_t C = last ? x_dim2 : x_dim1;
@@ -112,7 +112,7 @@ int ow_opwright_ops_unpool1d_grad_launch(const ow_descriptor *x OW_UNUSED, const
     const int64_t s = ow_item_sizes(strides, 0);
     const int64_t each = OW_LENGTH(paddings);
     const bool condition_2 = each == 1;
-    const bool value_4 = condition_2 || (!condition_2 && each == 2);
+    const bool value_4 = condition_2 || each == 2;
     OW_CHECK(value_4, OW_VALUE_ERROR, "paddings must have length 1 or 2, got %s", ow_spell_ints(paddings).text);
     OW_CHECK(ow_within(0, OW_LENGTH(paddings)), OW_VALUE_ERROR, "index %lld is out of range for paddings = %s", (long long)0,
         ow_spell_ints(paddings).text);
@@ -140,7 +140,7 @@ int ow_opwright_ops_unpool1d_grad_launch(const ow_descriptor *x OW_UNUSED, const
     const bool found_2 = found;
     const int64_t wanted_2 = OW_LENGTH(output_size);
     const bool condition_5 = wanted_2 == 1;
-    const bool value_6 = condition_5 || (!condition_5 && wanted_2 == 3);
+    const bool value_6 = condition_5 || wanted_2 == 3;
     const bool condition_6 = OW_LENGTH(output_size) == 1;
     const int64_t value_7 = last ? (int64_t)1 : 2;
     const int64_t value_8 = condition_6 ? 0 : value_7;

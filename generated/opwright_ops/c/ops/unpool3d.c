@@ -116,7 +116,7 @@ int ow_opwright_ops_unpool3d_launch(const ow_descriptor *x OW_UNUSED, const ow_d
     const int64_t indices_size = ow_size_indices;
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(data_format, "NCDHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NDHWC"));
+    const bool value = condition || ow_same_text(data_format, "NDHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCDHW or NDHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NDHWC");
     const int64_t C = last ? x_dim4 : x_dim1;
@@ -149,7 +149,7 @@ int ow_opwright_ops_unpool3d_launch(const ow_descriptor *x OW_UNUSED, const ow_d
     const int64_t s_3 = ow_item_sizes(strides, 2);
     const int64_t wanted = OW_LENGTH(paddings);
     const bool condition_2 = wanted == 3;
-    const bool value_6 = condition_2 || (!condition_2 && wanted == 6);
+    const bool value_6 = condition_2 || wanted == 6;
     OW_CHECK(value_6, OW_VALUE_ERROR, "paddings must have length 3 or 6, got %s", ow_spell_ints(paddings).text);
     OW_CHECK_FITS(ow_exact_floordiv(&ow_over, OW_LENGTH(paddings), 3));
     const int64_t each = ow_floordiv_int64(OW_LENGTH(paddings), 3);
@@ -213,7 +213,7 @@ int ow_opwright_ops_unpool3d_launch(const ow_descriptor *x OW_UNUSED, const ow_d
     const bool found_2 = found;
     const int64_t wanted_2 = OW_LENGTH(output_size);
     const bool condition_7 = wanted_2 == 3;
-    const bool value_10 = condition_7 || (!condition_7 && wanted_2 == 5);
+    const bool value_10 = condition_7 || wanted_2 == 5;
     const bool condition_8 = OW_LENGTH(output_size) == 3;
     const int64_t value_11 = last ? (int64_t)1 : 2;
     const int64_t value_12 = condition_8 ? 0 : value_11;

@@ -110,7 +110,7 @@ int ow_opwright_ops_unpool_grad_launch(const ow_descriptor *x OW_UNUSED, const o
     const int64_t indices_size = ow_size_indices;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(data_format, "NCHW");
-    const bool value = condition || (!condition && ow_same_text(data_format, "NHWC"));
+    const bool value = condition || ow_same_text(data_format, "NHWC");
     OW_CHECK(value, OW_VALUE_ERROR, "data_format must be NCHW or NHWC, got %s", data_format);
     const bool last = ow_same_text(data_format, "NHWC");
     const int64_t C = last ? x_dim3 : x_dim1;
@@ -136,7 +136,7 @@ int ow_opwright_ops_unpool_grad_launch(const ow_descriptor *x OW_UNUSED, const o
     const int64_t s_2 = ow_item_sizes(strides, 1);
     const int64_t wanted = OW_LENGTH(padding);
     const bool condition_2 = wanted == 2;
-    const bool value_5 = condition_2 || (!condition_2 && wanted == 4);
+    const bool value_5 = condition_2 || wanted == 4;
     OW_CHECK(value_5, OW_VALUE_ERROR, "paddings must have length 2 or 4, got %s", ow_spell_ints(padding).text);
     OW_CHECK_FITS(ow_exact_floordiv(&ow_over, OW_LENGTH(padding), 2));
     const int64_t each = ow_floordiv_int64(OW_LENGTH(padding), 2);
@@ -182,7 +182,7 @@ int ow_opwright_ops_unpool_grad_launch(const ow_descriptor *x OW_UNUSED, const o
     const bool found_2 = found;
     const int64_t wanted_2 = OW_LENGTH(output_size);
     const bool condition_6 = wanted_2 == 2;
-    const bool value_8 = condition_6 || (!condition_6 && wanted_2 == 4);
+    const bool value_8 = condition_6 || wanted_2 == 4;
     const bool condition_7 = OW_LENGTH(output_size) == 2;
     const int64_t value_9 = last ? (int64_t)1 : 2;
     const int64_t value_10 = condition_7 ? 0 : value_9;

@@ -475,7 +475,7 @@ int ow_opwright_ops_windowed_frames_launch(const ow_descriptor *x OW_UNUSED, con
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -515,7 +515,7 @@ int ow_opwright_ops_windowed_frames_launch(const ow_descriptor *x OW_UNUSED, con
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -556,7 +556,7 @@ int ow_opwright_ops_windowed_frames_launch(const ow_descriptor *x OW_UNUSED, con
     const int64_t weights_size = ow_size_weights;
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -600,7 +600,7 @@ int ow_opwright_ops_windowed_frames_launch(const ow_descriptor *x OW_UNUSED, con
     const int64_t weights_size = ow_size_weights;
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;

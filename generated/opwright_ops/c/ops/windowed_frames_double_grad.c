@@ -737,7 +737,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -800,7 +800,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const int64_t grad_x_grad_dim1 = grad_x_grad->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -863,7 +863,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -926,7 +926,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const int64_t grad_x_grad_dim1 = grad_x_grad->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -990,7 +990,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -1056,7 +1056,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const int64_t grad_x_grad_dim1 = grad_x_grad->shape[1];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -1125,7 +1125,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t x_size = ow_size_x;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -1198,7 +1198,7 @@ int ow_opwright_ops_windowed_frames_double_grad_launch(const ow_descriptor *x OW
     const int64_t grad_weights_grad_dim0 = grad_weights_grad->shape[0];
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;

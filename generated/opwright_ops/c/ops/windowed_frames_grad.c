@@ -501,7 +501,7 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
     const int64_t x_size = ow_size_x;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -554,7 +554,7 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
     const ow_text dtype = ow_dtype_names[ow_dtype_];
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -607,7 +607,7 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
     const int64_t x_size = ow_size_x;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;
@@ -665,7 +665,7 @@ int ow_opwright_ops_windowed_frames_grad_launch(const ow_descriptor *x OW_UNUSED
     const int64_t x_size = ow_size_x;
     const int64_t out_grad_size = ow_size_out_grad;
     const bool condition = ow_same_text(pad_mode, "reflect");
-    const bool value = condition || (!condition && ow_same_text(pad_mode, "constant"));
+    const bool value = condition || ow_same_text(pad_mode, "constant");
     OW_CHECK(value, OW_VALUE_ERROR, "pad_mode must be reflect or constant, got %s", pad_mode);
     const bool condition_2 = win_length == 0;
     const int64_t K = condition_2 ? n_fft : win_length;

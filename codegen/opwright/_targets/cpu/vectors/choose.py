@@ -274,7 +274,7 @@ def _walks_last_axis(loop: For) -> bool:
 
 
 def _walks_only_rows(loop: For) -> bool:
-    return not any(walk.mentions(load.indices[:-1], [loop.var]) for load in walk.find(loop.body, Load))
+    return not Varying(loop).varies([load.indices[:-1] for load in walk.find(loop.body, Load)])
 
 
 def _shares_a_matrix(loop: For) -> bool:
