@@ -35,10 +35,10 @@ from ...._ir.nodes import (
 )
 from ...._ir.program import Note
 from ...._transforms import Context
-from ..nodes import InOrder, Tasks
+from ..nodes import InOrder, Slide, Tasks
 from ..zero_tests import without_zero_tests
 from .candidates import candidate
-from .costs import Cost, Model, Trips, cycles
+from .costs import Cost, Model, cycles
 from .expand import vectorised
 from .private import tapes
 from .reductions import Partials
@@ -60,14 +60,20 @@ _MARGIN = 1.15
 _MAX_PRIVATE, _MAX_SORTED = a.size(2**20), a.size(128)
 
 
-def choose_vector_loops(block: Block, context: Context, facts: Facts | None = None) -> Block:
-    result: list[Stmt] = []
-    for stmt, known in (facts or context.facts).through(block):
-        if isinstance(stmt, For):
-            result.append(_Nest(stmt, known, context).versions())
-        else:
-            result.append(known.map_blocks(stmt, lambda x, inside: choose_vector_loops(x, context, inside)))
-    return tuple(result)
+def choose_vector_loops(block: Block, context: Context) -> Block:
+    """A nest in a window's box shares its rows with the other boxes, and so cannot copy them."""
+
+    def visit(block: Block, facts: Facts, is_boxed: bool) -> Block:
+        result: list[Stmt] = []
+        for stmt, known in facts.through(block):
+            if isinstance(stmt, For):
+                result.append(_Nest(stmt, known, context).versions(may_copy=not is_boxed))
+            else:
+                inside = partial(visit, is_boxed=is_boxed or isinstance(stmt, Slide))
+                result.append(known.map_blocks(stmt, inside))
+        return tuple(result)
+
+    return visit(block, context.facts, False)
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,7 @@ class _Nest:
         self.reasons: dict[Var, str] = {}
         self.plans: dict[int, _Plan | None] = {}
 
-    def versions(self) -> Stmt:
+    def versions(self, may_copy: bool) -> Stmt:
         plans = [self._best(frozenset())]
         scalar = _Plan(self.nest, self.model.statement(self.nest, ()))
         room = _MAX_STATEMENTS // len(list(walk.statements((self.nest,))))
@@ -112,7 +118,7 @@ class _Nest:
             plan = self._best(short) if is_open and len(plans) < min(room, _MAX_VERSIONS) else scalar
             if all(each.cost.at(guess) >= _LEAST_GAIN * plan.cost.at(guess) for each in plans):
                 plans.append(replace(plan, cost=plan.cost.times(_MARGIN)))
-        loops = walk.perfect_nest(self.nest)
+        loops = walk.perfect_nest(self.nest) if may_copy else []
         for place in reversed(range(len(loops))):
             plans = self._with_copies(plans, loops[place], loops[:place]) if len(plans) <= room else plans
         plans += [scalar] * all(self._fits(plan) != a.TRUE for plan in plans)
@@ -127,14 +133,15 @@ class _Nest:
     def _with_copies(self, plans: list[_Plan], loop: For, outer: list[For]) -> list[_Plan]:
         """A version whose lanes copy their rows joins the others, if it is the best where those are short."""
         facts = reduce(lambda known, each: known.inside(each.var, each.range), outer, self.facts)
-        rows = short_rows(loop, facts) if _may_gain_by_copies(loop) else []
+        rows = short_rows(loop, outer, facts) if _may_gain_by_copies(loop) else []
         if not rows or not walk.is_invariant([row.shape for row in rows], self.model.varying):
             return plans
         marked = candidate(with_copies(loop, rows, self.context.names), facts, self.context.names)
         if isinstance(marked, str) or walk.contains(marked, InOrder):
             return plans
-        cost = self._price(marked, tuple(outer)).times(1, *(Trips(self.model.count(x)) for x in outer))
-        plan = _Plan(walk.nested(outer, (marked,)) if outer else marked, cost, tuple(rows))
+        nest = walk.nested(outer, (marked,)) if outer else marked
+        cost = Model(nest).block(vectorised((nest,), self.context.names.copy()), ())
+        plan = _Plan(nest, cost, tuple(rows))
         guess = partial(self._guess, frozenset(length for row in rows for length in row.shape))
         if any(each.cost.at(guess) <= cost.at(guess) for each in plans):
             return plans
