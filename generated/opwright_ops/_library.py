@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="d1a6d9d28583552f",
+    fingerprint="c4339d783165d9ce",
     interface=3,
 )

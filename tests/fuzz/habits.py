@@ -7,15 +7,10 @@ from .loops import indented
 
 def habit_operator(rng, integral):
     pick = Scope(rng, integral, {}).one_of
-    body = rng.choice(
-        [_counters, _whiles, _delays, _flat_views, _borders] + [_short_rows] * 3 * (not integral)
-    )
-    sizes = (
-        [(3, 9), (5, 35)]
-        if body is not _short_rows
-        else [(35, rng.choice([2, 3, 4])), (17, rng.choice([5, 9]))]
-    )
-    return with_pixels(rng, body(rng, pick), 3, sizes)
+    bodies = [_counters, _whiles, _delays, _flat_views, _slices, _borders]
+    body = rng.choice(bodies if integral else [*bodies, _short_rows, _short_rows, _short_rows])
+    tall = [(35, rng.choice([2, 3, 4])), (17, rng.choice([5, 9]))]
+    return with_pixels(rng, body(rng, pick), 3, tall if body is _short_rows else [(3, 9), (5, 35)])
 
 
 def _counters(rng, pick):
@@ -71,6 +66,15 @@ def _flat_views(rng, pick):
     one = [f"for at in range(A * {size}):", f"    n, d = at // {size}, at % {size}"]
     one += ["    out[n, d] = sum(x[m, d] * p[n, d, m % 3] for m in range(A))"]
     return pick([*views, *loops], [*views, *loops], one)
+
+
+def _slices(rng, pick):
+    """Frames of a row, of which the last may be cut short."""
+    hop, size = pick("2", "abs(s) + 1", "A"), pick("3", "abs(k) + 1", "B // 2")
+    frames = pick(f"(B - ({size})) // ({hop}) + 1", "B // 2", "B")
+    frame = f"frame = x[n, d * ({hop}) : d * ({hop}) + {size}{pick('', '', ' + k')}]"
+    total = pick("sum(v * v for v in frame)", "len(frame) * y[0]", "sum(v * q for q, v in enumerate(frame))")
+    return [f"for n, d in grid(A, {frames}):", *indented([frame, f"out[n, d] = {total}"])]
 
 
 def _borders(rng, pick):

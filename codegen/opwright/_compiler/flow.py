@@ -22,7 +22,7 @@ from .._transforms.bounds import eliminate_checks, hoist_checks
 from .._transforms.counters import close_counters, count_turns
 from .._transforms.dead_code import without_dead_code
 from .._transforms.in_place import read_in_place
-from .._transforms.ranges import bound_exits, find_windows
+from .._transforms.ranges import bound_exits, find_windows, unclamp_slices
 from .._transforms.simplify import simplify
 
 # Is shown a variant of a case's kernel after each pass, under the pass's name.
@@ -32,6 +32,7 @@ Observer = Callable[[LoweredCase, Family, Lowered, str, Function], None]
 FIRST_PASSES: tuple[Pass, ...] = (
     count_turns,
     close_counters,
+    unclamp_slices,
     find_clamps,
     find_windows,
     eliminate_checks,

@@ -16,6 +16,7 @@ from .._ir.nodes import (
     Declare,
     Expr,
     Fault,
+    Field,
     For,
     If,
     Let,
@@ -53,6 +54,37 @@ def share_lengths(block: Block, context: Context) -> Block:
 
     new = tuple(starmap(named, context.facts.through(block)))
     return block if new == block else simplified(new)
+
+
+def unclamp_slices(block: Block, context: Context) -> Block:
+    """A slice that is proven to end within its axis, as a frame of a signal does, has a fixed length."""
+
+    def visit(block: Block, facts: Facts) -> Block:
+        result: list[Stmt] = []
+        for stmt in block:
+            if any(map(_is_slice_bound, walk.find(stmt, Op))):
+                plain = walk.rewrite(walk.header(stmt), partial(_unclamped, facts=facts))
+                stmt = facts.map_blocks(walk.with_blocks(plain, walk.blocks(stmt)), visit)
+            result.append(stmt)
+            facts = facts.after(stmt)
+        return tuple(result)
+
+    return visit(block, context.facts)
+
+
+def _is_slice_bound(size: Expr) -> bool:
+    return a.is_op(size, "min") and isinstance(walk.children(size)[1], Field)
+
+
+def _unclamped(size: Expr, facts: Facts) -> Expr | None:
+    if size.type is not Type.SIZE or not isinstance(size, Op) or not walk.contains(size, Field):
+        return None
+    args = walk.rewrite(size.args, partial(_unclamped, facts=facts))
+    if _is_slice_bound(size) and facts.proves(a.apply("le", *args)):
+        return args[0]
+    if size.name == "max" and args != size.args and facts.proves(a.apply("le", *reversed(args))):
+        return Polynomial.of(args[0]).expr()
+    return a.build(size.name, args, size.type)
 
 
 def find_windows(block: Block, context: Context) -> Block:

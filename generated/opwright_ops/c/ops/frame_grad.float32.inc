@@ -131,9 +131,9 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v1(const ow_opwright_ops_fr
 
 typedef struct {
   ow_context *ow_call_;
+  int64_t count;
   const ow_descriptor *out_grad;
   int64_t frame_length;
-  int64_t count;
   int64_t out_grad_size;
   bool x_grad_is_long;
   ow_float64 *x_grad_wide;
@@ -148,58 +148,74 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v2_1_task, c
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel_float32_v2_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const int64_t count OW_UNUSED = ow_closure->count;
   const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
-  const int64_t count OW_UNUSED = ow_closure->count;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
-  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[4]);
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[3]);
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
-  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[3]);
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[2]);
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
   const int64_t k_first OW_UNUSED = ow_box_[1].first;
   const int64_t k_count OW_UNUSED = ow_box_[1].count;
-  const int64_t f_first OW_UNUSED = ow_box_[2].first;
-  const int64_t f_count OW_UNUSED = ow_box_[2].count;
+  OW_POLLS;
   OW_ROOM(ow_room_out_grad_piece);
+  const int64_t invariant = ow_floordiv_int64(count - 1, 64) + 1;
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
   ow_strips_out_grad_piece.strip[0] = (ow_span){0, b_count};
   ow_strips_out_grad_piece.strip[1] = (ow_span){0, k_count};
-  ow_strips_out_grad_piece.strip[2] = (ow_span){0, f_count};
   ow_room_out_grad_piece.data = out_grad->data;
   ow_room_out_grad_piece.pitches[0] = frame_length * count;
   ow_room_out_grad_piece.pitches[1] = count;
   do {
     if (OW_UNLIKELY(out_grad->strided)) {
-      const ow_loop ow_cut[] = {{b_count, 1}, {k_count, 1}, {f_count, OW_LANES_float32}};
+      const ow_loop ow_cut[] = {{b_count, 1}, {k_count, OW_LANES_float32}};
       const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece, 3, 2,
-          (const ow_reach[]){{1, b_first, 1, 1, 0}, {frame_length, k_first, 1, 1, 1}, {count, f_first, 1, 1, 2}}}};
-      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 3, ow_cut, 1, ow_pieces));
+          (const ow_reach[]){{1, b_first, 1, 1, 0}, {frame_length, k_first, 1, 1, 1}, {count, 0, count, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece, 2, ow_cut, 1, ow_pieces));
     }
     const int64_t b_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[0].first;
     const int64_t b_taken OW_UNUSED = ow_strips_out_grad_piece.strip[0].count;
     const int64_t k_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[1].first;
     const int64_t k_taken OW_UNUSED = ow_strips_out_grad_piece.strip[1].count;
-    const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece.strip[2].first;
-    const int64_t f_taken OW_UNUSED = ow_strips_out_grad_piece.strip[2].count;
     const ow_float32 *const out_grad_piece OW_UNUSED = ow_room_out_grad_piece.data;
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
-      for (int64_t k = k_first + k_skipped, ow_k_left = k_taken; ow_k_left > 0; k++, ow_k_left--) {
-        OW_PEELED_LOOP(float32, f, lanes, f_first + f_skipped, f_taken, {
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + k * out_grad_pitch_2 + f], lanes);
-          if (x_grad_is_long) {
-            ow_vadd_where_float64_x32(x_grad_wide, b * x_size + (f * hop_length + k), hop_length,
-                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes));
-          } else {
-            ow_vadd_where_float32(x_grad, b * x_size + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes));
+      OW_POLL(1);
+      OW_PEELED_LOOP(float32, k, lanes, k_first + k_skipped, k_taken, {
+        OW_POLL(ow_max_int64(ow_min_int64(64, count) * OW_LANES_float32, 1));
+        if (0 < count) {
+          OW_SCRATCH(ow_float32, out_grad_row, ow_min_int64(64, count) * OW_LANES_float32);
+          for (int64_t f_stretch = 0; f_stretch < invariant; f_stretch++) {
+            OW_POLL(12288);
+            const int64_t f_count = ow_min_int64(64, count - f_stretch * 64);
+            const int64_t f_low = f_stretch * 64;
+            ow_vread_rows_float32(OW_LOOSE(out_grad_piece, b * out_grad_pitch + k * out_grad_pitch_2 + f_low),
+                OW_LOOSE(out_grad_row, 0), out_grad_pitch_2, OW_LANES_float32, lanes, f_count);
+            if (x_grad_is_long) {
+              for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+                const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+                {
+                  ow_vadd_to_float64_x32(&x_grad_wide[b * x_size + (f * hop_length + k)], ow_vfloat64_x32_of_float32(out_grad_2),
+                      lanes);
+                }
+              }
+            } else {
+              for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+                const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+                {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + k)], out_grad_2, lanes);
+                }
+              }
+            }
           }
-        });
-      }
+        }
+      });
     }
   } while (OW_UNLIKELY(ow_strips_out_grad_piece.more));
   return OW_OK;
@@ -243,17 +259,18 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v2(const ow_opwright_ops_fr
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  OW_POLLS;
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, out_grad, frame_length, count, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
-    const ow_loop ow_loops[] = {{1, 1}, {frame_length, 1}, {count, 64}};
-    const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 6}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 6}};
-    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 3, ow_loops,
-        0.5 + (double)frame_length * (0.5 + (double)count * 0.25), 16, 2, ow_sums));
+        {ow_call_, count, out_grad, frame_length, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
+    const ow_loop ow_loops[] = {{1, 1}, {frame_length, 16}};
+    const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 2}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 2}};
+    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
+        0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125), 16, 2, ow_sums));
   }
   if (x_grad_is_long) {
     {
@@ -419,37 +436,109 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v1(const ow_opwright_ops_f
 
 typedef struct {
   ow_context *ow_call_;
-  const ow_descriptor *out_grad;
-  int64_t B;
   int64_t frame_length;
   int64_t count;
-  ow_float32 *x_grad;
+  const ow_descriptor *out_grad;
+  int64_t B;
   int64_t L;
+  ow_float32 *x_grad;
   int64_t out_grad_size;
   bool x_grad_is_long;
   ow_float64 *x_grad_wide;
   int64_t hop_length;
 } ow_opwright_ops_frame_grad_kernel1_float32_v2_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task, const void *ow_captured, const ow_span *ow_box_);
+typedef struct {
+  ow_context *ow_call_;
+  int64_t count;
+  int64_t invariant_2;
+  const ow_float32 *out_grad_piece;
+  int64_t out_grad_size;
+  int64_t b;
+  int64_t out_grad_pitch;
+  int64_t out_grad_pitch_2;
+  bool x_grad_is_long;
+  ow_float64 *x_grad_wide;
+  int64_t B;
+  int64_t L;
+  int64_t hop_length;
+  ow_float32 *x_grad;
+} ow_opwright_ops_frame_grad_kernel1_float32_v2_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task, const void *ow_captured, const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task)(const void *ow_captured, const ow_span *ow_box_) {
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel1_float32_v2_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t invariant_2 OW_UNUSED = ow_closure->invariant_2;
+  const ow_float32 *const out_grad_piece OW_UNUSED = ow_closure->out_grad_piece;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const int64_t b OW_UNUSED = ow_closure->b;
+  const int64_t out_grad_pitch OW_UNUSED = ow_closure->out_grad_pitch;
+  const int64_t out_grad_pitch_2 OW_UNUSED = ow_closure->out_grad_pitch_2;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[2]);
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[1]);
+  const int64_t k_first OW_UNUSED = ow_box_[0].first;
+  const int64_t k_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
+  OW_PEELED_LOOP(float32, k, lanes, k_first, k_count, {
+    OW_POLL(ow_max_int64(ow_min_int64(64, count) * OW_LANES_float32, 1));
+    if (0 < count) {
+      OW_SCRATCH(ow_float32, out_grad_row, ow_min_int64(64, count) * OW_LANES_float32);
+      for (int64_t f_stretch = 0; f_stretch < invariant_2; f_stretch++) {
+        OW_POLL(12288);
+        const int64_t f_count = ow_min_int64(64, count - f_stretch * 64);
+        const int64_t f_low = f_stretch * 64;
+        ow_vread_rows_float32(OW_LOOSE(out_grad_piece, b * out_grad_pitch + k * out_grad_pitch_2 + f_low),
+            OW_LOOSE(out_grad_row, 0), out_grad_pitch_2, OW_LANES_float32, lanes, f_count);
+        if (x_grad_is_long) {
+          for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+            {
+              ow_vadd_to_float64_x32(&x_grad_wide[b * L + (f * hop_length + k)], ow_vfloat64_x32_of_float32(out_grad_2), lanes);
+            }
+          }
+        } else {
+          for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+            {
+              ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + k)], out_grad_2, lanes);
+            }
+          }
+        }
+      }
+    }
+  });
+  return OW_OK;
+}
+#endif
+
+#ifndef OW_ISA
+static int ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel1_float32_v2_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
-  const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
   const int64_t count OW_UNUSED = ow_closure->count;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t L OW_UNUSED = ow_closure->L;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
   OW_ROOM(ow_room_out_grad_piece);
+  const double invariant = (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125);
+  const int64_t invariant_2 = ow_floordiv_int64(count - 1, 64) + 1;
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
   ow_strips_out_grad_piece.strip[0] = (ow_span){0, b_count};
@@ -469,17 +558,16 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task)(const void 
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+      OW_POLL(ow_max_int64(L, 1));
       ow_zero(x_grad, b * L, L, sizeof *x_grad);
-      for (int64_t k = 0; k < frame_length; k++) {
-        OW_PEELED_LOOP(float32, f, lanes, 0, count, {
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + k * out_grad_pitch_2 + f], lanes);
-          if (x_grad_is_long) {
-            ow_vadd_where_float64_x32(x_grad_wide, b * L + (f * hop_length + k), hop_length,
-                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes));
-          } else {
-            ow_vadd_where_float32(x_grad, b * L + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes));
-          }
-        });
+      {
+        const ow_opwright_ops_frame_grad_kernel1_float32_v2_2 ow_closure =
+            {ow_call_, count, invariant_2, out_grad_piece, out_grad_size, b, out_grad_pitch, out_grad_pitch_2, x_grad_is_long,
+            x_grad_wide, B, L, hop_length, x_grad};
+        const ow_loop ow_loops[] = {{frame_length, 16}};
+        const ow_sum ow_sums[] = {{x_grad, B * L, OW_FLOAT32, 1}, {x_grad_wide, x_grad_is_long ? B * L : 0, OW_FLOAT64, 1}};
+        OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task), &ow_closure, 1, ow_loops,
+            invariant, B == 1 ? (int64_t)16 : 1, 2, ow_sums));
       }
     }
   } while (OW_UNLIKELY(ow_strips_out_grad_piece.more));
@@ -492,13 +580,13 @@ typedef struct {
   ow_float32 *x_grad;
   int64_t x_grad_size;
   ow_float64 *x_grad_wide;
-} ow_opwright_ops_frame_grad_kernel1_float32_v2_2;
+} ow_opwright_ops_frame_grad_kernel1_float32_v2_3;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task, const void *ow_captured, const ow_span *ow_box_);
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task, const void *ow_captured, const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task)(const void *ow_captured, const ow_span *ow_box_) {
-  const ow_opwright_ops_frame_grad_kernel1_float32_v2_2 *const ow_closure = ow_captured;
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel1_float32_v2_3 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
@@ -522,24 +610,25 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v2(const ow_opwright_ops_f
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t B OW_UNUSED = ow_frame->x_dim0;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t L OW_UNUSED = ow_frame->x_dim1;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  OW_POLLS;
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel1_float32_v2_1 ow_closure =
-        {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+        {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
     const ow_loop ow_loops[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
+    OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task, &ow_closure, 1, ow_loops,
+        (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
   }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel1_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel1_float32_v2_3 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_2_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task), &ow_closure, 1, ow_loops,
           (double)x_grad_size * 0.1875));
     }
   }
@@ -699,37 +788,109 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v1(const ow_opwright_ops_f
 
 typedef struct {
   ow_context *ow_call_;
-  const ow_descriptor *out_grad;
-  int64_t B;
   int64_t frame_length;
   int64_t count;
-  ow_float32 *x_grad;
+  const ow_descriptor *out_grad;
+  int64_t B;
   int64_t L;
+  ow_float32 *x_grad;
   int64_t out_grad_size;
   bool x_grad_is_long;
   ow_float64 *x_grad_wide;
   int64_t hop_length;
 } ow_opwright_ops_frame_grad_kernel2_float32_v2_1;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task, const void *ow_captured, const ow_span *ow_box_);
+typedef struct {
+  ow_context *ow_call_;
+  int64_t count;
+  int64_t invariant_2;
+  const ow_float32 *out_grad_piece;
+  int64_t out_grad_size;
+  int64_t b;
+  int64_t out_grad_pitch;
+  int64_t out_grad_pitch_2;
+  bool x_grad_is_long;
+  ow_float64 *x_grad_wide;
+  int64_t B;
+  int64_t L;
+  int64_t hop_length;
+  ow_float32 *x_grad;
+} ow_opwright_ops_frame_grad_kernel2_float32_v2_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task, const void *ow_captured, const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task)(const void *ow_captured, const ow_span *ow_box_) {
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel2_float32_v2_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t invariant_2 OW_UNUSED = ow_closure->invariant_2;
+  const ow_float32 *const out_grad_piece OW_UNUSED = ow_closure->out_grad_piece;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const int64_t b OW_UNUSED = ow_closure->b;
+  const int64_t out_grad_pitch OW_UNUSED = ow_closure->out_grad_pitch;
+  const int64_t out_grad_pitch_2 OW_UNUSED = ow_closure->out_grad_pitch_2;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[2]);
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[1]);
+  const int64_t k_first OW_UNUSED = ow_box_[0].first;
+  const int64_t k_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
+  OW_PEELED_LOOP(float32, k, lanes, k_first, k_count, {
+    OW_POLL(ow_max_int64(ow_min_int64(64, count) * OW_LANES_float32, 1));
+    if (0 < count) {
+      OW_SCRATCH(ow_float32, out_grad_row, ow_min_int64(64, count) * OW_LANES_float32);
+      for (int64_t f_stretch = 0; f_stretch < invariant_2; f_stretch++) {
+        OW_POLL(12288);
+        const int64_t f_count = ow_min_int64(64, count - f_stretch * 64);
+        const int64_t f_low = f_stretch * 64;
+        ow_vread_rows_float32(OW_LOOSE(out_grad_piece, b * out_grad_pitch + k * out_grad_pitch_2 + f_low),
+            OW_LOOSE(out_grad_row, 0), out_grad_pitch_2, OW_LANES_float32, lanes, f_count);
+        if (x_grad_is_long) {
+          for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+            {
+              ow_vadd_to_float64_x32(&x_grad_wide[b * L + (f * hop_length + k)], ow_vfloat64_x32_of_float32(out_grad_2), lanes);
+            }
+          }
+        } else {
+          for (int64_t f = f_stretch * 64, ow_f_left = f_count; ow_f_left > 0; f++, ow_f_left--) {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_row[(f - f_low) * OW_LANES_float32], OW_LANES_float32);
+            {
+              ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + k)], out_grad_2, lanes);
+            }
+          }
+        }
+      }
+    }
+  });
+  return OW_OK;
+}
+#endif
+
+#ifndef OW_ISA
+static int ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel2_float32_v2_1 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
-  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
-  const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
   const int64_t count OW_UNUSED = ow_closure->count;
-  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
   const int64_t L OW_UNUSED = ow_closure->L;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
+  OW_POLLS;
   OW_ROOM(ow_room_out_grad_piece);
+  const double invariant = (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125);
+  const int64_t invariant_2 = ow_floordiv_int64(count - 1, 64) + 1;
   ow_strips ow_strips_out_grad_piece;
   ow_strips_out_grad_piece.more = false;
   ow_strips_out_grad_piece.strip[0] = (ow_span){0, b_count};
@@ -749,17 +910,16 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task)(const void 
     const int64_t out_grad_pitch OW_UNUSED = ow_room_out_grad_piece.pitches[0];
     const int64_t out_grad_pitch_2 OW_UNUSED = ow_room_out_grad_piece.pitches[1];
     for (int64_t b = b_first + b_skipped, ow_b_left = b_taken; ow_b_left > 0; b++, ow_b_left--) {
+      OW_POLL(ow_max_int64(L, 1));
       ow_zero(x_grad, b * L, L, sizeof *x_grad);
-      for (int64_t k = 0; k < frame_length; k++) {
-        OW_PEELED_LOOP(float32, f, lanes, 0, count, {
-          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + k * out_grad_pitch_2 + f], lanes);
-          if (x_grad_is_long) {
-            ow_vadd_where_float64_x32(x_grad_wide, b * L + (f * hop_length + k), hop_length,
-                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes));
-          } else {
-            ow_vadd_where_float32(x_grad, b * L + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes));
-          }
-        });
+      {
+        const ow_opwright_ops_frame_grad_kernel2_float32_v2_2 ow_closure =
+            {ow_call_, count, invariant_2, out_grad_piece, out_grad_size, b, out_grad_pitch, out_grad_pitch_2, x_grad_is_long,
+            x_grad_wide, B, L, hop_length, x_grad};
+        const ow_loop ow_loops[] = {{frame_length, 16}};
+        const ow_sum ow_sums[] = {{x_grad, B * L, OW_FLOAT32, 1}, {x_grad_wide, x_grad_is_long ? B * L : 0, OW_FLOAT64, 1}};
+        OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task), &ow_closure, 1, ow_loops,
+            invariant, B == 1 ? (int64_t)16 : 1, 2, ow_sums));
       }
     }
   } while (OW_UNLIKELY(ow_strips_out_grad_piece.more));
@@ -772,13 +932,13 @@ typedef struct {
   ow_float32 *x_grad;
   int64_t x_grad_size;
   ow_float64 *x_grad_wide;
-} ow_opwright_ops_frame_grad_kernel2_float32_v2_2;
+} ow_opwright_ops_frame_grad_kernel2_float32_v2_3;
 
-OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task, const void *ow_captured, const ow_span *ow_box_);
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task, const void *ow_captured, const ow_span *ow_box_);
 
 #ifdef OW_ISA
-int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task)(const void *ow_captured, const ow_span *ow_box_) {
-  const ow_opwright_ops_frame_grad_kernel2_float32_v2_2 *const ow_closure = ow_captured;
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel2_float32_v2_3 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
@@ -802,24 +962,25 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v2(const ow_opwright_ops_f
   const int64_t x_grad_size OW_UNUSED = ow_frame->x_grad_size;
   const int64_t B OW_UNUSED = ow_frame->B;
   const ow_descriptor *const out_grad OW_UNUSED = ow_frame->out_grad;
-  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t L OW_UNUSED = ow_frame->x_dim2;
+  ow_float32 *const x_grad OW_UNUSED = ow_frame->x_grad->data;
   const int64_t out_grad_size OW_UNUSED = ow_frame->out_grad_size;
+  OW_POLLS;
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
   {
     const ow_opwright_ops_frame_grad_kernel2_float32_v2_1 ow_closure =
-        {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+        {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
     const ow_loop ow_loops[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
+    OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task, &ow_closure, 1, ow_loops,
+        (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
   }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel2_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel2_float32_v2_3 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_2_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task), &ow_closure, 1, ow_loops,
           (double)x_grad_size * 0.1875));
     }
   }

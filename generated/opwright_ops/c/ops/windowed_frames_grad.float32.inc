@@ -60,92 +60,91 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task)(co
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
       for (int64_t f = 0; f < count; f++) {
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
-          if (x_grad_is_long) {
-            for (int64_t k = 0; k < K; k++) {
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)out_grad_2;
-              }
+          OW_PEELED_LOOP(float32, k, lanes, 0, K, {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                (left + k)], lanes);
+            if (x_grad_is_long) {
+              ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k], ow_vfloat64_x32_of_float32(out_grad_2),
+                  lanes);
+            } else {
+              ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k)], out_grad_2, lanes);
             }
-          } else {
-            for (int64_t k = 0; k < K; k++) {
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              {
-                x_grad[b * x_size + (f * hop_length + left - pad + k)] += out_grad_2;
-              }
-            }
-          }
+          });
         } else {
-          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+            ow_fetch_ahead(OW_LOOSE(out_grad_piece, b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)), n_fft,
+                sizeof *out_grad_piece);
+            ow_fetch_ahead(OW_LOOSE(x_grad, b * x_size + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_grad);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                 f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                (k_2 + lanes - 1)) {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
-                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
+                  (left + k_2)], lanes_2);
               if (x_grad_is_long) {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
                   ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
-                      lanes);
+                      lanes_2);
                 } else {
                   ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
                       left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_2));
                 }
               } else {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
-                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_2);
                 } else {
                   ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
                       ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                       ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
-                      ow_vfirst_float32(lanes));
+                      ow_vfirst_float32(lanes_2));
                 }
               }
             } else {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
                   (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
                   1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
                   ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
+                  (left + k_2)], lanes_2);
               if (x_grad_is_long) {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
                   ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
-                      lanes);
+                      lanes_2);
                 } else {
                   ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
                       left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_2));
                 }
               } else {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
-                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_2);
                 } else {
                   ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
                       ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                       ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
-                      ow_vfirst_float32(lanes));
+                      ow_vfirst_float32(lanes_2));
                 }
               }
             }
@@ -153,9 +152,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task)(co
         }
       }
       if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index, lanes_2, 0, x_size, {
+        OW_PEELED_LOOP(float32, index, lanes_3, 0, x_size, {
           ow_vadd_to_float32(&x_grad[b * x_size + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
-              lanes_2)), lanes_2);
+              lanes_3)), lanes_3);
         });
       }
     }
@@ -186,7 +185,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwri
         {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)x_size * 0.1875));
+        0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)x_size * 0.1875));
   }
   return OW_OK;
 }
@@ -261,92 +260,91 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task)(c
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
       for (int64_t f = 0; f < count; f++) {
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
-          if (x_grad_is_long) {
-            for (int64_t k = 0; k < K; k++) {
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              {
-                x_grad_wide[f * hop_length + left - pad + k] += (double)out_grad_2;
-              }
+          OW_PEELED_LOOP(float32, k, lanes, 0, K, {
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                (left + k)], lanes);
+            if (x_grad_is_long) {
+              ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k], ow_vfloat64_x32_of_float32(out_grad_2),
+                  lanes);
+            } else {
+              ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k)], out_grad_2, lanes);
             }
-          } else {
-            for (int64_t k = 0; k < K; k++) {
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              {
-                x_grad[b * L + (f * hop_length + left - pad + k)] += out_grad_2;
-              }
-            }
-          }
+          });
         } else {
-          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+            ow_fetch_ahead(OW_LOOSE(out_grad_piece, b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)), n_fft,
+                sizeof *out_grad_piece);
+            ow_fetch_ahead(OW_LOOSE(x_grad, b * L + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_grad);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                 f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                (k_2 + lanes - 1)) {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
-                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
+                  (left + k_2)], lanes_2);
               if (x_grad_is_long) {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
                   ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
-                      lanes);
+                      lanes_2);
                 } else {
                   ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
                       left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_2));
                 }
               } else {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
-                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_2);
                 } else {
                   ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
                       ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                       ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
-                      ow_vfirst_float32(lanes));
+                      ow_vfirst_float32(lanes_2));
                 }
               }
             } else {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
                   (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
                   1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
                   OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
+                  (left + k_2)], lanes_2);
               if (x_grad_is_long) {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
                   ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
-                      lanes);
+                      lanes_2);
                 } else {
                   ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
                       left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes));
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_2));
                 }
               } else {
-                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                     f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                    f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                    (k_2 + lanes - 1)) {
-                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes);
+                    f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_2 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_2);
                 } else {
                   ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
                       ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                       ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
-                      ow_vfirst_float32(lanes));
+                      ow_vfirst_float32(lanes_2));
                 }
               }
             }
@@ -354,9 +352,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task)(c
         }
       }
       if (x_grad_is_long) {
-        OW_PEELED_LOOP(float32, index, lanes_2, 0, L, {
+        OW_PEELED_LOOP(float32, index, lanes_3, 0, L, {
           ow_vadd_to_float32(&x_grad[b * L + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
-              lanes_2)), lanes_2);
+              lanes_3)), lanes_3);
         });
       }
     }
@@ -387,7 +385,7 @@ static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwr
         {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)L * 0.1875)));
+        (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)L * 0.1875)));
   }
   return OW_OK;
 }
@@ -411,14 +409,14 @@ typedef struct {
   int64_t left;
   int64_t pad;
   int64_t weights_grad_size;
-  bool weights_grad_is_long;
   int64_t out_grad_size;
   const ow_float32 *weights;
   bool weights_grad_wanted;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
   bool x_grad_wanted;
   ow_float32 *x_grad;
-  ow_float32 *weights_grad;
   int64_t mirrored;
 } ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1;
 
@@ -439,14 +437,14 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
   const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
-  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
   const int64_t b_first OW_UNUSED = ow_box_[0].first;
   const int64_t b_count OW_UNUSED = ow_box_[0].count;
@@ -479,95 +477,84 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
       for (int64_t f = 0; f < count; f++) {
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
-          if (weights_grad_is_long) {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              const float value_7_grad = out_grad_2 * weights[k];
-              if (weights_grad_wanted) {
-                {
-                  weights_grad_wide[k] += (double)(out_grad_2 * value);
-                }
-              }
-              if (x_grad_wanted) {
-                if (x_grad_is_long) {
-                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-                } else {
-                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
+          OW_PEELED_LOOP(float32, k, lanes, 0, weights_grad_size, {
+            const ow_v_float32 value_7 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k)], lanes);
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                (left + k)], lanes);
+            const ow_v_float32 value_7_grad = out_grad_2 * ow_vload_float32(&weights[k], lanes);
+            if (weights_grad_wanted) {
+              if (weights_grad_is_long) {
+                ow_vadd_to_float64_x32(&weights_grad_wide[k], ow_vfloat64_x32_of_float32(out_grad_2 * value_7), lanes);
+              } else {
+                ow_vadd_to_float32(&weights_grad[k], out_grad_2 * value_7, lanes);
               }
             }
-          } else {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              const float value_7_grad = out_grad_2 * weights[k];
-              if (weights_grad_wanted) {
-                {
-                  weights_grad[k] += out_grad_2 * value;
-                }
-              }
-              if (x_grad_wanted) {
-                if (x_grad_is_long) {
-                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-                } else {
-                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
+            if (x_grad_wanted) {
+              if (x_grad_is_long) {
+                ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k], ow_vfloat64_x32_of_float32(value_7_grad),
+                    lanes);
+              } else {
+                ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k)], value_7_grad, lanes);
               }
             }
-          }
+          });
         } else {
-          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
+            ow_fetch_ahead(OW_LOOSE(out_grad_piece, b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)), n_fft,
+                sizeof *out_grad_piece);
+            ow_fetch_ahead(OW_LOOSE(x_grad, b * x_size + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_grad);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                 f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                (k_2 + lanes - 1)) {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
-                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
-              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
-              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
+                  (left + k_2)], lanes_2);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_2);
               if (weights_grad_wanted) {
                 if (weights_grad_is_long) {
-                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_2);
                 } else {
-                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_2);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
                     ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
-                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_2);
                   } else {
                     ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
                         + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_2));
                   }
                 } else {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
-                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_2);
                   } else {
                     ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
                         ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                         ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
-                        ow_vfirst_float32(lanes));
+                        ow_vfirst_float32(lanes_2));
                   }
                 }
               }
             } else {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
                   (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
                   1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
                   ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
@@ -579,41 +566,41 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                   ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
                   ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
-                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes));
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
-              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
+                  (left + k_2)], lanes_2);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_2);
               if (weights_grad_wanted) {
                 if (weights_grad_is_long) {
-                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_2);
                 } else {
-                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_2);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
                     ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
-                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_2);
                   } else {
                     ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
                         + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_2));
                   }
                 } else {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
-                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_2);
                   } else {
                     ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
                         ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                         ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
-                        ow_vfirst_float32(lanes));
+                        ow_vfirst_float32(lanes_2));
                   }
                 }
               }
@@ -623,9 +610,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
       }
       if (x_grad_wanted) {
         if (x_grad_is_long) {
-          OW_PEELED_LOOP(float32, index_2, lanes_2, 0, x_size, {
+          OW_PEELED_LOOP(float32, index_2, lanes_3, 0, x_size, {
             ow_vadd_to_float32(&x_grad[b * x_size + index_2],
-                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_2)), lanes_2);
+                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_3)), lanes_3);
           });
         }
       }
@@ -654,9 +641,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(c
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
-        lanes_3);
+  OW_PEELED_LOOP(float32, index, lanes_4, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_4)),
+        lanes_4);
   });
   return OW_OK;
 }
@@ -693,12 +680,11 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
       + (double)INFINITY * (double)INFINITY;
   {
     const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size,
-        weights_grad_is_long, out_grad_size, weights, weights_grad_wanted, weights_grad_wide, x_grad_wanted, x_grad, weights_grad,
-        mirrored};
+        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size, out_grad_size,
+        weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide, weights_grad, x_grad_wanted, x_grad, mirrored};
     const ow_loop ow_loops[] = {{1, 1}};
     OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)x_size * 0.1875));
+        0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)x_size * 0.1875));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
@@ -736,11 +722,11 @@ typedef struct {
   int64_t left;
   int64_t pad;
   int64_t weights_grad_size;
-  bool weights_grad_is_long;
   int64_t x_size;
   int64_t out_grad_size;
   const ow_float32 *weights;
   bool weights_grad_wanted;
+  bool weights_grad_is_long;
   ow_float64 *weights_grad_wide;
   ow_float32 *weights_grad;
   int64_t mirrored;
@@ -766,11 +752,11 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
   const int64_t left OW_UNUSED = ow_closure->left;
   const int64_t pad OW_UNUSED = ow_closure->pad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
-  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   const int64_t x_size OW_UNUSED = ow_closure->x_size;
   const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
   const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
   const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
   ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
   ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
   const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
@@ -808,95 +794,84 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
       OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
       for (int64_t f = 0; f < count; f++) {
         if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
-          if (weights_grad_is_long) {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              const float value_7_grad = out_grad_2 * weights[k];
-              if (weights_grad_wanted) {
-                {
-                  weights_grad_wide[k] += (double)(out_grad_2 * value);
-                }
-              }
-              if (x_grad_wanted) {
-                if (x_grad_is_long) {
-                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-                } else {
-                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
+          OW_PEELED_LOOP(float32, k, lanes, 0, weights_grad_size, {
+            const ow_v_float32 value_7 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k)], lanes);
+            const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
+                (left + k)], lanes);
+            const ow_v_float32 value_7_grad = out_grad_2 * ow_vload_float32(&weights[k], lanes);
+            if (weights_grad_wanted) {
+              if (weights_grad_is_long) {
+                ow_vadd_to_float64_x32(&weights_grad_wide[k], ow_vfloat64_x32_of_float32(out_grad_2 * value_7), lanes);
+              } else {
+                ow_vadd_to_float32(&weights_grad[k], out_grad_2 * value_7, lanes);
               }
             }
-          } else {
-            for (int64_t k = 0; k < weights_grad_size; k++) {
-              const float value = x_piece[b * x_pitch + (f * hop_length + left - pad + k)];
-              const float out_grad_2 = out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 + (left + k)];
-              const float value_7_grad = out_grad_2 * weights[k];
-              if (weights_grad_wanted) {
-                {
-                  weights_grad[k] += out_grad_2 * value;
-                }
-              }
-              if (x_grad_wanted) {
-                if (x_grad_is_long) {
-                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
-                } else {
-                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
-                }
+            if (x_grad_wanted) {
+              if (x_grad_is_long) {
+                ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k], ow_vfloat64_x32_of_float32(value_7_grad),
+                    lanes);
+              } else {
+                ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k)], value_7_grad, lanes);
               }
             }
-          }
+          });
         } else {
-          OW_PEELED_LOOP(float32, k_2, lanes, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+          OW_PEELED_LOOP(float32, k_2, lanes_2, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
               ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
               ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
-            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+            ow_fetch_ahead(OW_LOOSE(x_piece, b * x_pitch + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_piece);
+            ow_fetch_ahead(OW_LOOSE(out_grad_piece, b * out_grad_pitch + f * out_grad_pitch_2 + (left + k_2)), n_fft,
+                sizeof *out_grad_piece);
+            ow_fetch_ahead(OW_LOOSE(x_grad, b * L + (f * hop_length + left - pad + k_2)), hop_length, sizeof *x_grad);
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                 f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                (k_2 + lanes - 1)) {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) & (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0))
-                  & ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_2 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
                   "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
-              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece[b * x_pitch + (f * hop_length + left - pad + k_2)], lanes_2);
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
-              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
+                  (left + k_2)], lanes_2);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_2);
               if (weights_grad_wanted) {
                 if (weights_grad_is_long) {
-                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_2);
                 } else {
-                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_2);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
                     ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
-                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_2);
                   } else {
                     ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
                         + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_2));
                   }
                 } else {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
-                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_2);
                   } else {
                     ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
                         ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                         ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
-                        ow_vfirst_float32(lanes));
+                        ow_vfirst_float32(lanes_2));
                   }
                 }
               }
             } else {
-              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes) &
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_2) &
                   (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
                   1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
                   OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
@@ -908,41 +883,41 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
                   ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
                   ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
-                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes));
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_2));
               const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece[b * out_grad_pitch + f * out_grad_pitch_2 +
-                  (left + k_2)], lanes);
-              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes);
+                  (left + k_2)], lanes_2);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_2);
               if (weights_grad_wanted) {
                 if (weights_grad_is_long) {
-                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes);
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_2);
                 } else {
-                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes);
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_2);
                 }
               }
               if (x_grad_wanted) {
                 if (x_grad_is_long) {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
                     ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
-                        ow_vfloat64_x32_of_float32(value_8_grad), lanes);
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_2);
                   } else {
                     ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
                         + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
-                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes));
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_2));
                   }
                 } else {
-                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes - 1) &&
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_2 - 1) &&
                       f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
-                      f * hop_length + left - pad + (k_2 + lanes - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
-                      (k_2 + lanes - 1)) {
-                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes);
+                      f * hop_length + left - pad + (k_2 + lanes_2 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_2 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_2);
                   } else {
                     ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
                         ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                         ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
-                        ow_vfirst_float32(lanes));
+                        ow_vfirst_float32(lanes_2));
                   }
                 }
               }
@@ -952,9 +927,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
       }
       if (x_grad_wanted) {
         if (x_grad_is_long) {
-          OW_PEELED_LOOP(float32, index_2, lanes_2, 0, L, {
+          OW_PEELED_LOOP(float32, index_2, lanes_3, 0, L, {
             ow_vadd_to_float32(&x_grad[b * L + index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2],
-                lanes_2)), lanes_2);
+                lanes_3)), lanes_3);
           });
         }
       }
@@ -983,9 +958,9 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(c
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_3)),
-        lanes_3);
+  OW_PEELED_LOOP(float32, index, lanes_4, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_4)),
+        lanes_4);
   });
   return OW_OK;
 }
@@ -1022,14 +997,14 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   {
     const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
         {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_wanted, x_grad, x_grad_is_long, hop_length, left, pad,
-        weights_grad_size, weights_grad_is_long, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_wide,
+        weights_grad_size, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide,
         weights_grad, mirrored};
     const ow_loop ow_loops[] = {{B, 1}};
     const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
         {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
     OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)L * 0.1875), 16, 2,
-        ow_sums));
+        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)L * 0.1875), 16,
+        2, ow_sums));
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {

@@ -100,7 +100,8 @@ class _Nest:
 
     def __init__(self, nest: For, facts: Facts, context: Context) -> None:
         self.nest, self.facts, self.context = nest, facts, context
-        self.model, self.tap_variables = Model(nest), taps(nest, facts)
+        self.model, found = Model(nest), taps(nest, facts)
+        self.tap_variables = set() if _adds_frames(nest, found) else found
         self.taps = {
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
@@ -241,6 +242,13 @@ class _Nest:
                 notes.append(
                     Note("not vectorised", f"the loop over `{loop.var.name}`: {reason}", loop.position)
                 )
+
+
+def _adds_frames(nest: For, found: set[Var]) -> bool:
+    """Whether the only taps are added to a row at some hop, as a signal's frames are. They are often many."""
+    places = [x.target.indices[-1:] for x in walk.find(nest, Store) if x.adds]
+    hops = (op for op in walk.find([x for x in places if walk.mentions(x, found)], Op) if op.name == "mul")
+    return len(found) == 1 and any(len(walk.variables(hop)) > 1 for hop in hops)
 
 
 def _may_gain_by_copies(loop: For) -> bool:
