@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="c4339d783165d9ce",
+    fingerprint="847cc68a61b8f8a1",
     interface=3,
 )

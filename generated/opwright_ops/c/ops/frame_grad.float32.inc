@@ -224,9 +224,15 @@ int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task)(const void *
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *x_grad;
-  int64_t x_grad_size;
+  const ow_descriptor *out_grad;
+  int64_t frame_length;
+  int64_t count;
+  int64_t out_grad_size;
+  bool x_grad_is_long;
   ow_float64 *x_grad_wide;
+  int64_t x_size;
+  int64_t hop_length;
+  ow_float32 *x_grad;
 } ow_opwright_ops_frame_grad_kernel_float32_v2_2;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v2_2_task, const void *ow_captured, const ow_span *ow_box_);
@@ -235,13 +241,85 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v2_2_task, c
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel_float32_v2_2 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float64 *const x_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->x_grad_wide, ow_box_[4]);
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  ow_float32 *const x_grad OW_UNUSED = OW_COPY_OF(ow_closure->x_grad, ow_box_[3]);
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  const int64_t k_first_2 OW_UNUSED = ow_box_[1].first;
+  const int64_t k_count_2 OW_UNUSED = ow_box_[1].count;
+  const int64_t f_first OW_UNUSED = ow_box_[2].first;
+  const int64_t f_count_2 OW_UNUSED = ow_box_[2].count;
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_out_grad_piece_2;
+  ow_strips_out_grad_piece_2.more = false;
+  ow_strips_out_grad_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_strips_out_grad_piece_2.strip[1] = (ow_span){0, k_count_2};
+  ow_strips_out_grad_piece_2.strip[2] = (ow_span){0, f_count_2};
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = frame_length * count;
+  ow_room_out_grad_piece_2.pitches[1] = count;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}, {k_count_2, 1}, {f_count_2, OW_LANES_float32}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece_2, 3, 2,
+          (const ow_reach[]){{1, b_first_2, 1, 1, 0}, {frame_length, k_first_2, 1, 1, 1}, {count, f_first, 1, 1, 2}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece_2, 3, ow_cut, 1, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].count;
+    const int64_t k_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[1].first;
+    const int64_t k_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[1].count;
+    const int64_t f_skipped OW_UNUSED = ow_strips_out_grad_piece_2.strip[2].first;
+    const int64_t f_taken OW_UNUSED = ow_strips_out_grad_piece_2.strip[2].count;
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      for (int64_t k = k_first_2 + k_skipped_2, ow_k_left = k_taken_2; ow_k_left > 0; k++, ow_k_left--) {
+        OW_PEELED_LOOP(float32, f, lanes_2, f_first + f_skipped, f_taken, {
+          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + k * out_grad_pitch_4 + f],
+              lanes_2);
+          if (x_grad_is_long) {
+            ow_vadd_where_float64_x32(x_grad_wide, b * x_size + (f * hop_length + k), hop_length,
+                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes_2));
+          } else {
+            ow_vadd_where_float32(x_grad, b * x_size + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes_2));
+          }
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece_2.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *x_grad;
+  int64_t x_grad_size;
+  ow_float64 *x_grad_wide;
+} ow_opwright_ops_frame_grad_kernel_float32_v2_3;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel_float32_v2_3_task, const void *ow_captured, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel_float32_v2_3_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel_float32_v2_3 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_3)), lanes_3);
   });
   return OW_OK;
 }
@@ -264,19 +342,30 @@ static int ow_opwright_ops_frame_grad_kernel_float32_v2(const ow_opwright_ops_fr
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
-  {
-    const ow_opwright_ops_frame_grad_kernel_float32_v2_1 ow_closure =
-        {ow_call_, count, out_grad, frame_length, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
-    const ow_loop ow_loops[] = {{1, 1}, {frame_length, 16}};
-    const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 2}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 2}};
-    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
-        0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125), 16, 2, ow_sums));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_frame_grad_kernel_float32_v2_1 ow_closure =
+          {ow_call_, count, out_grad, frame_length, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
+      const ow_loop ow_loops[] = {{1, 1}, {frame_length, 16}};
+      const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 2}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 2}};
+      OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_1_task), &ow_closure, 2, ow_loops,
+          0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125), 16, 2, ow_sums));
+    }
+  } else {
+    {
+      const ow_opwright_ops_frame_grad_kernel_float32_v2_2 ow_closure =
+          {ow_call_, out_grad, frame_length, count, out_grad_size, x_grad_is_long, x_grad_wide, x_size, hop_length, x_grad};
+      const ow_loop ow_loops[] = {{1, 1}, {frame_length, 1}, {count, 64}};
+      const ow_sum ow_sums[] = {{x_grad, x_size, OW_FLOAT32, 6}, {x_grad_wide, x_grad_is_long ? x_size : 0, OW_FLOAT64, 6}};
+      OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task), &ow_closure, 3, ow_loops,
+          0.5 + (double)frame_length * (0.5 + (double)count * 0.25), 16, 2, ow_sums));
+    }
   }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel_float32_v2_2 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel_float32_v2_3 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_2_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel_float32_v2_3_task), &ow_closure, 1, ow_loops,
           (double)x_grad_size * 0.1875));
     }
   }
@@ -577,9 +666,16 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task(const void *ow_c
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
+  int64_t B;
+  int64_t frame_length;
+  int64_t count;
   ow_float32 *x_grad;
-  int64_t x_grad_size;
+  int64_t L;
+  int64_t out_grad_size;
+  bool x_grad_is_long;
   ow_float64 *x_grad_wide;
+  int64_t hop_length;
 } ow_opwright_ops_frame_grad_kernel1_float32_v2_3;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task, const void *ow_captured, const ow_span *ow_box_);
@@ -588,13 +684,77 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task, 
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel1_float32_v2_3 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_out_grad_piece_2;
+  ow_strips_out_grad_piece_2.more = false;
+  ow_strips_out_grad_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = frame_length * count;
+  ow_room_out_grad_piece_2.pitches[1] = count;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece_2, 3, 2,
+          (const ow_reach[]){{B, b_first_2, 1, 1, 0}, {frame_length, 0, frame_length, 0, 0}, {count, 0, count, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece_2, 1, ow_cut, 1, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].count;
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      for (int64_t k = 0; k < frame_length; k++) {
+        OW_PEELED_LOOP(float32, f, lanes_2, 0, count, {
+          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + k * out_grad_pitch_4 + f],
+              lanes_2);
+          if (x_grad_is_long) {
+            ow_vadd_where_float64_x32(x_grad_wide, b * L + (f * hop_length + k), hop_length,
+                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes_2));
+          } else {
+            ow_vadd_where_float32(x_grad, b * L + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes_2));
+          }
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece_2.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *x_grad;
+  int64_t x_grad_size;
+  ow_float64 *x_grad_wide;
+} ow_opwright_ops_frame_grad_kernel1_float32_v2_4;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel1_float32_v2_4_task, const void *ow_captured, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel1_float32_v2_4_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel1_float32_v2_4 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_3)), lanes_3);
   });
   return OW_OK;
 }
@@ -617,18 +777,28 @@ static int ow_opwright_ops_frame_grad_kernel1_float32_v2(const ow_opwright_ops_f
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
-  {
-    const ow_opwright_ops_frame_grad_kernel1_float32_v2_1 ow_closure =
-        {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
-    const ow_loop ow_loops[] = {{B, 1}};
-    OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_frame_grad_kernel1_float32_v2_1 ow_closure =
+          {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel1_float32_v2_1_task, &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
+    }
+  } else {
+    {
+      const ow_opwright_ops_frame_grad_kernel1_float32_v2_3 ow_closure =
+          {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task), &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
+    }
   }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel1_float32_v2_3 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel1_float32_v2_4 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_3_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel1_float32_v2_4_task), &ow_closure, 1, ow_loops,
           (double)x_grad_size * 0.1875));
     }
   }
@@ -929,9 +1099,16 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task(const void *ow_c
 
 typedef struct {
   ow_context *ow_call_;
+  const ow_descriptor *out_grad;
+  int64_t B;
+  int64_t frame_length;
+  int64_t count;
   ow_float32 *x_grad;
-  int64_t x_grad_size;
+  int64_t L;
+  int64_t out_grad_size;
+  bool x_grad_is_long;
   ow_float64 *x_grad_wide;
+  int64_t hop_length;
 } ow_opwright_ops_frame_grad_kernel2_float32_v2_3;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task, const void *ow_captured, const ow_span *ow_box_);
@@ -940,13 +1117,77 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task, 
 int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_frame_grad_kernel2_float32_v2_3 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t frame_length OW_UNUSED = ow_closure->frame_length;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_out_grad_piece_2;
+  ow_strips_out_grad_piece_2.more = false;
+  ow_strips_out_grad_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = frame_length * count;
+  ow_room_out_grad_piece_2.pitches[1] = count;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece_2, 3, 2,
+          (const ow_reach[]){{B, b_first_2, 1, 1, 0}, {frame_length, 0, frame_length, 0, 0}, {count, 0, count, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece_2, 1, ow_cut, 1, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].count;
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      for (int64_t k = 0; k < frame_length; k++) {
+        OW_PEELED_LOOP(float32, f, lanes_2, 0, count, {
+          const ow_v_float32 out_grad_2 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + k * out_grad_pitch_4 + f],
+              lanes_2);
+          if (x_grad_is_long) {
+            ow_vadd_where_float64_x32(x_grad_wide, b * L + (f * hop_length + k), hop_length,
+                ow_vfloat64_x32_of_float32(out_grad_2), ow_vfirst_float32(lanes_2));
+          } else {
+            ow_vadd_where_float32(x_grad, b * L + (f * hop_length + k), hop_length, out_grad_2, ow_vfirst_float32(lanes_2));
+          }
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece_2.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *x_grad;
+  int64_t x_grad_size;
+  ow_float64 *x_grad_wide;
+} ow_opwright_ops_frame_grad_kernel2_float32_v2_4;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_frame_grad_kernel2_float32_v2_4_task, const void *ow_captured, const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_frame_grad_kernel2_float32_v2_4_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_frame_grad_kernel2_float32_v2_4 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
   const int64_t x_grad_size OW_UNUSED = ow_closure->x_grad_size;
   ow_float64 *const x_grad_wide OW_UNUSED = ow_closure->x_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_2, index_first, index_count, {
-    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_2)), lanes_2);
+  OW_PEELED_LOOP(float32, index, lanes_3, index_first, index_count, {
+    ow_vadd_to_float32(&x_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index], lanes_3)), lanes_3);
   });
   return OW_OK;
 }
@@ -969,18 +1210,28 @@ static int ow_opwright_ops_frame_grad_kernel2_float32_v2(const ow_opwright_ops_f
   const bool x_grad_is_long = 128.0 < ow_min_float64((double)frame_length, (double)count) *
       (hop_length == 0 ? (double)count : ow_min_float64((double)count, 1.0));
   OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_grad_size : 0);
-  {
-    const ow_opwright_ops_frame_grad_kernel2_float32_v2_1 ow_closure =
-        {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
-    const ow_loop ow_loops[] = {{B, 1}};
-    OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task, &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_frame_grad_kernel2_float32_v2_1 ow_closure =
+          {ow_call_, frame_length, count, out_grad, B, L, x_grad, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(ow_opwright_ops_frame_grad_kernel2_float32_v2_1_task, &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)frame_length * (0.125 + (double)(ow_floordiv_int64(count - 1, 64) + 1) * 6.125))));
+    }
+  } else {
+    {
+      const ow_opwright_ops_frame_grad_kernel2_float32_v2_3 ow_closure =
+          {ow_call_, out_grad, B, frame_length, count, x_grad, L, out_grad_size, x_grad_is_long, x_grad_wide, hop_length};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task), &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)frame_length * (0.5 + (double)count * 0.25))));
+    }
   }
   if (x_grad_is_long) {
     {
-      const ow_opwright_ops_frame_grad_kernel2_float32_v2_3 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
+      const ow_opwright_ops_frame_grad_kernel2_float32_v2_4 ow_closure = {ow_call_, x_grad, x_grad_size, x_grad_wide};
       const ow_loop ow_loops[] = {{x_grad_size, 64}};
-      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_3_task), &ow_closure, 1, ow_loops,
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_frame_grad_kernel2_float32_v2_4_task), &ow_closure, 1, ow_loops,
           (double)x_grad_size * 0.1875));
     }
   }

@@ -163,6 +163,171 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task)(co
 }
 #endif
 
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *out_grad;
+  int64_t count;
+  int64_t n_fft;
+  bool x_grad_is_long;
+  int64_t x_size;
+  int64_t hop_length;
+  int64_t left;
+  int64_t pad;
+  int64_t K;
+  int64_t out_grad_size;
+  ow_float32 *x_grad;
+  int64_t mirrored;
+} ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t K OW_UNUSED = ow_closure->K;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_out_grad_piece_2;
+  ow_strips_out_grad_piece_2.more = false;
+  ow_strips_out_grad_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = count * n_fft;
+  ow_room_out_grad_piece_2.pitches[1] = n_fft;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece_2, 3, 2,
+          (const ow_reach[]){{1, b_first_2, 1, 1, 0}, {count, 0, count, 0, 0}, {n_fft, 0, n_fft, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece_2, 1, ow_cut, 1, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].count;
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
+      for (int64_t f = 0; f < count; f++) {
+        if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= x_size) {
+          if (x_grad_is_long) {
+            for (int64_t k = 0; k < K; k++) {
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              {
+                x_grad_wide[f * hop_length + left - pad + k] += (double)out_grad_2;
+              }
+            }
+          } else {
+            for (int64_t k = 0; k < K; k++) {
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              {
+                x_grad[b * x_size + (f * hop_length + left - pad + k)] += out_grad_2;
+              }
+            }
+          }
+        } else {
+          OW_PEELED_LOOP(float32, k_2, lanes_4, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_4 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes_4);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_4));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_4);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes_4));
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes_4);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_4));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_4);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes_4));
+                }
+              }
+            }
+          });
+        }
+      }
+      if (x_grad_is_long) {
+        OW_PEELED_LOOP(float32, index, lanes_5, 0, x_size, {
+          ow_vadd_to_float32(&x_grad[b * x_size + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
+              lanes_5)), lanes_5);
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece_2.more));
+  return OW_OK;
+}
+#endif
+
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
@@ -180,12 +345,22 @@ static int ow_opwright_ops_windowed_frames_grad_kernel_float32_v1(const ow_opwri
   ow_zero(x_grad, 0, x_size, sizeof *x_grad);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)K)) +
       (double)INFINITY * (double)INFINITY;
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1 ow_closure =
-        {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)x_size * 0.1875));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1 ow_closure =
+          {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
+      const ow_loop ow_loops[] = {{1, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_1_task), &ow_closure, 1, ow_loops,
+          0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)x_size * 0.1875));
+    }
+  } else {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2 ow_closure =
+          {ow_call_, out_grad, count, n_fft, x_grad_is_long, x_size, hop_length, left, pad, K, out_grad_size, x_grad, mirrored};
+      const ow_loop ow_loops[] = {{1, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)x_size * 0.1875));
+    }
   }
   return OW_OK;
 }
@@ -363,6 +538,174 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task)(c
 }
 #endif
 
+typedef struct {
+  ow_context *ow_call_;
+  const ow_descriptor *out_grad;
+  int64_t B;
+  int64_t count;
+  int64_t n_fft;
+  ow_float32 *x_grad;
+  int64_t L;
+  bool x_grad_is_long;
+  int64_t hop_length;
+  int64_t left;
+  int64_t pad;
+  int64_t K;
+  int64_t out_grad_size;
+  int64_t mirrored;
+} ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t K OW_UNUSED = ow_closure->K;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_out_grad_piece_2;
+  ow_strips_out_grad_piece_2.more = false;
+  ow_strips_out_grad_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = count * n_fft;
+  ow_room_out_grad_piece_2.pitches[1] = n_fft;
+  do {
+    if (OW_UNLIKELY(out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{out_grad, &ow_room_out_grad_piece_2, 3, 2,
+          (const ow_reach[]){{B, b_first_2, 1, 1, 0}, {count, 0, count, 0, 0}, {n_fft, 0, n_fft, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_out_grad_piece_2, 1, ow_cut, 1, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_out_grad_piece_2.strip[0].count;
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
+      for (int64_t f = 0; f < count; f++) {
+        if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + K <= L) {
+          if (x_grad_is_long) {
+            for (int64_t k = 0; k < K; k++) {
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              {
+                x_grad_wide[f * hop_length + left - pad + k] += (double)out_grad_2;
+              }
+            }
+          } else {
+            for (int64_t k = 0; k < K; k++) {
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              {
+                x_grad[b * L + (f * hop_length + left - pad + k)] += out_grad_2;
+              }
+            }
+          }
+        } else {
+          OW_PEELED_LOOP(float32, k_2, lanes_4, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(L + mirrored - (f * hop_length + left - pad), K) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_4 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes_4);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_4));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_4);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes_4));
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
+                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              if (x_grad_is_long) {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2], ow_vfloat64_x32_of_float32(out_grad_3),
+                      lanes_4);
+                } else {
+                  ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length +
+                      left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                      ow_vfloat64_x32_of_float32(out_grad_3), ow_vfirst_float32(lanes_4));
+                }
+              } else {
+                if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                    f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                    f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                    (k_2 + lanes_4 - 1)) {
+                  ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], out_grad_3, lanes_4);
+                } else {
+                  ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                      ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                      ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), out_grad_3,
+                      ow_vfirst_float32(lanes_4));
+                }
+              }
+            }
+          });
+        }
+      }
+      if (x_grad_is_long) {
+        OW_PEELED_LOOP(float32, index, lanes_5, 0, L, {
+          ow_vadd_to_float32(&x_grad[b * L + index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index],
+              lanes_5)), lanes_5);
+        });
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_out_grad_piece_2.more));
+  return OW_OK;
+}
+#endif
+
 #ifndef OW_ISA
 static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwright_ops_windowed_frames_grad_kernel1_frame
     *ow_frame OW_UNUSED, ow_context *ow_call_ OW_UNUSED) {
@@ -380,12 +723,22 @@ static int ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1(const ow_opwr
   const int64_t mirrored OW_UNUSED = ow_frame->mirrored;
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)K)) +
       (double)INFINITY * (double)INFINITY;
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1 ow_closure =
-        {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
-    const ow_loop ow_loops[] = {{B, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)L * 0.1875)));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1 ow_closure =
+          {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_1_task), &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)count * (0.5 + (double)K * 0.25 + 4.0) + (double)L * 0.1875)));
+    }
+  } else {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2 ow_closure =
+          {ow_call_, out_grad, B, count, n_fft, x_grad, L, x_grad_is_long, hop_length, left, pad, K, out_grad_size, mirrored};
+      const ow_loop ow_loops[] = {{B, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel1_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          (double)B * (0.5 + (double)count * (0.5 + (double)K + 4.0) + (double)L * 0.1875)));
+    }
   }
   return OW_OK;
 }
@@ -624,9 +977,25 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
+  const ow_descriptor *x;
+  int64_t x_size;
+  const ow_descriptor *out_grad;
+  int64_t count;
+  int64_t n_fft;
+  bool x_grad_is_long;
+  int64_t hop_length;
+  int64_t left;
+  int64_t pad;
   int64_t weights_grad_size;
+  bool weights_grad_is_long;
+  int64_t out_grad_size;
+  const ow_float32 *weights;
+  bool weights_grad_wanted;
   ow_float64 *weights_grad_wide;
+  bool x_grad_wanted;
+  ow_float32 *x_grad;
+  ow_float32 *weights_grad;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task, const void *ow_captured,
@@ -636,14 +1005,237 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel2_float32_v
 int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const x OW_UNUSED = ow_closure->x;
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
+  ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_x_piece_2);
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_x_piece_2;
+  ow_strips_x_piece_2.more = false;
+  ow_strips_x_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_x_piece_2.data = x->data;
+  ow_room_x_piece_2.pitches[0] = x_size;
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = count * n_fft;
+  ow_room_out_grad_piece_2.pitches[1] = n_fft;
+  do {
+    if (OW_UNLIKELY(x->strided | out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece_2, 2, 1,
+          (const ow_reach[]){{1, b_first_2, 1, 1, 0}, {x_size, 0, x_size, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece_2, 3, 2, (const ow_reach[]){{1, b_first_2, 1, 1, 0}, {count, 0, count, 0, 0},
+          {n_fft, 0, n_fft, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_x_piece_2, 1, ow_cut, 2, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_x_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_x_piece_2.strip[0].count;
+    const ow_float32 *const x_piece_2 OW_UNUSED = ow_room_x_piece_2.data;
+    const int64_t x_pitch_2 OW_UNUSED = ow_room_x_piece_2.pitches[0];
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? x_size : 0);
+      for (int64_t f = 0; f < count; f++) {
+        if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= x_size) {
+          if (weights_grad_is_long) {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value_7 = x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              if (weights_grad_wanted) {
+                {
+                  weights_grad_wide[k] += (double)(out_grad_2 * value_7);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
+              }
+            }
+          } else {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value_7 = x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              if (weights_grad_wanted) {
+                {
+                  weights_grad[k] += out_grad_2 * value_7;
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * x_size + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
+              }
+            }
+          }
+        } else {
+          OW_PEELED_LOOP(float32, k_2, lanes_4, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(x_size + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_4 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, x_size))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k_2)],
+                  lanes_4);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_4);
+              if (weights_grad_wanted) {
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_4);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_4);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_4);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_4));
+                  }
+                } else {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_4);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes_4));
+                  }
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                  ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), x_size + ow_abs_int64(x_pitch_2) + 32,
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_4));
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_4);
+              if (weights_grad_wanted) {
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_4);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_4);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_4);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_4));
+                  }
+                } else {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (x_size - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (x_size - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * x_size + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_4);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_size),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes_4));
+                  }
+                }
+              }
+            }
+          });
+        }
+      }
+      if (x_grad_wanted) {
+        if (x_grad_is_long) {
+          OW_PEELED_LOOP(float32, index_2, lanes_5, 0, x_size, {
+            ow_vadd_to_float32(&x_grad[b * x_size + index_2],
+                ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2], lanes_5)), lanes_5);
+          });
+        }
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_x_piece_2.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_4, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_4)),
-        lanes_4);
+  OW_PEELED_LOOP(float32, index, lanes_6, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_6)),
+        lanes_6);
   });
   return OW_OK;
 }
@@ -678,21 +1270,33 @@ static int ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1(const ow_opwr
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
       + (double)INFINITY * (double)INFINITY;
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
-        {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size, out_grad_size,
-        weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide, weights_grad, x_grad_wanted, x_grad, mirrored};
-    const ow_loop ow_loops[] = {{1, 1}};
-    OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
-        0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)x_size * 0.1875));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1 ow_closure =
+          {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size, out_grad_size,
+          weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide, weights_grad, x_grad_wanted, x_grad, mirrored};
+      const ow_loop ow_loops[] = {{1, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task), &ow_closure, 1, ow_loops,
+          0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)x_size * 0.1875));
+    }
+  } else {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2 ow_closure =
+          {ow_call_, x, x_size, out_grad, count, n_fft, x_grad_is_long, hop_length, left, pad, weights_grad_size,
+          weights_grad_is_long, out_grad_size, weights, weights_grad_wanted, weights_grad_wide, x_grad_wanted, x_grad,
+          weights_grad, mirrored};
+      const ow_loop ow_loops[] = {{1, 1}};
+      OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
+          0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)x_size * 0.1875));
+    }
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
       {
-        const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2 ow_closure =
+        const ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3 ow_closure =
             {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
         const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task), &ow_closure, 1, ow_loops,
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_3_task), &ow_closure, 1, ow_loops,
             (double)weights_grad_size * 0.1875));
       }
     }
@@ -941,9 +1545,27 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
 
 typedef struct {
   ow_context *ow_call_;
-  ow_float32 *weights_grad;
+  const ow_descriptor *x;
+  int64_t B;
+  int64_t L;
+  const ow_descriptor *out_grad;
+  int64_t count;
+  int64_t n_fft;
+  bool x_grad_wanted;
+  ow_float32 *x_grad;
+  bool x_grad_is_long;
+  int64_t hop_length;
+  int64_t left;
+  int64_t pad;
   int64_t weights_grad_size;
+  bool weights_grad_is_long;
+  int64_t x_size;
+  int64_t out_grad_size;
+  const ow_float32 *weights;
+  bool weights_grad_wanted;
   ow_float64 *weights_grad_wide;
+  ow_float32 *weights_grad;
+  int64_t mirrored;
 } ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2;
 
 OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task, const void *ow_captured,
@@ -953,14 +1575,241 @@ OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v
 int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(const void *ow_captured, const ow_span *ow_box_) {
   const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 *const ow_closure = ow_captured;
   ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
+  const ow_descriptor *const x OW_UNUSED = ow_closure->x;
+  const int64_t B OW_UNUSED = ow_closure->B;
+  const int64_t L OW_UNUSED = ow_closure->L;
+  const ow_descriptor *const out_grad OW_UNUSED = ow_closure->out_grad;
+  const int64_t count OW_UNUSED = ow_closure->count;
+  const int64_t n_fft OW_UNUSED = ow_closure->n_fft;
+  const bool x_grad_wanted OW_UNUSED = ow_closure->x_grad_wanted;
+  ow_float32 *const x_grad OW_UNUSED = ow_closure->x_grad;
+  const bool x_grad_is_long OW_UNUSED = ow_closure->x_grad_is_long;
+  const int64_t hop_length OW_UNUSED = ow_closure->hop_length;
+  const int64_t left OW_UNUSED = ow_closure->left;
+  const int64_t pad OW_UNUSED = ow_closure->pad;
+  const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
+  const bool weights_grad_is_long OW_UNUSED = ow_closure->weights_grad_is_long;
+  const int64_t x_size OW_UNUSED = ow_closure->x_size;
+  const int64_t out_grad_size OW_UNUSED = ow_closure->out_grad_size;
+  const ow_float32 *const weights OW_UNUSED = ow_closure->weights;
+  const bool weights_grad_wanted OW_UNUSED = ow_closure->weights_grad_wanted;
+  ow_float64 *const weights_grad_wide OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad_wide, ow_box_[2]);
+  ow_float32 *const weights_grad OW_UNUSED = OW_COPY_OF(ow_closure->weights_grad, ow_box_[1]);
+  const int64_t mirrored OW_UNUSED = ow_closure->mirrored;
+  const int64_t b_first_2 OW_UNUSED = ow_box_[0].first;
+  const int64_t b_count_2 OW_UNUSED = ow_box_[0].count;
+  OW_ROOM(ow_room_x_piece_2);
+  OW_ROOM(ow_room_out_grad_piece_2);
+  ow_strips ow_strips_x_piece_2;
+  ow_strips_x_piece_2.more = false;
+  ow_strips_x_piece_2.strip[0] = (ow_span){0, b_count_2};
+  ow_room_x_piece_2.data = x->data;
+  ow_room_x_piece_2.pitches[0] = L;
+  ow_room_out_grad_piece_2.data = out_grad->data;
+  ow_room_out_grad_piece_2.pitches[0] = count * n_fft;
+  ow_room_out_grad_piece_2.pitches[1] = n_fft;
+  do {
+    if (OW_UNLIKELY(x->strided | out_grad->strided)) {
+      const ow_loop ow_cut[] = {{b_count_2, 1}};
+      const ow_piece ow_pieces[] = {{x, &ow_room_x_piece_2, 2, 1, (const ow_reach[]){{B, b_first_2, 1, 1, 0}, {L, 0, L, 0, 0}}},
+          {out_grad, &ow_room_out_grad_piece_2, 3, 2, (const ow_reach[]){{B, b_first_2, 1, 1, 0}, {count, 0, count, 0, 0},
+          {n_fft, 0, n_fft, 0, 0}}}};
+      OW_TRY(ow_take_strip(&ow_strips_x_piece_2, 1, ow_cut, 2, ow_pieces));
+    }
+    const int64_t b_skipped_2 OW_UNUSED = ow_strips_x_piece_2.strip[0].first;
+    const int64_t b_taken_2 OW_UNUSED = ow_strips_x_piece_2.strip[0].count;
+    const ow_float32 *const x_piece_2 OW_UNUSED = ow_room_x_piece_2.data;
+    const int64_t x_pitch_2 OW_UNUSED = ow_room_x_piece_2.pitches[0];
+    const ow_float32 *const out_grad_piece_2 OW_UNUSED = ow_room_out_grad_piece_2.data;
+    const int64_t out_grad_pitch_3 OW_UNUSED = ow_room_out_grad_piece_2.pitches[0];
+    const int64_t out_grad_pitch_4 OW_UNUSED = ow_room_out_grad_piece_2.pitches[1];
+    for (int64_t b = b_first_2 + b_skipped_2, ow_b_left = b_taken_2; ow_b_left > 0; b++, ow_b_left--) {
+      if (x_grad_wanted) {
+        ow_zero(x_grad, b * L, L, sizeof *x_grad);
+      }
+      OW_SCRATCH(ow_float64, x_grad_wide, x_grad_is_long ? L : 0);
+      for (int64_t f = 0; f < count; f++) {
+        if (0 <= f * hop_length + left - pad && f * hop_length + left - pad + weights_grad_size <= L) {
+          if (weights_grad_is_long) {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value_7 = x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              if (weights_grad_wanted) {
+                {
+                  weights_grad_wide[k] += (double)(out_grad_2 * value_7);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
+              }
+            }
+          } else {
+            for (int64_t k = 0; k < weights_grad_size; k++) {
+              const float value_7 = x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k)];
+              const float out_grad_2 = out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 + (left + k)];
+              const float value_7_grad = out_grad_2 * weights[k];
+              if (weights_grad_wanted) {
+                {
+                  weights_grad[k] += out_grad_2 * value_7;
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  x_grad_wide[f * hop_length + left - pad + k] += (double)value_7_grad;
+                } else {
+                  x_grad[b * L + (f * hop_length + left - pad + k)] += value_7_grad;
+                }
+              }
+            }
+          }
+        } else {
+          OW_PEELED_LOOP(float32, k_2, lanes_4, ow_max_int64(-mirrored - (f * hop_length + left - pad), 0),
+              ow_min_int64(L + mirrored - (f * hop_length + left - pad), weights_grad_size) -
+              ow_max_int64(-mirrored - (f * hop_length + left - pad), 0), {
+            if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                (k_2 + lanes_4 - 1)) {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~((~ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, 0)) &
+                  ow_vbelow_float32(f * hop_length + left - pad + k_2, 1, L))), OW_INDEX_ERROR,
+                  "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)(f * hop_length + left - pad + (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = ow_vload_float32(&x_piece_2[b * x_pitch_2 + (f * hop_length + left - pad + k_2)],
+                  lanes_4);
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_4);
+              if (weights_grad_wanted) {
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_4);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_4);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_4);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_4));
+                  }
+                } else {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_4);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes_4));
+                  }
+                }
+              }
+            } else {
+              OW_CHECK_LANES(float32, ow_vfirst_float32(lanes_4) &
+                  (~ow_vwithin_int64_x32(ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2,
+                  1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)), ow_vsplat_int64_x32(L))),
+                  OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
+                  (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
+                  2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), L + B * ow_abs_int64(x_pitch_2) + 32,
+                  ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
+                  ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
+                  ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                  ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), ow_vfirst_float32(lanes_4));
+              const ow_v_float32 out_grad_3 = ow_vload_float32(&out_grad_piece_2[b * out_grad_pitch_3 + f * out_grad_pitch_4 +
+                  (left + k_2)], lanes_4);
+              const ow_v_float32 value_8_grad = out_grad_3 * ow_vload_float32(&weights[k_2], lanes_4);
+              if (weights_grad_wanted) {
+                if (weights_grad_is_long) {
+                  ow_vadd_to_float64_x32(&weights_grad_wide[k_2], ow_vfloat64_x32_of_float32(out_grad_3 * value_8), lanes_4);
+                } else {
+                  ow_vadd_to_float32(&weights_grad[k_2], out_grad_3 * value_8, lanes_4);
+                }
+              }
+              if (x_grad_wanted) {
+                if (x_grad_is_long) {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float64_x32(&x_grad_wide[f * hop_length + left - pad + k_2],
+                        ow_vfloat64_x32_of_float32(value_8_grad), lanes_4);
+                  } else {
+                    ow_vscatter_add_float64_x32(x_grad_wide, ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length
+                        + left - pad + k_2, 1)), ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)),
+                        ow_vfloat64_x32_of_float32(value_8_grad), ow_vfirst_float32(lanes_4));
+                  }
+                } else {
+                  if (0 <= f * hop_length + left - pad + k_2 && 0 <= f * hop_length + left - pad + (k_2 + lanes_4 - 1) &&
+                      f * hop_length + left - pad + k_2 <= 2 * (L - 1) - (f * hop_length + left - pad) - k_2 &&
+                      f * hop_length + left - pad + (k_2 + lanes_4 - 1) <= 2 * (L - 1) - (f * hop_length + left - pad) -
+                      (k_2 + lanes_4 - 1)) {
+                    ow_vadd_to_float32(&x_grad[b * L + (f * hop_length + left - pad + k_2)], value_8_grad, lanes_4);
+                  } else {
+                    ow_vscatter_add_float32(x_grad, ow_vadd_int64_x32(ow_vsplat_int64_x32(b * L),
+                        ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
+                        ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1))), value_8_grad,
+                        ow_vfirst_float32(lanes_4));
+                  }
+                }
+              }
+            }
+          });
+        }
+      }
+      if (x_grad_wanted) {
+        if (x_grad_is_long) {
+          OW_PEELED_LOOP(float32, index_2, lanes_5, 0, L, {
+            ow_vadd_to_float32(&x_grad[b * L + index_2], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&x_grad_wide[index_2],
+                lanes_5)), lanes_5);
+          });
+        }
+      }
+    }
+  } while (OW_UNLIKELY(ow_strips_x_piece_2.more));
+  return OW_OK;
+}
+#endif
+
+typedef struct {
+  ow_context *ow_call_;
+  ow_float32 *weights_grad;
+  int64_t weights_grad_size;
+  ow_float64 *weights_grad_wide;
+} ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3;
+
+OW_DECLARE_EVERY_ISA(int, ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task, const void *ow_captured,
+    const ow_span *ow_box_);
+
+#ifdef OW_ISA
+int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task)(const void *ow_captured, const ow_span *ow_box_) {
+  const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3 *const ow_closure = ow_captured;
+  ow_context *const ow_call_ OW_UNUSED = ow_closure->ow_call_;
   ow_float32 *const weights_grad OW_UNUSED = ow_closure->weights_grad;
   const int64_t weights_grad_size OW_UNUSED = ow_closure->weights_grad_size;
   ow_float64 *const weights_grad_wide OW_UNUSED = ow_closure->weights_grad_wide;
   const int64_t index_first OW_UNUSED = ow_box_[0].first;
   const int64_t index_count OW_UNUSED = ow_box_[0].count;
-  OW_PEELED_LOOP(float32, index, lanes_4, index_first, index_count, {
-    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_4)),
-        lanes_4);
+  OW_PEELED_LOOP(float32, index, lanes_6, index_first, index_count, {
+    ow_vadd_to_float32(&weights_grad[index], ow_vfloat32_of_float64_x32(ow_vload_float64_x32(&weights_grad_wide[index], lanes_6)),
+        lanes_6);
   });
   return OW_OK;
 }
@@ -994,25 +1843,40 @@ static int ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1(const ow_opwr
   OW_SCRATCH(ow_float64, weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0);
   const bool x_grad_is_long = 128.0 < (hop_length == 0 ? (double)count : ow_min_float64((double)count, (double)weights_grad_size))
       + (double)INFINITY * (double)INFINITY;
-  {
-    const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
-        {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_wanted, x_grad, x_grad_is_long, hop_length, left, pad,
-        weights_grad_size, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide,
-        weights_grad, mirrored};
-    const ow_loop ow_loops[] = {{B, 1}};
-    const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
-        {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
-    OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
-        ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)L * 0.1875), 16,
-        2, ow_sums));
+  if (8 <= hop_length) {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1 ow_closure =
+          {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_wanted, x_grad, x_grad_is_long, hop_length, left, pad,
+          weights_grad_size, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_is_long, weights_grad_wide,
+          weights_grad, mirrored};
+      const ow_loop ow_loops[] = {{B, 1}};
+      const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
+          {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
+      OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task), &ow_closure, 1,
+          ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 0.6875 + 11.0) + (double)L * 0.1875),
+          16, 2, ow_sums));
+    }
+  } else {
+    {
+      const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure =
+          {ow_call_, x, B, L, out_grad, count, n_fft, x_grad_wanted, x_grad, x_grad_is_long, hop_length, left, pad,
+          weights_grad_size, weights_grad_is_long, x_size, out_grad_size, weights, weights_grad_wanted, weights_grad_wide,
+          weights_grad, mirrored};
+      const ow_loop ow_loops[] = {{B, 1}};
+      const ow_sum ow_sums[] = {{weights_grad, weights_grad_size, OW_FLOAT32, 1},
+          {weights_grad_wide, weights_grad_is_long ? weights_grad_size : 0, OW_FLOAT64, 1}};
+      OW_TRY(ow_parallel_sums(ow_call_, OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1,
+          ow_loops, (double)B * (0.5 + (double)count * (0.5 + (double)weights_grad_size * 2.75 + 11.0) + (double)L * 0.1875), 16,
+          2, ow_sums));
+    }
   }
   if (weights_grad_wanted) {
     if (weights_grad_is_long) {
       {
-        const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2 ow_closure =
+        const ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3 ow_closure =
             {ow_call_, weights_grad, weights_grad_size, weights_grad_wide};
         const ow_loop ow_loops[] = {{weights_grad_size, 64}};
-        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task), &ow_closure, 1, ow_loops,
+        OW_TRY(ow_parallel(OW_BEST(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_3_task), &ow_closure, 1, ow_loops,
             (double)weights_grad_size * 0.1875));
       }
     }

@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import filterfalse
 
 from ...._analysis.dependence import is_sweep, only_fold
 from ...._analysis.facts import Facts
@@ -18,20 +17,16 @@ from ...._analysis.lengths import taps
 from ...._ir import algebra as a
 from ...._ir import walk
 from ...._ir.nodes import (
-    Accumulate,
     Allocate,
     Block,
     Expr,
-    Fill,
     For,
     If,
-    Load,
     Op,
     Sort,
     Stmt,
     Store,
     Var,
-    While,
 )
 from ...._ir.program import Note
 from ...._transforms import Context
@@ -43,7 +38,15 @@ from .expand import vectorised
 from .private import tapes
 from .reductions import Partials
 from .short_rows import LONGEST, ShortRow, short_rows, with_copies
-from .varying import Varying
+from .traits import (
+    hop_of_frames,
+    may_gain_by_copies,
+    shares_a_matrix,
+    stores_along_rows,
+    waits_for_functions,
+    walks_last_axis,
+    walks_only_rows,
+)
 
 # What a length is taken to be where nothing says that it is short, and where something does.
 _LONG, _SHORT = 96, 3
@@ -56,6 +59,8 @@ _ACROSS = 1.5
 # An outer loop must be this much better than those inside it, being more often short and its code longer.
 # So must a further version be than the first, in the call that takes it.
 _MARGIN = 1.15
+# Taps that are added at such a stride are many.
+_FAR = a.size(8)
 # The most elements of which each lane may have a copy, and that it may sort.
 _MAX_PRIVATE, _MAX_SORTED = a.size(2**20), a.size(128)
 
@@ -67,7 +72,12 @@ def choose_vector_loops(block: Block, context: Context) -> Block:
         result: list[Stmt] = []
         for stmt, known in facts.through(block):
             if isinstance(stmt, For):
-                result.append(_Nest(stmt, known, context).versions(may_copy=not is_boxed))
+                short = taps(stmt, known)
+                chosen = _Nest(stmt, short, known, context).versions(may_copy=not is_boxed)
+                if hop := hop_of_frames(stmt, short):
+                    long = _Nest(stmt, set(), known, context).versions(may_copy=False)
+                    chosen = chosen if long == chosen else If(a.apply("le", _FAR, hop), (long,), (chosen,))
+                result.append(chosen)
             else:
                 inside = partial(visit, is_boxed=is_boxed or isinstance(stmt, Slide))
                 result.append(known.map_blocks(stmt, inside))
@@ -98,15 +108,14 @@ class _Plan:
 class _Nest:
     """`plans` has each loop as a vector loop, by its id, and `reasons` why the others cannot be one."""
 
-    def __init__(self, nest: For, facts: Facts, context: Context) -> None:
+    def __init__(self, nest: For, tap_variables: set[Var], facts: Facts, context: Context) -> None:
         self.nest, self.facts, self.context = nest, facts, context
-        self.model, found = Model(nest), taps(nest, facts)
-        self.tap_variables = set() if _adds_frames(nest, found) else found
+        self.model, self.tap_variables = Model(nest), tap_variables
         self.taps = {
             self.model.count(loop) for loop in walk.find(nest, For) if loop.var in self.tap_variables
         }
         sweeps = all(map(is_sweep, nest.body if isinstance(nest, Tasks) else [nest]))
-        self.is_streaming = sweeps and not any(map(_waits_for_functions, walk.find(nest, For)))
+        self.is_streaming = sweeps and not any(map(waits_for_functions, walk.find(nest, For)))
         self.reasons: dict[Var, str] = {}
         self.plans: dict[int, _Plan | None] = {}
 
@@ -134,8 +143,8 @@ class _Nest:
     def _with_copies(self, plans: list[_Plan], loop: For, outer: list[For]) -> list[_Plan]:
         """A version whose lanes copy their rows joins the others, if it is the best where those are short."""
         facts = reduce(lambda known, each: known.inside(each.var, each.range), outer, self.facts)
-        rows = short_rows(loop, outer, facts) if _may_gain_by_copies(loop) else []
-        if not rows or not walk.is_invariant([row.shape for row in rows], self.model.varying):
+        rows = short_rows(loop, outer, facts) if may_gain_by_copies(loop) else []
+        if not rows or not walk.is_invariant((_limits([loop]), [x.shape for x in rows]), self.model.varying):
             return plans
         marked = candidate(with_copies(loop, rows, self.context.names), facts, self.context.names)
         if isinstance(marked, str) or walk.contains(marked, InOrder):
@@ -163,7 +172,7 @@ class _Nest:
         outer = {self.model.count(loop) for loop in loops if walk.contains(loop.body, For)}
         yield frozenset(map(self.model.count, loops)) - outer, not self.is_streaming
         chosen = [loop for plan in plans for loop in plan.loops]
-        is_outer = any(walk.contains(loop.body, For) and not _stores_along_rows(loop) for loop in chosen)
+        is_outer = any(walk.contains(loop.body, For) and not stores_along_rows(loop) for loop in chosen)
         yield frozenset(map(self.model.count, chosen)), is_outer
 
     def _guess(self, short: frozenset[Expr], count: Expr) -> float:
@@ -197,9 +206,9 @@ class _Nest:
         if id(loop) not in self.plans:
             self.plans[id(loop)] = None
             has_scan = inner.scalar_loops and walk.depth(loop) == 2
-            is_flowing = inner.loops and self.is_streaming and all(map(_walks_only_rows, inner.loops))
+            is_flowing = inner.loops and self.is_streaming and all(map(walks_only_rows, inner.loops))
             # Lanes across whole planes would gain nothing by a parameter that they can read side by side.
-            is_across = not _walks_last_axis(loop) or (walk.depth(loop) > 2 and not _stores_along_rows(loop))
+            is_across = not walks_last_axis(loop) or (walk.depth(loop) > 2 and not stores_along_rows(loop))
             if is_flowing and not has_scan and is_across:
                 return None
             # A few neighbours that are added to one iteration after another make the next load wait.
@@ -213,7 +222,7 @@ class _Nest:
                 late = [test for test in _limits([marked]) if not walk.is_invariant(test, self.model.varying)]
                 stmt = If(a.both(*late), (marked,), (loop,)) if late else marked
                 self.plans[id(loop)] = _Plan(
-                    stmt, cost.times(1 if _walks_last_axis(loop) or _shares_a_matrix(loop) else _ACROSS)
+                    stmt, cost.times(1 if walks_last_axis(loop) or shares_a_matrix(loop) else _ACROSS)
                 )
         return self.plans[id(loop)]
 
@@ -244,28 +253,6 @@ class _Nest:
                 )
 
 
-def _adds_frames(nest: For, found: set[Var]) -> bool:
-    """Whether the only taps are added to a row at some hop, as a signal's frames are. They are often many."""
-    places = [x.target.indices[-1:] for x in walk.find(nest, Store) if x.adds]
-    hops = (op for op in walk.find([x for x in places if walk.mentions(x, found)], Op) if op.name == "mul")
-    return len(found) == 1 and any(len(walk.variables(hop)) > 1 for hop in hops)
-
-
-def _may_gain_by_copies(loop: For) -> bool:
-    """Rows that are only swept go as fast one at a time, and a matrix that they share is better tiled."""
-    has_work = walk.contains(loop, Accumulate) or walk.calls(loop)
-    only_sweeps = walk.contains(loop.body, For, Fill) and not has_work
-    return type(loop) is For and not only_sweeps and not _shares_a_matrix(loop)
-
-
-def _waits_for_functions(rows: For) -> bool:
-    """Whether a function takes a row's only fold, or feeds one of several. A short row is all waiting."""
-    sweeps = [stmt for stmt in rows.body if isinstance(stmt, For) and walk.depth(stmt) == 1]
-    folds = [sweep for sweep in sweeps if walk.changed((sweep,))]
-    once = [stmt for stmt in rows.body if not walk.blocks(stmt)]
-    return bool(folds and walk.calls(folds if len(sweeps) > 1 else once))
-
-
 def _limits(loops: list[For]) -> list[Expr]:
     """The conditions on which the lanes' own arrays are small enough."""
     unlimited = [tape for loop in loops for tape in tapes(loop)]
@@ -276,26 +263,3 @@ def _limits(loops: list[For]) -> list[Expr]:
 
 def _through(facts: Facts | None, block: Block) -> Iterator[tuple[Stmt, Facts]]:
     return facts.through(block) if facts else ((stmt, Facts()) for stmt in block)
-
-
-def _stores_along_rows(loop: For) -> bool:
-    stores = (stmt.target for stmt in walk.find(loop.body, Store))
-    own = walk.allocated(loop.body)
-    return all(walk.mentions(each.indices[-1:], [loop.var]) for each in stores if each.buffer not in own)
-
-
-def _walks_last_axis(loop: For) -> bool:
-    return any(walk.mentions(load.indices[-1:], [loop.var]) for load in walk.find(loop.body, Load))
-
-
-def _walks_only_rows(loop: For) -> bool:
-    return not Varying(loop).varies([load.indices[:-1] for load in walk.find(loop.body, Load)])
-
-
-def _shares_a_matrix(loop: For) -> bool:
-    """Whether its iterations all go over the same elements, to the end, as those of a product's rows do."""
-    inner = walk.find(loop.body, For)
-    counters = {each.var for each in inner}
-    shared = filterfalse(Varying(loop).varies, walk.loads(loop.body))
-    is_even = not any(map(walk.exit_test, inner)) and not walk.contains(loop, While)
-    return is_even and any(len(walk.variables(x.indices) & counters) > 1 for x in shared)
