@@ -16,7 +16,9 @@ OW_INLINE ow_v_float64 ow_vsine(ow_v_float64 x, int quarter, int terms) {
   }
   const ow_v_int64 turns = (ow_v_int64)shifted + quarter;
   ow_v_float64 result = (ow_v_float64)((ow_v_int64)ow_vselect_float64(-(turns & 1), cosine, sine * r) ^ (turns & 2) << 62);
-  const ow_vmask_float64 far = ow_vholds_float64((ow_vmask_float64)(ow_vabs_float64(x) > 0x1p20));
+  /* An infinity, as a lane that is masked off may hold, has given NaN already. */
+  const ow_v_float64 size = ow_vabs_float64(x);
+  const ow_vmask_float64 far = ow_vholds_float64((ow_vmask_float64)(size > 0x1p20) & (ow_vmask_float64)(size < INFINITY));
   if (OW_UNLIKELY(ow_vany(far))) OW_EACH_LANE(float64) result[ow_l] = !far[ow_l] ? result[ow_l] : quarter ? cos(x[ow_l]) : sin(x[ow_l]);
   return result;
 }
@@ -43,7 +45,7 @@ OW_INLINE ow_v_float32 ow_vsine_float32(ow_v_float32 x, int quarter) {
   for (int term = 0; term < 6; term++) sum = ow_vfma_float32(sum, squared, ow_vsplat_float32(terms[term]));
   const ow_v_float32 size = ow_vhasty_float32(false, ow_vsplat_float32(1), ow_vabs_float32(ow_vfma_float32(sum * squared, r, r)));
   const ow_v_float32 near = (ow_v_float32)((ow_v_bits)ow_vcopysign_float32(size, r) ^ (ow_v_bits)shifted << 31);
-  const ow_vmask_float32 is_far = ow_vabs_float32(x) > 1000;
+  const ow_vmask_float32 is_far = (ow_vabs_float32(x) > 1000) & (ow_vabs_float32(x) < INFINITY);
   return OW_UNLIKELY(ow_vany(is_far)) ? ow_vselect_float32(is_far, ow_vwide_sine(x, quarter), near) : near;
 }
 
