@@ -136,7 +136,7 @@ class _Nest:
         plans.sort(key=lambda plan: self._fits(plan) == a.TRUE)
         result = plans[-1].stmt
         for place, plan in reversed(list(enumerate(plans[:-1]))):
-            wins = (a.apply("le", plan.cost.formula(), other.cost.formula()) for other in plans[place + 1 :])
+            wins = (self._beats(plan, other) for other in plans[place + 1 :])
             result = If(a.both(self._fits(plan), *wins), (plan.stmt,), (result,))
         return result
 
@@ -156,8 +156,13 @@ class _Nest:
         if any(each.cost.at(guess) <= cost.at(guess) for each in plans):
             return plans
         # Another with the same lanes is needed only for the rows that are too long for this.
-        spare = plans if self._fits(plan) == a.TRUE else plans[1:]
+        is_flat = all(len(row.shape) == 1 for row in rows)
+        spare = plans if self._fits(plan) == a.TRUE else plans[1:] if is_flat else []
         return [*(x for x in plans if x not in spare or [y.var for y in x.loops] != [loop.var]), plan]
+
+    def _beats(self, plan: _Plan, other: _Plan) -> Expr:
+        """One that does not fit the call is no rival, however cheap it looks."""
+        return a.either(a.negate(self._fits(other)), a.apply("le", plan.cost.formula(), other.cost.formula()))
 
     def _fits(self, plan: _Plan) -> Expr:
         tests = *_limits(plan.loops), *(a.apply("le", row.size, LONGEST) for row in plan.rows)

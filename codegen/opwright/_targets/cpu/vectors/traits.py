@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import filterfalse
 
 from ...._ir import walk
-from ...._ir.nodes import Accumulate, Fill, For, Load, Op, Store, Var, While
+from ...._ir.nodes import Accumulate, Allocate, Fill, For, Load, Op, Store, Var, While
 from ...._ir.types import Type
 from .varying import Varying
 
@@ -23,7 +23,8 @@ def may_gain_by_copies(loop: For) -> bool:
     """Rows that are only swept go as fast one at a time, and a matrix that they share is better tiled."""
     has_work = walk.contains(loop, Accumulate) or walk.calls(loop)
     only_sweeps = walk.contains(loop.body, For, Fill) and not has_work
-    return type(loop) is For and not only_sweeps and not shares_a_matrix(loop)
+    is_small = type(loop) is For and not walk.contains(loop, Allocate)
+    return is_small and not only_sweeps and not shares_a_matrix(loop)
 
 
 def waits_for_functions(rows: For) -> bool:
