@@ -138,6 +138,14 @@ def test_it_speaks_in_the_bodys_own_names(explain):
     assert {"n", "d"} <= named <= {"f", "n", "d", "t", "x", "t_grad", "x_grad", "w_grad", "out_grad"}
 
 
+def test_it_makes_up_no_name_for_a_while_or_for_a_loop_over_items(explain):
+    rows = "for n in range(N):\n    t, d = sum(v for v in x[n, :]), 0\n"
+    text = "\n".join(explain(rows + "    while d < D:\n        out[n, d] = x[n, d] * t\n        d += 1"))
+    assert "the loop over the items" in text
+    assert "vectorised: the loop over `d`" in text
+    assert set(re.findall(r"`(\w+)`", text)) <= {"n", "d", "x", "out"}
+
+
 def test_an_unknown_operator(explain):
     (line,) = explain(EACH + "out[n, d] = x[n, d]", "ff", status=2)
     assert line == "opwright: error: the pack has no `ff`; did you mean `f`?"

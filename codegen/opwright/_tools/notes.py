@@ -14,7 +14,8 @@ from .._ir.program import Note, Topic
 from .._spec.diagnostics import Position
 from .._spec.model import Pack
 
-_SUFFIX = re.compile(r"_(?:\d+|own|to|tap|run|block|parts|wide|strip|row|columns|table|each)((?:_grad)*)$")
+_ENDINGS = "own|to|tap|run|turn|block|parts|wide|strip|row|columns|table|each"
+_SUFFIX = re.compile(rf"_(?:\d+|{_ENDINGS})((?:_grad)*)$")
 _LOOP = re.compile(r"(?:the loops? over|along) `(\w+)`")
 
 
@@ -49,6 +50,7 @@ def _in_words(note: Note, words: set[str]) -> Note | None:
 
     text = re.sub(r"`(\w+)`", lambda found: f"`{plain(found[1])}`", note.text)
     text = re.sub(r"(`\w+`)(, \1)+", r"\1", text)  # the axes of one tuple, or of a strip
+    text = text if "place" in words else text.replace("`place`", "the items")  # of a row or a list
     is_copying = (loop := _LOOP.search(text)) and loop[1] == "index" and "index" not in words
     if is_copying and note.topic == "checked":
         return replace(note, text=text.replace("the loop over `index`", "a loop"))
