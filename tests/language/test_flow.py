@@ -42,6 +42,12 @@ def test_a_while_loop_and_its_gradient(ops, compiled):
     assert_allclose(compiled.newton_root_grad(x, np.ones(7)), x / np.hypot(x, 1), rtol=1e-6)
 
 
+def test_a_while_loop_that_counts_leaves_the_names_of_the_body_alone(ops, compiled):
+    x = floats([1, 10, 100, 1000, 10000])
+    assert ops.sum_every_other(x) == 20201
+    assert_array_equal(compiled.sum_every_other_grad(x, floats(1)), [1, 0, 2, 0, 2])
+
+
 def test_break_leaves_a_whole_grid_and_continue_skips_the_rest(ops, compiled):
     x = floats([[2, -9, 3], [-5, 99, 7], [4, 4, 4]])
     assert ops.product_until(x, 50) == -60

@@ -61,7 +61,7 @@ class Flow:
         self.written = Variant(lowered.conditions, lowered.body, lowered.aliases)
         observer = observe and partial(observe, case, family, lowered)
         self.context = Context(
-            walk.Names(),
+            self._names(lowered.body),
             family,
             lowered.given,
             lowered.outputs,
@@ -71,11 +71,15 @@ class Flow:
             tuple(x for x in dtypes if x in family.value),
         )
 
+    def _names(self, body: Block) -> walk.Names:
+        lowered = self.lowered
+        return walk.Names.around((body, lowered.derivations, lowered.outputs, lowered.given))
+
     def derive(self, passes: tuple[Pass, ...], early: tuple[Pass, ...]) -> None:
         """The `early` passes are a target's own."""
         entry, context = self.entry, self.context
         plain = run_passes(passes, context.finished("lower", self.lowered.body), context)
-        context.names = walk.Names.around((plain, self.lowered.derivations, context.outputs, context.given))
+        context.names = self._names(plain)
         self._forward = body = run_passes(early, plain, context)
         for derivation in self.lowered.derivations:
             if derivation.is_forward:

@@ -464,3 +464,24 @@
   backward : auto
   examples :
     - {x: [5]}
+
+- op : sum_every_other
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      N, = x.shape
+      out.shape = ()
+  kernel :
+    dtypes : [float64]
+    body : |
+      turns = x[0]  # the name that the compiler would give to the count of the loop's turns
+      i_turn = 2.0
+      i = 2
+      while i < N:
+          turns += x[i] * i_turn
+          i += 2
+      out[()] = turns
+  backward : auto
+  examples :
+    - {x: [5]}
