@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeVar
 
 from ..._ir import algebra as a
 from ..._ir import walk
@@ -32,6 +33,8 @@ from ..._transforms import Context
 from ..._transforms.common import with_shared
 from .nodes import Repair, Unrolled, lane_count
 from .vectors.varying import Varying
+
+_End = TypeVar("_End")
 
 
 def unroll_and_jam(block: Block, context: Context) -> Block:
@@ -128,6 +131,18 @@ def _is_repeatable(loop: For) -> bool:
     return not adds and all(load.buffer not in written for load in walk.loads(loop.body))
 
 
+def _deciding(test: Expr, var: Var, ends: list[_End]) -> list[_End]:
+    """Those of a rising variable's two ends at which a test must hold, if it is to hold in between.
+
+    There are none unless the variable moves it evenly.
+    """
+    match test:
+        case Op("lt" | "le", (low, high)) if step := slope(a.sub(high, low), var):
+            known = a.as_int(step)
+            return ends if known is None else ends[:1] if known >= 0 else ends[1:]
+    return []
+
+
 @dataclass(frozen=True)
 class _Copy:
     """One iteration of a tile, under its own names. It writes to the loop's arrays only if it `is_real`."""
@@ -173,6 +188,8 @@ class _Jam:
     def _statement(self, stmt: Stmt, has_borders: bool) -> Block:
         own = self.own
         is_shared = not own.differs(stmt.operands())
+        if has_borders and is_shared and (taps := self._over_taps(stmt)):
+            return (taps,)
         if is_shared and walk.blocks(stmt):
             return (walk.map_blocks(stmt, lambda body: self.block(body, has_borders)),)
         if isinstance(stmt, Repair):
@@ -189,22 +206,31 @@ class _Jam:
         """Unless the test holds in all the copies, each makes it in the innermost loop."""
         tests = a.conjuncts(border.condition)
         own = a.both(*filter(self.own.differs, tests))
-        holds = a.both(
-            *(walk.substitute(x, y.variables) for x in a.conjuncts(own) for y in self._deciding(x))
-        )
-        inside = self.block(border.then)
-        choice = If(holds, inside, self.block(self._sunk(own, border.then), has_borders=False))
+        tested = self.block(self._sunk(own, border.then), has_borders=False)
+        choice = If(self._in_all(a.conjuncts(own)), self.block(border.then), tested)
         shared = [test for test in tests if not self.own.differs(test)]
         return If(a.both(*shared), (choice,)) if shared else choice
 
-    def _deciding(self, test: Expr) -> list[_Copy]:
-        """The copies in which a test must hold, if it is to hold in all."""
-        is_simple = walk.variables(test) & self.own.variables == {self.var}
-        match test:
-            case Op("lt" | "le", (low, high)) if is_simple:
-                if step := a.as_int(slope(a.sub(high, low), self.var) or a.ZERO):
-                    return [self.copies[0 if step > 0 else -1]]
-        return self.copies
+    def _over_taps(self, loop: Stmt) -> If | None:
+        """An innermost loop needs no test of a border that holds at its own ends, in all the copies."""
+        match loop:
+            case For(var, span, (If(test, work) as border,)) if span == a.upto(span.count):
+                deciding = [(x, _deciding(x, var, [a.ZERO, a.last_of(span)])) for x in a.conjuncts(test)]
+                is_inner = is_border(border) and self.own.differs(test) and not walk.contains(work, For)
+                if is_inner and walk.contains(work, Accumulate) and all(ends for _, ends in deciding):
+                    tests = (walk.substitute(x, {var: end}) for x, ends in deciding for end in ends)
+                    plain = replace(loop, body=self.block(work))
+                    return If(self._in_all(tests), (plain,), self.block((loop,), has_borders=False))
+        return None
+
+    def _in_all(self, tests: Iterable[Expr]) -> Expr:
+        """Whether they hold in every copy."""
+
+        def copies(test: Expr) -> list[_Copy]:
+            is_simple = walk.variables(test) & self.own.variables <= {self.var}
+            return (is_simple and _deciding(test, self.var, [self.copies[0], self.copies[-1]])) or self.copies
+
+        return a.both(*dict.fromkeys(walk.substitute(x, y.variables) for x in tests for y in copies(x)))
 
     def _sunk(self, test: Expr, block: Block) -> Block:
         match block:
