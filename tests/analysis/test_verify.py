@@ -89,6 +89,20 @@ VECTOR = "with VectorLoop(i, lanes, range(N), 32):\n "
             "](16)",
             "within",
         ),
+        (  # what the lanes share is checked by the first of them
+            VECTOR + "Check(splat[bool_x32](1 < N), 'VALUE', (), first_lanes[bool_x32](lanes))\n"
+            " v: float32 = x[1:N]",
+            "](lanes)",
+            "](lanes - 1)",
+            "within",
+        ),
+        (
+            VECTOR + "with EachLane(32):\n  k: size = i + vector.lane\n  if vector.lane < lanes:\n"
+            "   out[k:N] = 1.0",
+            "vector.lane < lanes",
+            "0 < lanes",
+            "within",
+        ),
     ],
 )
 def test_one_change_makes_right_code_wrong(right, old, new, complaint):

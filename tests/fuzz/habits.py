@@ -64,7 +64,7 @@ def _flat_views(rng, pick):
     loops = ["for n, m, d in grid(A, A, B):", f"    c[n * B + d] += {first} * {second}"]
     size = pick("B", "(B - 1)", "(B - k)")
     one = [f"for at in range(A * {size}):", f"    n, d = at // {size}, at % {size}"]
-    one += ["    out[n, d] = sum(x[m, d] * p[n, d, m % 3] for m in range(A))"]
+    one += [f"    out[n, d] = sum(x[m, d] * p[n, {pick('d, m % 3', 'm % B, 0')}] for m in range(A))"]
     return pick([*views, *loops], [*views, *loops], one)
 
 

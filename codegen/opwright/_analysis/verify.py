@@ -124,9 +124,10 @@ class _Scope:
             case Fill(first, count):
                 self.fill(first, count)
         inner = self.introducing(stmt.binds(), stmt) if walk.blocks(stmt) else self
-        witnesses = [_witness(stmt.condition, self.witness)] if isinstance(stmt, If) else []
+        usual = stmt.witness(self.witness)
+        witnesses = [_witness(stmt.condition, usual)] if isinstance(stmt, If) else []
         for block, facts in self.facts.blocks(stmt):
-            replace(inner, facts=facts, witness=witnesses.pop() if witnesses else self.witness).block(block)
+            replace(inner, facts=facts, witness=witnesses.pop() if witnesses else usual).block(block)
 
     def fill(self, first: Load, count: Expr) -> None:
         for axis in range(len(first.shape) + 1):

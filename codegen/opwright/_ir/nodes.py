@@ -171,6 +171,10 @@ class Stmt:
         """Values that lie in these ranges, wherever the blocks that it holds run."""
         return ()
 
+    def witness(self, outer: Expr) -> Expr:
+        """What holds in at least one lane, wherever the blocks that it holds run. `outer` does around it."""
+        return outer
+
     def assigns(self) -> tuple[Var, ...]:
         """The existing variables that it changes."""
         return ()

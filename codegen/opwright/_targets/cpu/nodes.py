@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..._ir import algebra as a
 from ..._ir import walk
-from ..._ir.nodes import Block, Buffer, Expr, Fold, For, If, Let, Load, Op, Range, Sort, Stmt, Var
+from ..._ir.nodes import LANE, Block, Buffer, Expr, Fold, For, If, Let, Load, Op, Range, Sort, Stmt, Var
 from ..._ir.types import Type
 
 # Those of the widest vector. A loop that is cut at multiples of it leaves each iteration the same neighbours.
@@ -42,6 +42,9 @@ class VectorLoop(Stmt):
         counts = Range(a.ONE, lane_count(self.lane_bits), a.ONE)
         return (self.var, self.range), (last, self.range), (self.lanes, counts)
 
+    def witness(self, outer: Expr) -> Expr:
+        return a.apply("lt", LANE, self.lanes)
+
     def operands(self) -> tuple[object, ...]:
         return self.range, self.running
 
@@ -52,6 +55,9 @@ class EachLane(Stmt):
 
     lane_bits: int
     body: Block
+
+    def witness(self, outer: Expr) -> Expr:
+        return a.TRUE  # no other lane answers for this one
 
     def operands(self) -> tuple[object, ...]:
         return ()
