@@ -7,6 +7,6 @@ from opwright_runtime._library import Library
 
 LIBRARY = Library(
     __name__.rpartition(".")[0],
-    fingerprint="847cc68a61b8f8a1",
+    fingerprint="e49fafb0d44d93bd",
     interface=3,
 )

@@ -1,5 +1,6 @@
 """A kernel that sweeps an input reads it where it lies, and gives the bits that it gives for a dense copy."""
 
+import itertools
 import re
 import sys
 import tracemalloc
@@ -120,6 +121,50 @@ def test_strided_indices_are_read_and_checked(pack, dtype):
     ids[90_000] = 9
     with pytest.raises(IndexError, match="index 9 is out of range"):
         pack.ops.look_up(table, ids)
+
+
+ROW_TABLES = """
+- op : pick_in_rows
+  args : (Tensor tables, Tensor ids)
+  output : Tensor(out)
+  infer_meta :
+    body : |
+      assert tables.ndim == 2 and ids.ndim == 2 and ids.shape[0] == tables.shape[0]
+      out.shape = ids.shape
+  kernel :
+    dtypes : [float16, float32]
+    index : [ids]
+    body : |
+      for row in range(ids.shape[0]):
+          for i in range(ids.shape[1]):
+              out[row, i] = tables[row, ids[row, i]]
+"""
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_a_gather_from_a_small_table_stays_within_it(build_pack, dtype):
+    """A table that fits a few vectors is read whole, which the piece of one must not be."""
+    rows = build_pack(ROW_TABLES)
+    subject = Subject(Path(rows.__file__).parents[2], rows)
+    for count, length in itertools.product((1, 2, 5), range(1, 70)):
+        ids = np.random.default_rng(length).integers(length, size=(count, 37))
+        for arrange, side, isa in itertools.product(
+            (np.copy, *LAYOUTS.values()), ("before", "after"), subject.isas
+        ):
+            tables = fenced_view(arrange(values((count, length), dtype)), side)
+            with subject.using_isa(isa):
+                assert (rows.ops.pick_in_rows(tables, ids) == np.take_along_axis(tables, ids, 1)).all()
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_table_that_is_read_whole_is_read_no_further(pack, subject, side):
+    for length, isa in itertools.product(range(1, 70), subject.isas):
+        table, ids = (
+            fenced_view(values(length), side),
+            np.random.default_rng(length).integers(length, size=37),
+        )
+        with subject.using_isa(isa):
+            np.testing.assert_array_equal(pack.ops.look_up(table, ids), table[ids])
 
 
 def test_elements_that_are_misaligned_or_no_whole_number_apart_are_copied(pack):

@@ -82,11 +82,14 @@ class Buffer:
 
     Beside a dtype's name, `dtype` may be "index", for int32 or int64 as the caller likes, or "element", which
     stands for each member of the kernel's family in turn.
+
+    Of one that `is_partial`, only the elements that the kernel uses exist, and not all that its shape spans.
     """
 
     name: str
     dtype: str
     type: Type
+    is_partial: bool = False
 
     @staticmethod
     def of(name: str, type_: Type) -> Buffer:

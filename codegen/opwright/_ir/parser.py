@@ -123,6 +123,8 @@ class _Parser:
                     block[-1] = replace(block[-1], **{name: self.block(body)})
                 case ast.AnnAssign(ast.Name(name), ast.Subscript(ast.Name(dtype), ast.Name(type_)), None):
                     self.names[name] = Buffer(name, dtype, _TYPES[type_])
+                case ast.Expr(ast.Call(ast.Name("partial"), [ast.Name(name)])):
+                    self.names[name] = replace(self.names[name], is_partial=True)
                 case ast.AnnAssign(ast.Name(name), ast.Name(type_), None):
                     self.names[name] = Var(name, _TYPES[type_])
                 case ast.Expr(ast.Call(ast.Name("given"), [condition])):

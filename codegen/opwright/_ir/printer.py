@@ -99,6 +99,7 @@ def dump(function: Function) -> str:
         for var in outside
         if isinstance(var, Var) and var.type is not Type.SIZE and not (isinstance(var, Field) and var.tensor)
     ]
+    lines += [f"partial({buffer.name})" for buffer in buffers if buffer.is_partial]
     lines += [f"given({show(condition)})" for condition in function.given]
     return "\n".join((*lines, *_block(function.body))) + "\n"
 

@@ -17,20 +17,7 @@ from ..._ir.lanes import even_lanes
 from ..._ir.nodes import Assume, Block, Buffer, Check, Expr, Field, For, If, Item, Let, Load, Op, Range, Stmt
 from ..._ir.polynomial import flatten
 from ..._transforms import Context
-from .nodes import (
-    MOST_LANES,
-    Parallel,
-    Piece,
-    Poll,
-    Reach,
-    Slide,
-    Strip,
-    Strips,
-    Taps,
-    Tasks,
-    VectorLoop,
-    lane_count,
-)
+from .nodes import Parallel, Piece, Poll, Reach, Slide, Strip, Strips, Taps, Tasks, VectorLoop, lane_count
 from .reaches import Loop, Read, reaches, reads_in
 
 _MAX_LOOPS = 8
@@ -79,9 +66,13 @@ def _mined(block: Block, inputs: set[Buffer], names: walk.Names) -> Block:
     return tuple(result)
 
 
+def _piece_of(buffer: Buffer, names: walk.Names) -> Buffer:
+    return replace(buffer, name=names.fresh(f"{buffer.name}_piece"), is_partial=True)
+
+
 def _in_runs(slide: Slide, names: walk.Names) -> Slide:
     """The window library gathers for itself."""
-    own = replace(slide.array, name=names.fresh(f"{slide.array.name}_piece"))
+    own = _piece_of(slide.array, names)
 
     def moved(load: Expr) -> Expr | None:
         return replace(load, buffer=own) if isinstance(load, Load) and load.buffer == slide.array else None
@@ -156,7 +147,7 @@ def _pieces(stmt: Stmt, loops: list[Loop], inputs: set[Buffer], names: walk.Name
             pitched = min(map(_pitched_axes, reads))
             axes = (*axes[: pitched + 1], *(Reach.whole(axis.length) for axis in axes[pitched + 1 :]))
             if not loops or any(axis.loop == 0 and axis.slope != a.ZERO for axis in axes):
-                own = replace(buffer, name=names.fresh(f"{buffer.name}_piece"))
+                own = _piece_of(buffer, names)
                 pitches = tuple(names.var(f"{buffer.name}_pitch") for _ in range(pitched))
                 pieces.append(Piece(own, replace(buffer, dtype=Item.LIST), pitches, axes))
     return tuple(pieces)
@@ -194,12 +185,9 @@ def _through(pieces: tuple[Piece, ...], stmt: Stmt) -> Stmt:
 
 
 def _extent(piece: Piece, shape: tuple[Expr, ...]) -> Expr:
-    """A bound on the magnitude of an offset, which decides how wide a gather's are.
-
-    Not all that lies within it exists, so it is more than a table has that a gather would read whole.
-    """
+    """A bound on the magnitude of an offset, which decides how wide a gather's are."""
     reaches = (a.mul(n, a.apply("abs", pitch)) for n, pitch in zip(shape, piece.pitches, strict=False))
-    return reduce(a.add, (*reaches, a.size(2 * MOST_LANES)), a.product(shape[len(piece.pitches) :]))
+    return reduce(a.add, reaches, a.product(shape[len(piece.pitches) :]))
 
 
 def _place(piece: Piece, load: Load) -> Expr:

@@ -75,7 +75,7 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_float32_
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at, ow_l), (long long)x_dim1);
           const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-              C + N * ow_abs_int64(grad_x_grad_pitch) + x_dim1 * ow_abs_int64(grad_x_grad_pitch_2) + 32,
+              C + N * ow_abs_int64(grad_x_grad_pitch) + x_dim1 * ow_abs_int64(grad_x_grad_pitch_2),
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
               ow_vmul_int64_x32(at, ow_vsplat_int64_x32(grad_x_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
@@ -278,9 +278,9 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool1d_with_index_double_grad_kernel_float32_
             OW_INDEX_ERROR, "index %lld is out of range for axis 2 of x_grad, of size %lld",
             (long long)ow_vlane_int64_x32(at, ow_l), (long long)x_dim2);
         const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-            x_dim2 + N * C * ow_abs_int64(grad_x_grad_pitch) + 32,
-            ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at)),
-            ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at), ow_vfirst_float32(lanes));
+            x_dim2 + N * C * ow_abs_int64(grad_x_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            grad_x_grad_pitch), at)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at),
+            ow_vfirst_float32(lanes));
         ow_vstore_float32(&grad_out_grad[n * grad_out_dim2 + i], grad_x_grad_2, lanes);
         ow_fetch_ahead(OW_LOOSE(grad_out_grad, n * grad_out_dim2 + i), 512, sizeof *grad_out_grad);
       });

@@ -75,7 +75,7 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_
               OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x_grad, of size %lld",
               (long long)ow_vlane_int64_x32(at_3, ow_l), (long long)at);
           const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-              C + N * ow_abs_int64(grad_x_grad_pitch) + at * ow_abs_int64(grad_x_grad_pitch_2) + 32,
+              C + N * ow_abs_int64(grad_x_grad_pitch) + at * ow_abs_int64(grad_x_grad_pitch_2),
               ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
               ow_vmul_int64_x32(at_3, ow_vsplat_int64_x32(grad_x_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch),
@@ -281,7 +281,7 @@ int OW_FOR_ISA(ow_opwright_ops_max_pool2d_with_index_double_grad_kernel_float32_
             "index %lld is out of range for axis 2 of x_grad, of size %lld", (long long)ow_vlane_int64_x32(at_3, ow_l),
             (long long)at);
         const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad_piece, 0),
-            at + N * C * ow_abs_int64(grad_x_grad_pitch) + 32, ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            at + N * C * ow_abs_int64(grad_x_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
             grad_x_grad_pitch), at_3)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * grad_x_grad_pitch), at_3),
             ow_vfirst_float32(lanes));
         ow_vstore_float32(&grad_out_grad[n * at_2 + i], grad_x_grad_2, lanes);

@@ -49,7 +49,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v1_1_visit)(con
         const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
         const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
         {
-          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
+          const ow_v_float32 grad_x_grad_2 = OW_LOOK_UP(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
               ow_vint32_of_int64_x32(position) * ow_vsplat_int32((int32_t)C) + ow_vint32_of_int64_x32(ow_vramp_int64_x32(c, 1)),
               ow_vadd_int64_x32(ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C)), ow_vramp_int64_x32(c, 1)), active);
           out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
@@ -227,7 +227,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v3_1_visit)(con
         const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
         const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
         {
-          const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
+          const ow_v_float32 grad_x_grad_2 = OW_LOOK_UP(float32, OW_LOOSE(grad_x_grad, plane * size * C), size * C,
               ow_vint32_of_int64_x32(position) * ow_vsplat_int32((int32_t)C) + ow_vint32_of_int64_x32(ow_vramp_int64_x32(c, 1)),
               ow_vadd_int64_x32(ow_vmul_int64_x32(position, ow_vsplat_int64_x32(C)), ow_vramp_int64_x32(c, 1)), active);
           out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
@@ -423,7 +423,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v5_1_visit)(con
       const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
       const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
       {
-        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
+        const ow_v_float32 grad_x_grad_2 = OW_LOOK_UP(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
             ow_vint32_of_int64_x32(position), position, active);
         out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
       }
@@ -615,7 +615,7 @@ int OW_FOR_ISA(ow_opwright_ops_pool1d_double_grad_kernel_float32_v7_1_visit)(con
       const ow_vmask_float32 holds = ow_vle_int64_x32(ow_vsplat_int64_x32(0), position);
       const ow_vmask_float32 active = ow_vfirst_float32(lanes) & holds;
       {
-        const ow_v_float32 grad_x_grad_2 = OW_GATHER(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
+        const ow_v_float32 grad_x_grad_2 = OW_LOOK_UP(float32, OW_LOOSE(grad_x_grad, (invariant * C + invariant_2) * size), size,
             ow_vint32_of_int64_x32(position), position, active);
         out_grad_2_grad += ow_vselect_float32(active, grad_x_grad_2, ow_vsplat_float32(0.0f));
       }

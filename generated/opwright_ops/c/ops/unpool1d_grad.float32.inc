@@ -75,9 +75,8 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v1_1_task)(const voi
               (long long)o);
           ow_vstore_float32(&x_grad[(n * indices_dim1 + i) * C + c],
               OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0), C + N * ow_abs_int64(out_grad_pitch) + o *
-              ow_abs_int64(out_grad_pitch_2) + 32,
-              ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
-              ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
+              ow_abs_int64(out_grad_pitch_2), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+              out_grad_pitch), ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1))),
               ow_vadd_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch),
               ow_vmul_int64_x32(at, ow_vsplat_int64_x32(out_grad_pitch_2))), ow_vramp_int64_x32(c, 1)), ow_vfirst_float32(lanes)),
               lanes);
@@ -273,7 +272,7 @@ int OW_FOR_ISA(ow_opwright_ops_unpool1d_grad_kernel_float32_v2_1_task)(const voi
             "index %lld is out of range for axis 2 of out_grad, of size %lld", (long long)ow_vlane_int64_x32(at, ow_l),
             (long long)o);
         ow_vstore_float32(&x_grad[n * indices_dim2 + i], OW_GATHER(float32, OW_LOOSE(out_grad_piece, 0),
-            o + N * C * ow_abs_int64(out_grad_pitch) + 32, ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
+            o + N * C * ow_abs_int64(out_grad_pitch), ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(n *
             out_grad_pitch), at)), ow_vadd_int64_x32(ow_vsplat_int64_x32(n * out_grad_pitch), at), ow_vfirst_float32(lanes)),
             lanes);
         ow_fetch_ahead(OW_LOOSE(x_grad, n * indices_dim2 + i), 512, sizeof *x_grad);

@@ -913,7 +913,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_1_task)(c
                   ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch) + 32,
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), x_size + ow_abs_int64(x_pitch),
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
@@ -1152,7 +1152,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel2_float32_v1_2_task)(c
                   ow_vsplat_int64_x32(x_size))), OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (x_size - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)x_size);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), x_size + ow_abs_int64(x_pitch_2) + 32,
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), x_size + ow_abs_int64(x_pitch_2),
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (x_size - 1) - (f * hop_length + left - pad) - k_2, -1)))),
@@ -1481,7 +1481,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_1_task)(c
                   OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch) + 32,
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece, 0), L + B * ow_abs_int64(x_pitch),
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),
@@ -1726,7 +1726,7 @@ int OW_FOR_ISA(ow_opwright_ops_windowed_frames_grad_kernel3_float32_v1_2_task)(c
                   OW_INDEX_ERROR, "index %lld is out of range for axis 1 of x, of size %lld",
                   (long long)ow_min_int64(ow_abs_int64(f * hop_length + left - pad + (k_2 + ow_l)),
                   2 * (L - 1) - (f * hop_length + left - pad) - (k_2 + ow_l)), (long long)L);
-              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), L + B * ow_abs_int64(x_pitch_2) + 32,
+              const ow_v_float32 value_8 = OW_GATHER(float32, OW_LOOSE(x_piece_2, 0), L + B * ow_abs_int64(x_pitch_2),
                   ow_vint32_of_int64_x32(ow_vadd_int64_x32(ow_vsplat_int64_x32(b * x_pitch_2),
                   ow_vmin_int64_x32(ow_vabs_int64_x32(ow_vramp_int64_x32(f * hop_length + left - pad + k_2, 1)),
                   ow_vramp_int64_x32(2 * (L - 1) - (f * hop_length + left - pad) - k_2, -1)))),

@@ -327,6 +327,9 @@ OW_DEFINE_WIDE_SPARSE(int64, int64_x64, int64)
 #define OW_INDEX_MOVE(move, width, array, ...) \
   ((array).wide ? move##_int64_##width((array).data, __VA_ARGS__) : move##_int32_##width((array).data, __VA_ARGS__))
 
-/* A gather from `extent` elements, whose places are given in two widths. Only those that it uses are worked out. */
+/* A gather whose places lie within `extent`, and are given in two widths. Only those that it uses are worked out. */
 #define OW_GATHER(type, array, extent, close, far, mask) \
+  (OW_LIKELY((extent) <= INT32_MAX) ? ow_vgather_close_##type(array, close, mask) : ow_vgather_##type(array, far, mask))
+/* The same where all `extent` elements exist, and so may be read. */
+#define OW_LOOK_UP(type, array, extent, close, far, mask) \
   (OW_LIKELY((extent) <= INT32_MAX) ? ow_vlook_up_##type(array, extent, close, mask) : ow_vgather_##type(array, far, mask))

@@ -297,7 +297,8 @@ class Expressions:
         rest = replace(lanes, shape=lanes.shape[axis:], indices=lanes.indices[axis:])
         start, extent = f"OW_LOOSE({array}, {self(offset(first))})", self(a.product(rest.shape))
         close, far = self(_places(rest, Type.INT32)), self(_places(rest))
-        return f"OW_GATHER({dtype}, {start}, {extent}, {close}, {far}, {self(mask)})"
+        move = "OW_GATHER" if lanes.buffer.is_partial else "OW_LOOK_UP"
+        return f"{move}({dtype}, {start}, {extent}, {close}, {far}, {self(mask)})"
 
     # ---- Messages
 
